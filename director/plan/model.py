@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
+from director.plan.diagnostics import Diagnostic
 from director.plan.inline import Marker
 from director.plan.script import Script
 from director.plan.source import Source
@@ -15,6 +16,21 @@ class Role(StrEnum):
     VERIFY = "verify"
     REQUIRES = "requires"
     ACTION = "action"
+
+
+class StepKind(StrEnum):
+    VARIABLES = "variables"
+    NUMBERED = "numbered"
+    UPDATE = "update"
+    TEARDOWN = "teardown"
+    ROLLBACK = "rollback"
+
+    @classmethod
+    def of(cls, step_id: str) -> "StepKind":
+        """Live State keeps ids alone, and also those of steps that the plan no longer has."""
+        if step_id[0].isdigit():
+            return cls.VARIABLES if step_id == "0" else cls.NUMBERED
+        return cls(step_id.partition(".")[0])
 
 
 class Condition(NamedTuple):
@@ -42,6 +58,23 @@ class Expected(NamedTuple):
     sentence: str
     groups: tuple[tuple[Span, ...], ...]
     needs_person: bool
+    # From a `text` fence: lines that the output must have, in this order.
+    lines: tuple[str, ...] = ()
+
+
+class Write(NamedTuple):
+    """`write=PATH`: the fence is a file's text. `path` may hold `$NAME`."""
+
+    path: str
+    mode: int | None
+    template: bool
+
+
+class Answer(NamedTuple):
+    """What to type at a prompt. `reply` may hold `$NAME`."""
+
+    prompt: str
+    reply: str
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -56,6 +89,16 @@ class Block:
     wait: float | None = None
     tty: bool = False
     once: bool = False
+    local: bool = False
+    sudo: bool = False
+    retries: int = 0
+    delay: float = 0
+    # Glob patterns, from the folder that blocks start in.
+    watch: tuple[str, ...] = ()
+    answers: tuple[Answer, ...] = ()
+    # With either of these `code` is not shell, and `script` holds only the variables that the block reads.
+    write: Write | None = None
+    interpreter: str = ""
 
     @property
     def is_check(self) -> bool:
@@ -83,6 +126,14 @@ class Record(NamedTuple):
     rows: tuple[str, ...]
 
 
+class Hosts(NamedTuple):
+    """`(hosts: $WEB, batch: 25%)`. `names` is a template, and a `batch` of 0 takes them all at once."""
+
+    names: str
+    batch: int = 0
+    percent: bool = False
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Step:
     id: str
@@ -97,6 +148,13 @@ class Step:
     undoes: tuple[str, ...] = ()
     # Set when the step's own heading is a branch, as in a Teardown's `### PURGE=on`.
     branch: Branch = ()
+    hosts: Hosts | None = None
+    # `(when §2 acts)`: the steps whose acting makes this one act.
+    follows: tuple[str, ...] = ()
+
+    @property
+    def kind(self) -> StepKind:
+        return StepKind.of(self.id)
 
     @property
     def gate(self) -> bool:
@@ -125,6 +183,8 @@ class Requirement(NamedTuple):
     file: str
     line: int
     when: Condition | None
+    # ``(for `DB_URL`)``: the variables that this plan takes from the required one.
+    values: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -138,6 +198,9 @@ class Plan:
     steps: tuple[Step, ...]
     update: Step | None
     teardown: tuple[Step, ...]
+    # Kept out of `all_steps`, since a fault in that section stops nothing until a rollback is asked for.
+    rollback: tuple[Step, ...] = ()
+    rollback_problems: tuple[Diagnostic, ...] = ()
 
     @property
     def all_steps(self) -> list[Step]:
