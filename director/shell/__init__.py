@@ -1,0 +1,1 @@
+"""Running blocks in bash, here or on a host."""
