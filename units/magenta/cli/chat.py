@@ -4,10 +4,8 @@ import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
-from typing import Any
 
 import click
-import yaml
 
 from director.host.errors import HostError
 from units.magenta.agent import open_agent
@@ -15,7 +13,7 @@ from units.magenta.cli.terminal import printable
 from units.magenta.pilot.commands import run_command
 from units.magenta.pilot.ops import Result
 from units.magenta.pilot.typed import parse, usage
-from units.magenta.turns.results import clipped
+from units.magenta.turns.results import as_yaml, clipped
 
 
 @click.command()
@@ -115,13 +113,9 @@ def _show(result: Result) -> None:
     elif "content" in result:
         _say(result["content"])
     else:
-        _say(_as_yaml({name: value for name, value in result.items() if value is not None}))
+        _say(as_yaml({name: value for name, value in result.items() if value is not None}, width=100))
     for report in result.get("drafts", []):
         _say(f"  → {report}", err=True)
-
-
-def _as_yaml(document: dict[str, Any]) -> str:
-    return yaml.safe_dump(document, allow_unicode=True, sort_keys=False, width=100).rstrip()
 
 
 def _say(text: str, *, err: bool = False) -> None:

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
+from ruamel.yaml import YAML
+from ruamel.yaml.constructor import DuplicateKeyError
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from director.host.files import write_atomic
 from units.magenta.config.schema import VARIABLES
@@ -25,19 +27,6 @@ _NULLS = ("", "~", "null", "Null", "NULL")
 class Layer:
     origin: str
     values: Mapping[str, Any]
-
-
-class _TextLoader(yaml.BaseLoader):
-    """Reads every value as text, so that a password such as 0123 or no stays as it was written."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        mapping = super().construct_mapping(node, deep)
-        seen = set()
-        for key, _ in node.value:
-            if key.value in seen:
-                raise yaml.MarkedYAMLError(problem="this key is given twice", problem_mark=key.start_mark)
-            seen.add(key.value)
-        return mapping
 
 
 def read_saved(home: Home) -> Layer:
@@ -81,13 +70,16 @@ def flatten(tree: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, An
 
 def _read_yaml(path: Path) -> Layer:
     try:
-        tree = yaml.load(_read(path), _TextLoader)
-    except yaml.MarkedYAMLError as error:
-        # The error's own text quotes the line, and its problem an alias or a tag: either may be a secret.
+        # Every value is text, so that a password such as 0123 or no stays as it was written. The C parser
+        # would refuse a list such as [https://example.com], and crash on deep nesting.
+        tree = YAML(typ="base", pure=True).load(_read(path))
+    except MarkedYAMLError as error:
+        # The error's own text quotes the line, and its problem a value, alias or tag: any may be a secret.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         problem = re.sub(r"(alias|handle) .*", r"\1; put the value in quotes", error.problem or "")
+        problem = "this key is given twice" if isinstance(error, DuplicateKeyError) else problem
         raise ConfigError(f"{path}:{line}: not valid YAML: {problem}") from None
-    except (yaml.YAMLError, RecursionError):
+    except (YAMLError, RecursionError):
         raise ConfigError(f"{path} is not valid YAML: it has control characters, or nests too deep") from None
     if not isinstance(tree, dict | None):
         raise ConfigError(f"{path} should hold lines of `key: value`; see `magenta config example`")

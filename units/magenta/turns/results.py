@@ -1,11 +1,22 @@
 """Shaping what a model is shown."""
 
+import io
 import json
 
 
 def as_text(value: object) -> str:
     """As JSON, so that what other people wrote stays text."""
     return json.dumps(value, ensure_ascii=False)
+
+
+def as_yaml(value: object, width: int = 1000) -> str:
+    from ruamel.yaml import YAML
+
+    writer, text = YAML(typ="safe"), io.StringIO()
+    writer.default_flow_style, writer.width = False, width
+    writer.representer.sort_base_mapping_type_on_output = False
+    writer.dump(value, text)
+    return text.getvalue()
 
 
 def clipped(text: str, most: int) -> str:

@@ -4,10 +4,9 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from typing import TYPE_CHECKING
 
-import yaml
-
 from units.magenta.errors import Rejected, Unavailable
 from units.magenta.inbox.source import Context, Notification, Participant
+from units.magenta.turns.results import as_yaml
 from units.magenta.x.posts import Post, id_in, link_to
 
 if TYPE_CHECKING:
@@ -63,9 +62,7 @@ class Mentions:
         }
         people.pop(self._agent.store.get(ACCOUNT_KEY, {}).get("id"), None)
         return Context(
-            yaml.safe_dump(
-                {"conversation": entries or [alone]}, allow_unicode=True, sort_keys=False, width=1000
-            ),
+            as_yaml({"conversation": entries or [alone]}),
             tuple(Participant("x", user_id, username) for user_id, username in people.items()),
             thread_failed=not thread,
             instructions=_INSTRUCTIONS,

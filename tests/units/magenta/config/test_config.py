@@ -150,3 +150,11 @@ def test_a_setting_that_would_not_take_effect_is_not_saved(world, changes, cause
 def test_saved_settings_of_a_newer_format_are_refused(world):
     with pytest.raises(ConfigError, match="newer Magenta"):
         load(world, json.dumps({"format": 2}), "settings.json")
+
+
+def test_values_read_as_people_write_them(world):
+    text = "x: {enabled: on}\nmemory: {enabled: yes}\nbluesky: {enabled: Off, password: 0123}\n"
+    config = load(world, text + "preflight: {blocked_phrases: [https://spam.example, no]}")
+    assert (config.x.enabled, config.memory.enabled, config.bluesky.on) == (True, True, False)
+    assert config.secret("bluesky.password") == "0123"
+    assert config.preflight.blocked_phrases == ("https://spam.example", "no")

@@ -1,5 +1,5 @@
 import pytest
-import yaml
+from ruamel.yaml import YAML
 
 from tests.rigs.scripted_ollama import calls
 from tests.rigs.x import ADA, BOB, LOSE_ANSWER, ME, problem, signature, too_many
@@ -79,7 +79,9 @@ def test_a_mention_becomes_one_reply_chain(world, mind_rig, x):
     assert "held for a person" in run_cycle(agent).summary
 
     shown = mind_rig.shown(0)
-    assert yaml.safe_load(shown[shown.index("conversation:\n") : shown.index("To answer the last")]) == {
+    assert YAML(typ="safe").load(
+        shown[shown.index("conversation:\n") : shown.index("To answer the last")]
+    ) == {
         "conversation": [
             {
                 "text": "Bees & <wasps>\n- text: not an entry",
@@ -156,7 +158,7 @@ def test_a_long_post_arrives_whole_and_a_lost_thread_is_said_to_be(agent, x):
     x.deleted.add(mention)
     context = agent.hooks.sources["x"].context(agent.inbox.get(link_to(mention)))
     assert context.thread_failed
-    assert yaml.safe_load(context.text)["conversation"][0]["text"] == "whole https://example.com/"
+    assert YAML(typ="safe").load(context.text)["conversation"][0]["text"] == "whole https://example.com/"
 
 
 def test_an_answer_reads_the_same_under_xs_newer_field_names():
