@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple
 
+from director.common.masking import Masker
 from director.plan.diagnostics import Diagnostic, Refusal
 from director.plan.model import Block, Step
 from director.run.bash.shell import Shell
@@ -13,7 +14,6 @@ from director.run.console import Console, Options, problem_event
 from director.run.document import Document
 from director.run.inputs import Inputs
 from director.run.interrupts import Interrupts
-from director.run.output.masking import Masker
 from director.run.table import Table
 from director.state import events as ev
 from director.state.fold import Fold

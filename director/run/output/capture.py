@@ -5,7 +5,7 @@ import re
 from collections import deque
 from collections.abc import Callable
 
-from director.run.output.masking import Masker, StreamMasker
+from director.common.masking import Masker, StreamMasker
 
 EXPECTED_SEES = 8 * 1024 * 1024
 JOURNAL_KEEPS = 64 * 1024

@@ -1,0 +1,111 @@
+"""Keeping secrets out of text, whole or as it streams."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from director.common import secret_shapes as shapes
+from director.common.secret_shapes import MIN_SECRET_LENGTH
+
+MASK = "•••"
+
+
+class Masker:
+    """Masks the secrets that it was told of, and whatever is shaped like one."""
+
+    def __init__(self, plan_text: str = "") -> None:
+        self._plan_text = plan_text
+        self.secrets: set[str] = set()
+        self._released_secrets: set[str] = set()
+        self._learned: dict[str, str] = {}
+
+    def add(self, secret: str, *, released: bool = True) -> None:
+        """A secret of several lines is also masked line by line, since commands reflow and indent them.
+
+        With `released=False`, `mask_as_released` leaves it readable.
+        """
+        secret = secret.encode(errors="surrogateescape").decode(errors="replace")
+        lines = [line.strip() for line in secret.splitlines() if len(line.strip()) >= MIN_SECRET_LENGTH]
+        forms = set(filter(None, [secret.strip(), *lines]))
+        self.secrets |= forms
+        if released:
+            self._released_secrets |= forms
+
+    def learn(self, values: Mapping[str, str]) -> None:
+        """Take in the variables that are named like secrets. It is enough to give those that changed."""
+        for name in filter(shapes.is_secret_name, values):
+            value = values[name]
+            if self._learned.get(name) != value:
+                self._learned[name] = value
+                if len(value) >= MIN_SECRET_LENGTH and value not in self._plan_text:
+                    self.add(value, released=shapes.always_secret_name(name))
+
+    def mask(self, text: str) -> str:
+        return _masked_whole(text, self.ranges(text))
+
+    def mask_as_released(self, text: str) -> str:
+        """Mask by the narrower rules alone, which is what the first release did to take a fingerprint."""
+        return _masked_whole(text, [*_occurrences(text, self._released_secrets), *shapes.token_spans(text)])
+
+    def ranges(self, text: str) -> Iterator[tuple[int, int]]:
+        yield from _occurrences(text, self.secrets)
+        yield from shapes.secret_spans(text)
+
+
+class StreamMasker:
+    """Masks text that comes in pieces, by holding back any end that could be the start of a secret."""
+
+    def __init__(self, masker: Masker) -> None:
+        self._masker = masker
+        # The end of what was given out, which tells whether what follows is a secret, as `://user:` does.
+        self._context = ""
+        self._held = ""
+        # How far into the context and the held text the last mask reaches.
+        self._covered = 0
+
+    def feed(self, piece: str, *, last: bool = False) -> str:
+        text, start = self._context + self._held + piece, len(self._context)
+        cut = len(text) if last else self._undecided_from(text, start)
+        # A secret that began in the context was whole when it was masked, so `_covered` has all of it.
+        ranges = sorted(found for found in self._masker.ranges(text) if found[0] >= start)
+        output, covered = _masked(text, ranges, start, cut, self._covered)
+        dropped = max(cut - shapes.CONTEXT_LENGTH, 0)
+        self._context, self._held, self._covered = text[dropped:cut], text[cut:], max(covered - dropped, 0)
+        keep = shapes.RECOGNISED_WITHIN + max(map(len, self._masker.secrets), default=0)
+        if len(self._held) > 4 * keep:
+            # Only a token or a key is held this long. Its middle will be masked anyway, so memory stays flat.
+            self._held = self._held[:keep] + self._held[-keep:]
+        return output
+
+    def _undecided_from(self, text: str, start: int) -> int:
+        cut = shapes.undecided_from(text, start)
+        for secret in tuple(self._masker.secrets):
+            at = text.find(secret[0], max(len(text) - len(secret) + 1, start), cut)
+            while at >= 0 and not secret.startswith(text[at:]):
+                at = text.find(secret[0], at + 1, cut)
+            cut = cut if at < 0 else at
+        return cut
+
+
+def _occurrences(text: str, secrets: Iterable[str]) -> Iterator[tuple[int, int]]:
+    # A copy, since another thread may be adding one.
+    for secret in tuple(secrets):
+        at = text.find(secret)
+        while at >= 0:
+            yield at, at + len(secret)
+            at = text.find(secret, at + 1)
+
+
+def _masked_whole(text: str, ranges: Iterable[tuple[int, int]]) -> str:
+    ordered = sorted(ranges)
+    return _masked(text, ordered, 0, len(text), 0)[0] if ordered else text
+
+
+def _masked(text: str, ranges: list[tuple[int, int]], start: int, end: int, covered: int) -> tuple[str, int]:
+    """`text[start:end]` with a mask for each group of overlapping ranges, and where the last one reaches."""
+    parts = []
+    for first, last in ranges:
+        if first >= end:
+            break
+        if first >= covered:
+            parts += [text[max(start, covered) : first], MASK]
+        covered = max(covered, last)
+    return "".join(parts) + text[max(start, covered) : end], covered

@@ -1,0 +1,235 @@
+"""What counts as a secret: by a variable's name, or by a well-known shape. This is the only list.
+
+There are two widths. `is_secret_name` and `secret_spans` say what is masked, and kept out of plans and logs.
+`always_secret_name` and `has_token` are the part of that which is never a plain input or recorded value.
+Stored fingerprints depend on that part, so it doesn't grow.
+"""
+
+import re
+import string
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+MIN_SECRET_LENGTH = 8
+
+_ALWAYS_ENDINGS = ("TOKEN", "SECRET", "PASSWORD", "API_KEY", "ACCESS_KEY")
+# Both are POSIX EREs too, for a name in capitals.
+SECRET_NAME_ERE = (
+    "SECRET($|[^A]|A[^R])|(TOKEN|PASSWORD|PASSWD|PASSPHRASE|_PASS|(API|ACCESS|PRIVATE|RECORD|INGEST)_?KEY)$"
+)
+EXEMPT_NAME_ERE = "_(ARN|ID|NAME|DIR|FILE|PATH)$"
+
+_WORD = "[A-Za-z0-9_-]"
+_WORD_CHARACTERS = string.ascii_letters + string.digits + "_-"
+# For a prefix that also opens ordinary names, such as hf_hub_download and ASIA-PACIFIC.
+_UNBROKEN = "[A-Za-z0-9]"
+# A token starts a word. In quoted JSON or in a URL, what comes before that is `\n` or `%20`.
+_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
+# Slack's tokens go on with a digit, which tells one inside a word from `linuxapp-config`.
+_SLACK_START = rf"(?:{_START}|(?=.{{5}}[0-9]))"
+
+
+@dataclass(frozen=True)
+class _Token:
+    prefix: str
+    characters: str
+    least: int
+    start: str = _START
+
+    @property
+    def body(self) -> str:
+        return f"{self.prefix}{self.characters}{{{self.least},}}"
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        return re.compile(self.start + self.body)
+
+
+def _tokens(prefixes: str, characters: str, least: int, start: str = _START) -> list[_Token]:
+    return [_Token(prefix, characters, least, start) for prefix in prefixes.split()]
+
+
+_ALWAYS_TOKENS = [
+    *_tokens("xoxb- xoxp- xoxa- xoxr- xoxs- xoxe- xapp-", _WORD, 8, _SLACK_START),
+    *_tokens("ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- sk- sk_live_ sk_test_ rk_live_", _WORD, 16),
+    *_tokens("AKIA ASIA", _UNBROKEN, 16),
+    *_tokens("hf_ npm_", _UNBROKEN, 30),
+    *_tokens("AIza", _WORD, 30),
+]
+_TOKENS = [
+    *_ALWAYS_TOKENS,
+    *_tokens("xoxc- xoxd-", _WORD, 8, _SLACK_START),
+    *_tokens("rk_test_", _WORD, 16),
+    *_tokens("sk_", "[0-9a-f]", 32),
+    # The memory record's own keys.
+    *_tokens("mrk_", _UNBROKEN, 12),
+]
+_SHORTEST = 6
+
+# A JWT's first two parts have limits, so that a stream of plain base64 isn't held back for ever.
+_JWT = rf"{_START}eyJ{_WORD}{{8,4000}}+\.{_WORD}{{8,12000}}+\.{_WORD}*"
+_OPEN_JWT = rf"{_START}eyJ{_WORD}{{0,4000}}+(?:\.{_WORD}{{0,12000}}+(?:\.{_WORD}*+)?)?\Z"
+
+_URL_USER = r"""://[^\s:/@"\[]{0,200}:"""
+_URL_PASSWORD = r"""[^\s/"]"""
+# A port before a query, a variable, a place holder and a mask are no passwords.
+_NOT_A_PASSWORD = r"\d+[?#,;')]|\$\w+@|\$[{(]|[{<]|(?:\*+|•+|%s|\[\w+\])@"
+_IN_URL = rf"{_URL_USER}(?!{_NOT_A_PASSWORD})({_URL_PASSWORD}{{1,4000}})@"
+_OPEN_URL = rf"{_URL_USER}({_URL_PASSWORD}{{0,4000}})\Z"
+_WEBHOOK_PATHS = ("hooks.slack.com/", "discord.com/api/webhooks/", "discordapp.com/api/webhooks/")
+_WEBHOOK = r"(?:(?:services|workflows|triggers)/)?+([A-Za-z0-9_/-]{16,})"
+
+# A key's lines may be indented, numbered or quoted. Its first line alone, as `head -1` prints it, is no key.
+_PEM_START = "-----BEGIN "
+_PEM_HEADER = rf"{_PEM_START}[A-Z0-9 ]{{0,30}}PRIVATE KEY(?: BLOCK)?-----"
+_PEM_FOOTER = "(?P<footer>-----END [A-Z0-9 ]{1,50}-----)"
+_PEM_GAP = r"(?:(?!-----END )[\s\S]){0,200}?"
+_PEM = (
+    rf"{_PEM_HEADER}(?:{_PEM_GAP}[A-Za-z0-9+/=]{{32,}}+|[\s\\]+[A-Za-z0-9+/=\s\\]{{3,200}}(?=-----END ))++"
+    rf"(?:{_PEM_GAP}{_PEM_FOOTER})?"
+)
+_PEM_REACH = 300
+
+# How much of the text before a secret may be needed to recognise it, and how much of its own beginning.
+CONTEXT_LENGTH = 300
+RECOGNISED_WITHIN = 17_000
+
+# For bash's `=~`. An ERE can't look ahead, so this one also takes `://user:$PASSWORD@` and a lone PEM header.
+SECRET_ERE = "|".join(
+    [
+        f"(^|[^A-Za-z0-9]|\\\\[nrt]|%[0-9A-F]{{2}})({'|'.join(token.body for token in _TOKENS)}"
+        f"|eyJ{_WORD}{{8,}}[.]{_WORD}{{8,}}[.])",
+        f"(xox[a-eprs]|xapp)-[0-9]{_WORD}{{7,}}",
+        '://[^[:space:]:/@"]*:[^[:space:]/"]+@',
+        f"({'|'.join(_WEBHOOK_PATHS).replace('.', '[.]')})[A-Za-z0-9_/-]{{16,}}",
+        f"{_PEM_START}[A-Z0-9 ]*PRIVATE KEY",
+    ]
+)
+
+# Each pattern is compiled when its prefix is first seen, since most commands never see one.
+_compiled = cache(re.compile)
+
+
+@cache
+def is_secret_name(name: str) -> bool:
+    name = name.upper()
+    return bool(re.search(SECRET_NAME_ERE, name)) and not re.search(EXEMPT_NAME_ERE, name)
+
+
+def always_secret_name(name: str) -> bool:
+    return name.upper().endswith(_ALWAYS_ENDINGS)
+
+
+def secret_spans(text: str) -> list[tuple[int, int]]:
+    """Where the secrets are, in order and without overlap. Of a URL, only the password is one."""
+    merged: list[tuple[int, int]] = []
+    for start, end in sorted(_spans(text)):
+        if merged and start < merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def has_secret(text: str) -> bool:
+    return any(_spans(text))
+
+
+def hide_secrets(text: str, mask: str = "•••") -> str:
+    parts, done = [], 0
+    for start, end in secret_spans(text):
+        parts += [text[done:start], mask]
+        done = end
+    return "".join(parts) + text[done:]
+
+
+def token_spans(text: str) -> list[tuple[int, int]]:
+    """Where the tokens of the narrower rule are."""
+    if not any(token.prefix in text for token in _ALWAYS_TOKENS):
+        return []
+    pattern = _compiled(f"(?<![A-Za-z0-9])(?:{'|'.join(token.body for token in _ALWAYS_TOKENS)})")
+    return [found.span() for found in pattern.finditer(text)]
+
+
+def has_token(text: str) -> bool:
+    return bool(token_spans(text))
+
+
+def undecided_from(text: str, start: int) -> int:
+    """The first place, from `start` on, where more text could complete a secret or make one longer."""
+    return min((max(place, start) for place in _open_ends(text, start)), default=len(text))
+
+
+def _spans(text: str) -> Iterator[tuple[int, int]]:
+    if len(text) < _SHORTEST:
+        return
+    # Looking for one character is many times faster than looking for a word, and rules out most prefixes.
+    has = {character: character in text for character in "-_Aa"}
+    for token in _TOKENS:
+        if has[token.prefix[-1]] and token.prefix in text:
+            yield from (found.span() for found in _matches(text, token.prefix, token.pattern))
+    if "J" in text and "eyJ" in text:
+        yield from (found.span() for found in _matches(text, "eyJ", _compiled(_JWT)))
+    if "@" in text and "://" in text:
+        yield from (found.span(1) for found in _compiled(_IN_URL).finditer(text))
+    if "/" in text and "hooks" in text:
+        for path in _WEBHOOK_PATHS:
+            yield from (found.span(1) for found in _compiled(re.escape(path) + _WEBHOOK).finditer(text))
+    if "K" in text and _PEM_START in text:
+        yield from (found.span() for found in _compiled(_PEM).finditer(text))
+
+
+def _matches(text: str, prefix: str, pattern: re.Pattern[str]) -> Iterator[re.Match[str]]:
+    at = text.find(prefix)
+    while at >= 0:
+        if found := pattern.match(text, at):
+            yield found
+        at = text.find(prefix, found.end() if found else at + 1)
+
+
+def _open_ends(text: str, start: int) -> Iterator[int]:
+    word = max(len(text.rstrip(_WORD_CHARACTERS)), start)
+    if word < len(text) and (found := _open_token().search(text, word)):
+        yield found.start()
+    dotted = max(len(text.rstrip(_WORD_CHARACTERS + ".")), start)
+    if text.find("eyJ", dotted) >= 0 and (found := _compiled(_OPEN_JWT).search(text, dotted)):
+        yield found.start()
+    if "/" in text:
+        if (at := text.rfind("://")) >= 0 and (found := _compiled(_OPEN_URL).match(text, at)):
+            yield found.start(1)
+        last_run = len(text.rstrip(_WORD_CHARACTERS + "/"))
+        for path in _WEBHOOK_PATHS:
+            if (at := text.find(path, max(last_run - len(path), 0))) >= 0:
+                yield at + len(path)
+    if "-" in text:
+        yield from _open_keys(text, start)
+
+
+@cache
+def _open_token() -> re.Pattern[str]:
+    begun = {
+        f"{'' if token.start == _SLACK_START else _START}{token.prefix[:length]}"
+        for token in (*_TOKENS, _Token("eyJ", _WORD, 0))
+        for length in range(1, len(token.prefix) + 1)
+    }
+    growing = {f"{token.start}{token.prefix}{token.characters}++" for token in _TOKENS}
+    # Those that start a word share one look behind, which keeps the pattern small.
+    starting = [each.removeprefix(_START) for each in begun | growing if each.startswith(_START)]
+    anywhere = [each for each in begun | growing if not each.startswith(_START)]
+    return re.compile(rf"(?:{_START}(?:{'|'.join(sorted(starting))})|{'|'.join(sorted(anywhere))})\Z")
+
+
+def _open_keys(text: str, start: int) -> Iterator[int]:
+    for at in range(max(len(text) - len(_PEM_START), start), len(text)):
+        if _PEM_START.startswith(text[at:]):
+            yield at
+    at = text.find(_PEM_START, start)
+    while at >= 0:
+        if header := _compiled(_PEM_HEADER).match(text, at):
+            key = _compiled(_PEM).match(text, at)
+            if not (key and key["footer"]) and len(text) - (key or header).end() < _PEM_REACH:
+                yield at
+        elif _compiled(rf"{_PEM_START}[A-Z0-9 ]{{0,50}}-{{0,4}}\Z").match(text, at):
+            yield at
+        at = text.find(_PEM_START, at + 1)
