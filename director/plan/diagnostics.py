@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from director.common.errors import DirectorError
+
 
 @dataclass(frozen=True, slots=True)
 class Diagnostic:
@@ -18,10 +20,9 @@ class Diagnostic:
         return f"{self.file}:{self.line}" if self.line else self.file
 
 
-class Refusal(Exception):
+class Refusal(DirectorError):
     """Director won't start, or go on, for these reasons."""
 
     def __init__(self, *diagnostics: Diagnostic, exit_code: int = 2) -> None:
-        super().__init__(diagnostics[0].message)
+        super().__init__(diagnostics[0].message, exit_code)
         self.diagnostics = diagnostics
-        self.exit_code = exit_code

@@ -1,12 +1,20 @@
 """How variables and functions flow between a plan's blocks."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 from director.plan.model import Block, Plan, Step
-from director.plan.script import VOLATILE, Script
+from director.plan.script import NAME, VOLATILE, Script, Use, names_in
 from director.plan.template import variables_in
+
+_FROM_BASH = re.compile(
+    r"_|BASH\w*|COMP_\w+|COPROC\w*|DIRSTACK|EPOCH(?:SECONDS|REALTIME)|E?UID|FUNCNAME|GROUPS|HOSTNAME|IFS|LINENO"
+    r"|(?:HOST|MACH|OS)TYPE|MAPFILE|OPT(?:ARG|IND|ERR)|PIPESTATUS|PPID|PS4|(?:OLD)?PWD|S?RANDOM|REPLY|SECONDS"
+    r"|SHELL(?:OPTS)?|SHLVL"
+)
 
 
 class Names(NamedTuple):
@@ -21,10 +29,15 @@ class Flow:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._functions: dict[str, list[Script]] = defaultdict(list)
-        for _, block in plan.blocks():
-            for name, body in block.script.functions.items():
-                self._functions[name].append(body)
-        self._names = {block: self._trace(block) for _, block in plan.blocks()}
+        self._defined_at: dict[tuple[str, int], int] = {}
+        self._names: dict[Block, Names] = {}
+        # The Rollback is read last, so that a function of its own is no part of any other block.
+        self._add([block for _, block in plan.blocks()])
+        self._add([block for part in plan.rollback for block in part.blocks])
+        # The variables that come from outside the blocks: inputs, and the values of required plans.
+        self.given = frozenset(question.name for question in plan.inputs).union(
+            *(requirement.values for requirement in plan.requires)
+        )
         self.setters: dict[str, list[tuple[Step, Block]]] = {}
         for step, block in plan.blocks():
             for name in self._names[block].sets:
@@ -38,10 +51,7 @@ class Flow:
                 if value.variable:
                     self.recorded[value.name] = value.variable
                     self.recorded_by.setdefault(value.variable, step)
-        self.undos: dict[str, list[Step]] = {}
-        for part in plan.teardown:
-            for undone in part.undoes:
-                self.undos.setdefault(undone, []).append(part)
+        self.undos, self.rollbacks = _by_undone(plan.teardown), _by_undone(plan.rollback)
         self.teardown_reads = self.reads(block for part in plan.teardown for block in part.blocks)
         self.once_steps = [step for step in plan.steps if any(block.once for block in step.blocks)]
         self.last_needed: dict[str, int] = {}
@@ -57,6 +67,45 @@ class Flow:
 
     def reads(self, blocks: Iterable[Block]) -> frozenset[str]:
         return frozenset().union(*(self._names[block].reads for block in blocks))
+
+    def step_reads(self, step: Step) -> frozenset[str]:
+        """What its blocks read, and the variables in its `(hosts: …)`."""
+        return self.reads(step.blocks).union(variables_in(step.hosts.names) if step.hosts else ())
+
+    def plain_reads(self, blocks: Iterable[Block]) -> frozenset[str]:
+        """The reads that fingerprints in state format 1 cover: not the `$I` of `${NAMES[$I]}`, for one."""
+        found = set[str]()
+        for block in blocks:
+            bodies = self._reach(block.script, lambda script: script.words).values()
+            spans = [span.text for group in block.expected.groups for span in group] if block.expected else []
+            text = "\n".join([block.code, *spans, *(body.definition for body in bodies)])
+            names = re.findall(rf"\$(?:({NAME})|\{{[#!]?({NAME})(?:\[[^\]\n]*\])?)", text)
+            sums = re.findall(r"\(\(([^()\n]*)\)\)|\blet\s+([^\n;]*)", text)
+            plain = names_in(" ".join(part for parts in names + sums for part in parts))
+            found |= (plain & self._names[block].reads) | {condition.name for condition in block.branch}
+        return frozenset(found)
+
+    def is_volatile(self, name: str) -> bool:
+        """Whether step 0 derives it from the clock or from chance. A look-up such as `$(cat file)` is not."""
+        return name in self._volatile
+
+    def unset_reads(self, block: Block) -> list[Use]:
+        """Where a block, or a function that it calls, reads a variable that nothing in the plan sets."""
+        script, called = block.script, self._reach(block.script, lambda script: script.commands)
+        if script.opaque or any(body.opaque for body in called.values()):
+            return []
+        uses = [use._replace(line=block.line + use.line) for use in script.uses]
+        lent = script.lent.union(*(body.lent for body in called.values()))
+        for key, body in called.items():
+            at = self._defined_at[key]
+            uses += [use._replace(line=at + use.line) for use in body.uses if use.name not in lent]
+        known = self._rollback_sets.get(block, frozenset())
+        return [
+            use
+            for use in uses
+            if not (use.name in self.setters or use.name in self.given or use.name in known)
+            and not _FROM_BASH.fullmatch(use.name)
+        ]
 
     def definitions(self, blocks: Iterable[Block]) -> list[str]:
         """The text of the functions that these blocks call and don't define themselves."""
@@ -76,6 +125,25 @@ class Flow:
                 waiting += sources[name]
         return found
 
+    @cached_property
+    def _volatile(self) -> frozenset[str]:
+        from director.plan.volatile import volatile_variables
+
+        blocks = self._plan.variables.blocks if self._plan.variables else ()
+        return volatile_variables(block.code for block in blocks if block.is_shell) - self.given
+
+    @cached_property
+    def _rollback_sets(self) -> dict[Block, frozenset[str]]:
+        sets = frozenset[str]().union(*map(self.sets, self._plan.rollback))
+        return {block: sets for part in self._plan.rollback for block in part.blocks}
+
+    def _add(self, blocks: list[Block]) -> None:
+        for block in blocks:
+            for name, body in block.script.functions.items():
+                self._defined_at[name, len(self._functions[name])] = block.line
+                self._functions[name].append(body)
+        self._names |= {block: self._trace(block) for block in blocks}
+
     def _reach(
         self, script: Script, calls: Callable[[Script], Iterable[str]]
     ) -> dict[tuple[str, int], Script]:
@@ -94,9 +162,9 @@ class Flow:
         script = block.script
         reads, needs, sets = script.reads, script.needs, script.assigns
         if self._functions:
-            for body in self._reach(script, lambda it: it.words).values():
+            for body in self._reach(script, lambda script: script.words).values():
                 reads, sets = reads | body.reads, sets | body.assigns
-            called = self._reach(script, lambda it: it.commands)
+            called = self._reach(script, lambda script: script.commands)
             set_within = frozenset().union(*(body.assigns for body in called.values()))
             needs = needs.union(*(body.needs - script.assigns for body in called.values())) - set_within
             needs |= {f"{name}()" for name, _ in called if name not in script.functions}
@@ -104,8 +172,18 @@ class Flow:
         if block.branch:
             reads |= {condition.name for condition in block.branch}
         if block.expected:
-            spans = {
-                name for group in block.expected.groups for span in group for name in variables_in(span.text)
-            }
+            texts = [*(span.text for group in block.expected.groups for span in group), *block.expected.lines]
+            spans = {name for text in texts for name in variables_in(text)}
             reads, needs = reads | spans, needs | (spans - sets)
+        if block.answers:
+            replies = {name for answer in block.answers for name in variables_in(answer.reply)}
+            reads, needs = reads | replies, needs | replies
         return Names(reads, needs, sets)
+
+
+def _by_undone(parts: Iterable[Step]) -> dict[str, list[Step]]:
+    found: dict[str, list[Step]] = {}
+    for part in parts:
+        for undone in part.undoes:
+            found.setdefault(undone, []).append(part)
+    return found

@@ -2,11 +2,11 @@
 
 import re
 
+from director.common.secret_shapes import always_secret_name
 from director.plan.diagnostics import Diagnostic
 from director.plan.inline import split_spans
 from director.plan.model import Input
 from director.plan.script import NAME
-from director.plan.secrets import is_secret_name
 from director.plan.sections import Section
 from director.plan.source import Source
 from director.plan.tables import tables_in
@@ -58,7 +58,7 @@ def _input(name: str, question: str, cell: str, default: str | None, line: int) 
     open_ended = word.endswith(("…", "...")) or "free-text" in word or any(map(_PLACEHOLDER.search, options))
     closed = bool(options) and not open_ended
     # A free-text API_TOKEN would be written into the plan, so it is a secret whether or not it says so.
-    secret = declared_secret or (is_secret_name(name) and not options and not default)
+    secret = declared_secret or (always_secret_name(name) and not options and not default)
     if secret and default:
         default = None
     return Input(name, question or name, options, closed, default, secret, line)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from director.common.secret_shapes import MIN_SECRET_LENGTH, has_secret, is_secret_name, secret_spans
 from director.plan.diagnostics import Diagnostic
 from director.plan.flow import Flow
 from director.plan.inline import Marker
@@ -10,7 +11,6 @@ from director.plan.lexer import lex
 from director.plan.model import Block, Plan, Role, Step
 from director.plan.parse import runnable_fences
 from director.plan.script import NAME
-from director.plan.secrets import MIN_SECRET_LENGTH, TOKEN_SHAPE, is_secret_name
 from director.plan.sections import Kind, Section
 
 _NESTED = re.compile(r"\$\([^()]*+\)|`[^`]*+`|\[\[[^\[\]]*+\]\]|\d?>&\d")
@@ -84,13 +84,11 @@ def _block(step: Step, block: Block, pipefail: bool) -> Iterator[_Warning]:
 def _literal_secrets(plan: Plan) -> Iterator[_Warning]:
     fix = "Make it a `secret` input, and revoke this one if the plan was ever shared."
     for number, line in enumerate(plan.source.lines, 1):
-        if any(not _EXAMPLE_TOKEN.search(token) for token in TOKEN_SHAPE.findall(line)):
+        if any(not _EXAMPLE_TOKEN.search(line[start:end]) for start, end in secret_spans(line)):
             yield number, "this looks like a literal secret", fix
     for _, block in plan.blocks():
         for number, line in enumerate(block.code.split("\n"), block.line + 1):
-            for name, *values in (
-                _LITERAL.findall(line) if "=" in line and not TOKEN_SHAPE.search(line) else ()
-            ):
+            for name, *values in _LITERAL.findall(line) if "=" in line and not has_secret(line) else ():
                 value = "".join(values)
                 if is_secret_name(name) and len(value) >= MIN_SECRET_LENGTH and value[0] not in "/~.<":
                     yield number, f"{name} looks like a literal secret", fix

@@ -102,7 +102,11 @@ class Block:
 
     @property
     def is_check(self) -> bool:
-        return self.role is Role.VERIFY or self.expected is not None
+        return self.role is Role.VERIFY or self.expected is not None or self.write is not None
+
+    @property
+    def is_shell(self) -> bool:
+        return self.write is None and not self.interpreter
 
     @property
     def needs_person(self) -> bool:

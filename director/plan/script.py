@@ -2,46 +2,41 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from director.plan.lexer import blank, lex
+from tree_sitter import Node
+
+from director.plan.grammar import arguments_of, is_literal, parse_shell, text_of
 
 NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 
 # Stands among a variable's sources when a command or chance has a part in its value.
 VOLATILE = "$()"
 
-# Each pattern looks a bounded way ahead or back, so that no block takes long to read.
-_REACH = 500
-_COMMAND = r"(?:^|[;&|({)!]|\b(?:then|do|else|elif|if|while|until|time)(?=\s))[ \t]*+"
-_VALUE = rf"(?:\([^()\n]{{0,{_REACH}}}+\)|[^\s;&|()]++|\(){{0,20}}+"
-_PREFIXES = rf"(?:{NAME}={_VALUE}[ \t]++){{0,20}}+"
-_READ = re.compile(rf"\$(?:({NAME})|\{{[#!]?({NAME})(?:\[[^\]\n]{{0,{_REACH}}}\])?(:?[-=+])?)")
-_ARITHMETIC = re.compile(r"(\$?)\(\(([^()\n]*+)\)\)|\blet\s+([^\n;]*+)")
-_ASSIGNMENT = re.compile(
-    rf"(?<![^\s;&|(){{!])({NAME})(?:\[[^\]\n]{{0,{_REACH}}}\])?\+?="
-    rf"(?=({_VALUE})[ \t]*+{_PREFIXES}([A-Za-z_./])?)"
+CHANCE = frozenset({"$", "RANDOM", "SRANDOM", "SECONDS", "EPOCHSECONDS", "EPOCHREALTIME", "PPID", "BASHPID"})
+CONDITIONALS = frozenset(
+    {"if_statement", "case_statement", "for_statement", "c_style_for_statement", "while_statement", "list"}
 )
-_BEFORE_ASSIGNMENT = re.compile(
-    rf"{_COMMAND}(?:(export|readonly|declare|typeset|local)[ \t]+(?:[-\w]+[ \t]+)*)?{_PREFIXES}$"
-)
-_BY_BUILTIN = re.compile(
-    rf"\b(?:(?:for|select)[ \t]+|printf[ \t]+-v[ \t]*)({NAME})"
-    r"|\b(read|mapfile|readarray|getopts|local)[ \t]+([^;&|<>\n)=]*)"
-)
-_FUNCTION = re.compile(r"(?:\bfunction[ \t]+([\w-]+)[ \t]*(?:\(\))?|(?<![\w-])([\w-]++)[ \t]*+\(\))\s*([{(])")
-# A word before a bare `)` is a `case` pattern, unless a `(` opened it.
-_CALL = re.compile(
-    rf"(?:\((?=[\w.-]+\))|{_COMMAND}(?![\w.|*-]{{1,{_REACH}}}+\)))"
-    rf"(?={_PREFIXES}(?!(?:then|do|else|if|elif)\b)([\w.-]++)(?![^\s;&|)]))",
-    re.M,
-)
-_UNSTEADY = re.compile(r"\$\((?!\()|`|\$\$|\$\{?(?:S?RANDOM|SECONDS|EPOCH|PPID|BASHPID)")
-_OPENER = re.compile(r"\b(?:if|case|for|while|until)\b|(?:&&|\|\|)\s*\{?\s*\n")
-_CLOSER = re.compile(r"\b(?:fi|esac|done)\b")
-_WORD = re.compile(r"[A-Za-z_][\w-]*")
+
+# For text that the grammar leaves whole, such as the pattern in `${path/$old/new}`.
+_EXPANSION = re.compile(rf"\\.|\$(?:({NAME})|\{{[#!]?({NAME})(:?[-=+?])?)".encode(), re.S)
+_IN_ARITHMETIC = re.compile(rf"(?<![\w${{#])({NAME})(\s*=(?!=))?".encode())
+_PROBE = re.compile(rf"-[nzv]\s+\"?\$?\{{?({NAME})|\[\s+\"\$\{{?({NAME})[-:}}]*\"\s+\]")
+_FALLBACKS = frozenset({"-", ":-", "=", ":=", "+", ":+"})
+_PLAIN_TEXT = frozenset({"regex", "extglob_pattern", "heredoc_content"})
+_INERT = frozenset({"raw_string", "ansi_c_string", "string_content", "number", "variable_name"})
+# The options of each builtin that take a value which is not a variable's name.
+_READERS = {"read": "dinNptu", "mapfile": "dnOsuCc", "readarray": "dnOsuCc"}
 _NOTHING: frozenset[str] = frozenset()
+
+
+class Use(NamedTuple):
+    """A read that nothing in the block provides for. `line` counts from the block's fence."""
+
+    name: str
+    line: int
+    in_path: bool
 
 
 class Script(NamedTuple):
@@ -58,98 +53,309 @@ class Script(NamedTuple):
     comments: tuple[str, ...] = ()
     # For a function, its text as written.
     definition: str = ""
+    uses: tuple[Use, ...] = ()
+    # Set for a while only, by `local` or `NAME=value command`. The functions that it calls see them.
+    lent: frozenset[str] = _NOTHING
+
+    @property
+    def opaque(self) -> bool:
+        """What a sourced file or an `eval` sets can't be known."""
+        return any(command in (".", "source", "eval") for command in self.commands)
 
 
 def read_script(code: str) -> Script:
-    expanding, bare, comments = lex(code)
-    functions, bodies = {}, []
-    position = 0
-    while found := _FUNCTION.search(bare, position):
-        start, position = found.end(), _closing(bare, found.end(), found[3])
-        body = _names(expanding[start:position], bare[start:position])
-        functions[found[1] or found[2]] = body._replace(definition=code[found.start() : position + 1])
-        bodies.append((found.start(), position))
-    outer = _names(blank(expanding, bodies), blank(bare, bodies))
-    return outer._replace(functions=functions, comments=tuple(comments)) if functions or comments else outer
+    data = code.encode(errors="replace")
+    root = parse_shell(data)
+    script = _Reader(data).read(root)
+    return _widen(script, code) if root.has_error else script
 
 
-def _closing(bare: str, start: int, opener: str) -> int:
-    depth = 1
-    for found in re.compile(r"[{}]" if opener == "{" else r"[()]").finditer(bare, start):
-        depth += 1 if found[0] == opener else -1
-        if not depth:
-            return found.start()
-    return len(bare)
+def names_in(text: str) -> frozenset[str]:
+    return frozenset(re.findall(rf"\b{NAME}", text))
 
 
-def _names(expanding: str, bare: str) -> Script:
-    assigned, local = _assigned(bare)
-    # What a sourced file or an `eval` sets is unknown, so nothing read after one is known to be missing.
-    opaque = next((it.start() for it in _CALL.finditer(bare) if it[1] in (".", "source", "eval")), len(bare))
-    reads, needs = set[str](), set[str]()
-    for found in _ARITHMETIC.finditer(expanding):
-        # In a string, only `$((` is arithmetic.
-        if found[1] or bare[found.start()] == expanding[found.start()]:
-            expression = found[2] or found[3] or ""
-            assigned |= dict.fromkeys(re.findall(rf"\b({NAME})\s*=(?!=)", expression), -1)
-            names = re.findall(rf"(?<![\w${{]){NAME}", expression)
-            reads.update(names)
-            needs.update(name for name in names if name not in assigned)
-    for found in _READ.finditer(expanding):
-        name, fallback = found[1] or found[2], found[3] or ""
-        reads.add(name)
-        if fallback.endswith("="):
-            assigned.setdefault(name, found.start())
-        elif not fallback and found.start() < min(assigned.get(name, opaque), opaque):
-            needs.add(name)
-    return Script(
-        frozenset(reads - local) or _NOTHING,
-        frozenset(needs - local) or _NOTHING,
-        frozenset(assigned.keys() - local) or _NOTHING,
-        tuple(_WORD.findall(bare)),
-        tuple(_CALL.findall(bare)),
-        _sources(expanding, bare, frozenset(reads)) if assigned else {},
+def _widen(script: Script, code: str) -> Script:
+    """The tree may lack any part of this block, so it counts as reading every name in it."""
+    names, words = names_in(code), tuple(re.findall(r"[A-Za-z_][\w-]*", code))
+    assigned = re.findall(rf"(?:(?<![^\s;&|(])({NAME})\+?=|\b(?:for|read(?: -\w+)*) ({NAME}))", code)
+    assigns = script.assigns | {plain or looped for plain, looped in assigned}
+    functions = {
+        name: script.functions.get(name, Script(definition=code))._replace(reads=names, words=words)
+        for name in {*script.functions, *re.findall(r"(?m)^\s*(?:function )?([\w-]+) *\(\)", code)}
+    }
+    return script._replace(
+        reads=names,
+        needs=script.needs - (assigns - script.assigns),
+        assigns=assigns,
+        words=words,
+        sources={name: script.sources.get(name, names | {VOLATILE}) for name in assigns},
+        functions=functions,
     )
 
 
-def _assignments(bare: str) -> Iterator[tuple[re.Match[str], re.Match[str]]]:
-    """Each `NAME=value` that lasts, unlike the one in `NAME=value command`; and what leads up to it."""
-    for found in _ASSIGNMENT.finditer(bare):
-        lead = bare[max(found.start() - _REACH, 0) : found.start()].rpartition("\n")[2].rpartition(";")[2]
-        if before := _BEFORE_ASSIGNMENT.search(lead[-1:] if lead.endswith("(") else lead):
-            nested = found[2].count("(") != found[2].count(")")
-            last = found[3] and _ASSIGNMENT.match(bare, found.start(3))
-            if before[1] or nested or last or not found[3]:
-                yield found, before
+class _Place(NamedTuple):
+    """What surrounds a node."""
+
+    # The outermost `if`, loop or `&&` that it is in.
+    conditional: Node | None = None
+    in_test: bool = False
+    # In the fallback of `${A:-$B}`, which may never be expanded.
+    optional: bool = False
+    arithmetic: bool = False
 
 
-def _assigned(bare: str) -> tuple[dict[str, int], set[str]]:
-    """From where in the text each variable is set, and which are local."""
-    assigned: dict[str, int] = {}
-    local = set()
-    for found, before in _assignments(bare):
-        assigned.setdefault(found[1], found.end(2))
-        if before[1] == "local":
-            local.add(found[1])
-    for found in _BY_BUILTIN.finditer(bare):
-        names = [found[1]] if found[1] else [word for word in found[3].split() if word.isidentifier()]
-        assigned |= dict.fromkeys(names, -1)
-        if found[2] == "local":
-            local.update(names)
-    return assigned, local
+class _Reader:
+    """Reads a block, or one function's body. Positions are byte offsets."""
+
+    def __init__(self, data: bytes, *, in_function: bool = False) -> None:
+        self._data, self._in_function = data, in_function
+        self._waiting: list[tuple[Node, _Place]] = []
+        self._reads: list[tuple[int, str]] = []
+        self._required: list[tuple[str, int, int, _Place]] = []
+        self._assigned: dict[str, int] = {}
+        self._values: list[tuple[str, int, int]] = []
+        # For each name that a test such as `-n` asks after, the position up to which that guards it.
+        self._guarded: dict[str, int] = {}
+        self._insisted: set[str] = set()
+        self._local: set[str] = set()
+        self._lent: set[str] = set()
+        self._opaque_from = len(data)
+        self._words: list[str] = []
+        self._commands: list[str] = []
+        self._comments: list[str] = []
+        self._functions: dict[str, Script] = {}
+
+    def read(self, root: Node) -> Script:
+        waiting = self._waiting
+        waiting.append((root, _Place()))
+        while waiting:
+            node, place = waiting.pop()
+            kind = node.type
+            if kind == "word":
+                self._word(node, place)
+            elif kind in _INERT:
+                if kind == "variable_name" and place.arithmetic:
+                    self._arithmetic(node, place)
+            elif kind in _PLAIN_TEXT:
+                self._scan(node.start_byte, node.end_byte, place)
+            elif handler := _HANDLERS.get(kind):
+                handler(self, node, place)
+            else:
+                if kind in CONDITIONALS and not place.conditional:
+                    place = place._replace(conditional=node)
+                self._push(node.named_children, place)
+        return self._script()
+
+    def _push(self, nodes: list[Node], place: _Place) -> None:
+        self._waiting += [(node, place) for node in reversed(nodes)]
+
+    def _script(self) -> Script:
+        needs, uses, line, counted = set[str](), dict[tuple[str, bool], Use](), 1, 0
+        for name, start, end, place in sorted(self._required, key=lambda read: read[1]):
+            if name in self._local or start >= min(self._assigned.get(name, start + 1), self._opaque_from):
+                continue
+            needs.add(name)
+            before, after = self._data[max(start - 3, 0) : start], self._data[end : end + 3]
+            in_path = before.rstrip(b"\"'").endswith(b"/") or after.lstrip(b"\"'").startswith(b"/")
+            excused = name in self._insisted or start < self._guarded.get(name, 0) or place.arithmetic
+            if not excused and (in_path or not place.in_test):
+                line, counted = line + self._data.count(b"\n", counted, start), start
+                uses.setdefault((name, in_path), Use(name, line, in_path))
+        self._reads.sort()
+        sources: dict[str, frozenset[str]] = {}
+        for name, start, end in self._values:
+            within = self._reads[bisect_left(self._reads, (start,)) : bisect_left(self._reads, (end,))]
+            sources[name] = sources.get(name, _NOTHING) | {read for _, read in within}
+        return Script(
+            frozenset({name for _, name in self._reads} - self._local - {VOLATILE}) or _NOTHING,
+            frozenset(needs) or _NOTHING,
+            frozenset(self._assigned.keys() - self._local) or _NOTHING,
+            tuple(self._words),
+            tuple(self._commands),
+            sources or _EMPTY.sources,
+            self._functions or _EMPTY.functions,
+            tuple(self._comments),
+            uses=tuple(uses.values()),
+            lent=frozenset(self._lent | self._local) or _NOTHING,
+        )
+
+    def _read(self, name: str, start: int, end: int, place: _Place, operator: str = "") -> None:
+        if name in CHANCE:
+            self._reads.append((start, VOLATILE))
+        if not name.isidentifier():
+            return
+        self._reads.append((start, name))
+        if operator.endswith("="):
+            self._assigned.setdefault(name, start)
+        elif operator.endswith("?"):
+            self._insisted.add(name)
+        if operator not in _FALLBACKS and not place.optional:
+            self._required.append((name, start, end, place))
+
+    def _scan(self, start: int, end: int, place: _Place) -> None:
+        for found in _EXPANSION.finditer(self._data, start, end):
+            if name := found[1] or found[2]:
+                closed = found.end() + self._data.startswith(b"}", found.end())
+                self._read(name.decode(), found.start(), closed, place, (found[3] or b"").decode())
+
+    def _word(self, node: Node, place: _Place) -> None:
+        word = self._data[node.start_byte : node.end_byte].decode(errors="replace")
+        self._words.append(word)
+        if place.arithmetic:
+            self._arithmetic(node, place)
+        if "$$" in word:
+            self._reads.append((node.start_byte, VOLATILE))
+        if "$" in word:
+            self._scan(node.start_byte, node.end_byte, place)
+
+    def _arithmetic(self, node: Node, place: _Place) -> None:
+        """Here a name needs no `$`. The text just after the node shows whether it is being assigned."""
+        for found in _IN_ARITHMETIC.finditer(self._data, node.start_byte, node.end_byte + 4):
+            if found.end(1) <= node.end_byte:
+                operator = "=" if found[2] else ""
+                self._read(found[1].decode(), *found.span(1), place._replace(arithmetic=True), operator)
+
+    def _simple_expansion(self, node: Node, place: _Place) -> None:
+        # The grammar lets such a node begin with the spaces before it.
+        name = text_of(node).lstrip()[1:]
+        self._read(name, node.end_byte - len(name) - 1, node.end_byte, place)
+
+    def _expansion(self, node: Node, place: _Place) -> None:
+        parts = node.named_children
+        if not parts or parts[0].type not in ("variable_name", "special_variable_name", "subscript"):
+            self._push(parts, place)
+            return
+        subject, following = parts[0], parts[0].next_sibling
+        operator = following.type if following else ""
+        fallback = place.optional or operator in _FALLBACKS or operator.endswith("?")
+        self._push(parts[1:], place._replace(optional=fallback, arithmetic=operator == ":"))
+        self._read(self._subject(subject, place), node.start_byte, node.end_byte, place, operator)
+
+    def _subject(self, node: Node, place: _Place) -> str:
+        """The variable's name in `NAME` or `NAME[index]`."""
+        if node.type != "subscript":
+            return text_of(node)
+        for index in node.children_by_field_name("index"):
+            # A bare word there is a variable for a list, but a key for a map.
+            bare = index.type != "simple_expansion" and index.type != "string"
+            self._push([index], place._replace(arithmetic=True, optional=True) if bare else place)
+        return text_of(node.child_by_field_name("name"))
+
+    def _assignment(self, node: Node, place: _Place) -> None:
+        name = self._subject(node.children[0], place)
+        self._assigned.setdefault(name, node.end_byte)
+        self._values.append((name, (place.conditional or node).start_byte, node.end_byte))
+        self._push(node.children_by_field_name("value"), place)
+
+    def _declaration(self, node: Node, place: _Place) -> None:
+        keyword, parts = node.children[0].type, node.named_children
+        is_global = any(part.type == "word" and "g" in text_of(part) for part in parts)
+        if keyword == "local" or (self._in_function and keyword in ("declare", "typeset") and not is_global):
+            self._local.update(re.split(r"[=+\[]", text_of(part))[0] for part in parts)
+        self._push(parts, place)
+
+    def _command(self, node: Node, place: _Place) -> None:
+        parts = node.named_children
+        while parts and parts[0].type == "variable_assignment" and parts[-1].type != "variable_assignment":
+            prefix = parts.pop(0)
+            self._lent.add(text_of(prefix.children[0]))
+            self._push(prefix.children_by_field_name("value"), place)
+        name = text_of(node.child_by_field_name("name"))
+        self._commands.append(name)
+        if name in (".", "source", "eval"):
+            self._opaque_from = min(self._opaque_from, node.start_byte)
+        elif name in ("test", "["):
+            self._test(node, place)
+            return
+        elif name == "let":
+            for argument in parts[1:]:
+                self._arithmetic(argument, place)
+        elif name == "time":
+            self._commands += arguments_of(node)[:1]
+        elif name in _READERS or name in ("printf", "getopts"):
+            self._assigned |= dict.fromkeys(_set_by(name, arguments_of(node)), -1)
+        self._push(parts, place)
+
+    def _test(self, node: Node, place: _Place) -> None:
+        if around := place.conditional:
+            leaves = re.search(rb"\b(?:exit|return)\b", self._data[node.end_byte : around.end_byte][:500])
+            for flagged, bare in _PROBE.findall(text_of(node)):
+                self._guarded[flagged or bare] = len(self._data) if leaves else around.end_byte
+        self._push(node.named_children, place._replace(in_test=True))
+
+    def _loop(self, node: Node, place: _Place) -> None:
+        if variable := node.child_by_field_name("variable"):
+            self._assigned[text_of(variable)] = -1
+        place = place._replace(conditional=place.conditional or node)
+        self._push(node.named_children[-1:], place)
+        self._push(node.named_children[:-1], place._replace(arithmetic=not variable))
+
+    def _group(self, node: Node, place: _Place) -> None:
+        arithmetic = node.type == "arithmetic_expansion" or node.children[0].type == "(("
+        self._push(node.named_children, place._replace(arithmetic=arithmetic))
+
+    def _substitution(self, node: Node, place: _Place) -> None:
+        self._reads.append((node.start_byte, VOLATILE))
+        self._push(node.named_children, place._replace(arithmetic=False))
+
+    def _heredoc(self, node: Node, place: _Place) -> None:
+        literal = is_literal(node)
+        self._push(
+            [part for part in node.named_children if part.type != "heredoc_body" or not literal], place
+        )
+
+    def _heredoc_body(self, node: Node, place: _Place) -> None:
+        # The grammar passes over an expansion that follows a line's indentation.
+        position = node.start_byte
+        parts = [part for part in node.named_children if part.type != "heredoc_content"]
+        for part in parts:
+            self._scan(position, part.start_byte, place)
+            position = part.end_byte
+        self._scan(position, node.end_byte, place)
+        self._push(parts, place)
+
+    def _function(self, node: Node, place: _Place) -> None:
+        if self._in_function:
+            self._push(node.named_children[1:], place)
+            return
+        body = _Reader(self._data, in_function=True).read(node)
+        self._functions[text_of(node.child_by_field_name("name"))] = body._replace(definition=text_of(node))
+        self._comments += body.comments
+
+    def _comment(self, node: Node, place: _Place) -> None:
+        self._comments.append(text_of(node))
 
 
-def _sources(expanding: str, bare: str, reads: frozenset[str]) -> dict[str, frozenset[str]]:
-    """Under a condition, or with a value whose end isn't plain, anything in the block may have a part."""
-    openers, closers = ([it.start() for it in pattern.finditer(bare)] for pattern in (_OPENER, _CLOSER))
-    sources: dict[str, frozenset[str]] = {}
-    for found, before in _assignments(bare):
-        at, value = found.start(), expanding[found.start(2) : found.end(2)]
-        names = frozenset(plain or braced for plain, braced, _ in _READ.findall(value))
-        conditional = bisect_left(openers, at) > bisect_left(closers, at) or before[0].startswith(("&", "|"))
-        if conditional or found[2].count("(") != found[2].count(")"):
-            names = reads
-        if _UNSTEADY.search(value) or (conditional and _UNSTEADY.search(expanding, max(at - _REACH, 0), at)):
-            names |= {VOLATILE}
-        sources[found[1]] = sources.get(found[1], _NOTHING) | names
-    return sources
+_EMPTY = Script()
+_HANDLERS = {
+    "command": _Reader._command,
+    "simple_expansion": _Reader._simple_expansion,
+    "expansion": _Reader._expansion,
+    "variable_assignment": _Reader._assignment,
+    "declaration_command": _Reader._declaration,
+    "test_command": _Reader._test,
+    "for_statement": _Reader._loop,
+    "c_style_for_statement": _Reader._loop,
+    "compound_statement": _Reader._group,
+    "arithmetic_expansion": _Reader._group,
+    "command_substitution": _Reader._substitution,
+    "heredoc_redirect": _Reader._heredoc,
+    "heredoc_body": _Reader._heredoc_body,
+    "function_definition": _Reader._function,
+    "comment": _Reader._comment,
+}
+
+
+def _set_by(builtin: str, arguments: list[str]) -> list[str]:
+    arguments = [argument.strip("\"'") for argument in arguments]
+    if builtin == "printf":
+        names = arguments[1:2] if arguments[:1] == ["-v"] else []
+    elif builtin == "getopts":
+        names = arguments[1:2]
+    else:
+        names = [
+            word
+            for before, word in zip(["", *arguments], arguments, strict=False)
+            if not (before.startswith("-") and before[-1] in _READERS[builtin])
+        ]
+    return [name for name in names if name.isidentifier()]

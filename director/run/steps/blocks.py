@@ -5,10 +5,10 @@ import time
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from director.plan.matching import Match, match
 from director.plan.model import Block, Role
 from director.run.bash.shell import Job, Result
 from director.run.output.capture import Capture, for_journal
-from director.run.output.matching import Match, match
 from director.run.session import Session
 from director.run.steps.active import ActiveStep, require_runnable
 from director.run.steps.values import record_values

@@ -136,7 +136,7 @@ def test_fences_in_lists_quotes_and_consoles():
 
 def test_a_case_pattern_is_no_call():
     script = read_script("case $1 in\n start) a ;;\n stop|end) X=$(b) c ;;\nesac")
-    assert set(script.commands) == {"case", "a", "b", "c", "esac"}
+    assert set(script.commands) == {"a", "b", "c"}
 
 
 def test_a_rule_under_expected_does_not_drop_the_check():

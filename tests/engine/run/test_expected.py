@@ -1,7 +1,7 @@
 import pytest
 
 from director.plan.expected import read_expected
-from director.run.output.matching import match
+from director.plan.matching import match
 from tests.engine.writing import sh, verify
 
 VALUES = {"ID": "a.c…", "EMPTY": ""}
