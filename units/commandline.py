@@ -4,12 +4,12 @@ import sys
 
 import click
 
-from director.host.errors import HostError
+from director.common.errors import DirectorError
 
 
 def run_unit(command: click.Command) -> None:
     try:
         command()
-    except HostError as error:
+    except DirectorError as error:
         click.echo(f"error: {error}", err=True)
         sys.exit(error.exit_code)

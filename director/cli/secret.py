@@ -6,10 +6,17 @@ import sys
 import click
 
 from director.host import secrets
+from director.host.environments import current_environment, env_flag
 from director.host.errors import HostError
 
 account_option = click.option(
     "--account", help="Whose secret. [default: $KEYCHAIN_ACCOUNT, else your login name]"
+)
+stored_option = click.option(
+    "--stored", is_flag=True, help="Ask only this environment's own store: no variable, and no fall-back."
+)
+env_option = click.option(
+    "--env", "environment", metavar="NAME", help="Whose store, such as staging. [default: $DIRECTOR_ENV]"
 )
 
 
@@ -28,8 +35,11 @@ def secret() -> None:
 @click.argument("name")
 @click.option("--stdin", is_flag=True, help="Read the value from standard input.")
 @account_option
+@env_option
 @click.pass_context
-def set_(context: click.Context, name: str, stdin: bool, account: str | None) -> None:
+def set_(
+    context: click.Context, name: str, stdin: bool, account: str | None, environment: str | None
+) -> None:
     """Store a secret, from a hidden prompt.
 
     \b
@@ -45,16 +55,42 @@ def set_(context: click.Context, name: str, stdin: bool, account: str | None) ->
         value = click.prompt(f"Value of {name} (hidden)", hide_input=True, err=True)
     else:
         raise HostError("there is no terminal to ask on; pipe the value in with --stdin", 2)
-    click.echo(f"{name}: stored in {secrets.set_secret(name, value.strip(), account)}")
+    place = secrets.set_secret(name, value.strip(), account, environment=environment)
+    click.echo(f"{_label(name, environment)}: stored in {place}")
     if os.environ.get(secrets.variable_for(name)):
         click.echo(f"note: {secrets.variable_for(name)} is set in this shell, and overrides it", err=True)
 
 
 @secret.command()
 @click.argument("name")
-@click.option("--stored", is_flag=True, help="Ignore the environment: ask the store alone.")
+@stored_option
 @account_option
-def has(name: str, stored: bool, account: str | None) -> None:
+@env_option
+def get(name: str, stored: bool, account: str | None, environment: str | None) -> None:
+    """Print a secret's value. Exits 1 if it is missing, and 126 if the store can't be asked.
+
+    In a plan, give it to a variable that is named like a secret, so that it is masked.
+
+    \b
+    Example:
+      API_TOKEN=$(director secret get api-token)
+    """
+    value, _ = _look_up(name, stored, account, environment)
+    if value is None:
+        raise HostError(
+            f"there is no {name}; store it with `director secret set {name}{env_flag(environment)}`"
+        )
+    # As bytes, since click drops escape codes from text that goes to a pipe.
+    click.echo(os.fsencode(value))
+
+
+@secret.command()
+@click.argument("name")
+@stored_option
+@click.option("--absent", is_flag=True, help="Turn the answer round: exit 0 if it is missing.")
+@account_option
+@env_option
+def has(name: str, stored: bool, absent: bool, account: str | None, environment: str | None) -> None:
     """Say whether a secret is there, without showing it.
 
     Exits 0 if it is and 1 if it is missing. A keyring that is locked or out of reach exits 126, which fails
@@ -64,29 +100,44 @@ def has(name: str, stored: bool, account: str | None) -> None:
     Example:
       director secret has api-token
     """
-    variable = secrets.variable_for(name)
-    if not stored and os.environ.get(variable):
-        click.echo(f"{name}: present, from {variable} in the environment")
-        return
-    try:
-        found = secrets.stored_secret(name, account) is not None
-    except HostError as error:
-        raise HostError(str(error), 126 if error.exit_code == 1 else error.exit_code) from None
-    click.echo(f"{name}: {'present' if found else 'missing'}")
-    sys.exit(0 if found else 1)
+    value, source = _look_up(name, stored, account, environment)
+    click.echo(f"{_label(name, environment)}: {'missing' if value is None else 'present'}{source}")
+    sys.exit(0 if (value is None) == absent else 1)
 
 
 @secret.command()
 @click.argument("name")
 @account_option
-def rm(name: str, account: str | None) -> None:
+@env_option
+def rm(name: str, account: str | None, environment: str | None) -> None:
     """Remove a secret from the store. One that isn't there is no error.
 
     \b
     Example:
       director secret rm api-token
     """
-    click.echo(f"{name}: {'removed' if secrets.remove_secret(name, account) else 'was not stored'}")
+    removed = secrets.remove_secret(name, account, environment=environment)
+    click.echo(f"{_label(name, environment)}: {'removed' if removed else 'was not stored'}")
+
+
+def _look_up(name: str, stored: bool, account: str | None, environment: str | None) -> tuple[str | None, str]:
+    """The value, and words for where it came from if that isn't the environment's own store."""
+    variable = secrets.variable_for(name)
+    if not stored and (value := os.environ.get(variable)):
+        return value, f", from {variable} in the environment"
+    try:
+        value = secrets.stored_secret(name, account, environment=environment, inherit=False)
+        if value is None and not stored and current_environment(environment):
+            value = secrets.stored_secret(name, account, environment="")
+            return value, ", from the unscoped store" if value else ""
+    except HostError as error:
+        raise HostError(str(error), 126 if error.exit_code == 1 else error.exit_code) from None
+    return value, ""
+
+
+def _label(name: str, environment: str | None) -> str:
+    within = current_environment(environment)
+    return f"{name} in {within}" if within else name
 
 
 def _read_stdin() -> str:

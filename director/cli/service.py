@@ -9,15 +9,32 @@ from typing import Any
 
 import click
 
+from director.host import environments
 from director.host.errors import HostError
-from director.host.services import lifecycle, record
 from director.host.services import logs as log_files
-from director.host.services.definition import define, folder_of, parse_env
-from director.host.services.managers import MANAGERS, manager_for
-from director.host.services.program import locate
+from director.host.services.definition import define, parse_env
+from director.host.services.names import folder_of, full_name, installed_names, split
 from director.host.services.status import status_of
 
-MODE = click.Choice(list(MANAGERS))
+# Plans ask for a service's status again and again, so what only the other commands need is imported by them.
+MODE = click.Choice(["foreground", "launchd", "systemd"])
+
+
+def _enter_environment(context: click.Context, parameter: click.Parameter, name: str | None) -> None:
+    if name is not None:
+        os.environ[environments.VARIABLE] = environments.current_environment(name)
+
+
+environment_option = click.option(
+    "--env",
+    "environment",
+    metavar="NAME",
+    callback=_enter_environment,
+    is_eager=True,
+    expose_value=False,
+    help="The environment, such as staging. [default: $DIRECTOR_ENV]",
+)
+name_argument = click.argument("name", callback=lambda context, parameter, name: full_name(name))
 env_option = click.option(
     "--env", multiple=True, metavar="NAME=VALUE", help="Set a variable. Never a secret."
 )
@@ -46,17 +63,19 @@ class ServiceGroup(click.Group):
 
 
 @click.group(cls=ServiceGroup)
+@environment_option
 def service() -> None:
     """Keep a program running, under launchd, systemd or detached.
 
     \b
     Example:
-      director service install docs --port 8080 -- python3 -m http.server 8080
+      director service install docs --port 8080 -- director service serve-folder . --port 8080
+      director service --env staging status
     """
 
 
 @service.command()
-@click.argument("name")
+@name_argument
 @click.option("--mode", type=MODE, default="foreground", show_default=True, help="What keeps it running.")
 @click.option(
     "--cwd", type=click.Path(path_type=Path), default=".", help="Its working folder. [default: this one]"
@@ -80,11 +99,14 @@ def install(
 
     \b
     Example:
-      director service install docs --mode systemd --cwd ~/docs --port 8080 \\
-        -- python3 -m http.server 8080 --bind 127.0.0.1
+      director service install docs --mode systemd --port 8080 \\
+        -- director service serve-folder ~/docs --port 8080
     """
+    from director.host.services import lifecycle
+
     wanted = define(name, mode, command, cwd, env, port)
     if check:
+        lifecycle.renew_owner(name)
         difference = lifecycle.difference(wanted)
         click.echo(f"{name}: {difference or 'running as defined'}")
         sys.exit(1 if difference else 0)
@@ -95,11 +117,13 @@ def install(
 
 @service.command()
 @click.argument("name", required=False)
+@environment_option
 @click.option("--pid", "show", flag_value="pid", help="Print only the pid.")
 @click.option("--files", "show", flag_value="files", help="Print its logs and files; exit 0 if it has any.")
 @click.option("--boot", "show", flag_value="boot", help="Say what a reboot does; exit 0 if it comes back.")
 @click.option("--json", "show", flag_value="json", help="Print everything, as JSON.")
-def status(name: str | None, show: str | None) -> None:
+@click.option("-v", "--verbose", is_flag=True, help="With --pid, also say how it is, on standard error.")
+def status(name: str | None, show: str | None, verbose: bool) -> None:
     """Say whether a service is running (exit 0) or not (exit 1). With no NAME, list them all.
 
     \b
@@ -121,13 +145,16 @@ def status(name: str | None, show: str | None) -> None:
         good = True
     elif show == "pid" and now.running:
         click.echo(now.pid)
+        if verbose:
+            click.echo(f"{now.name}: {now.summary}", err=True)
     else:
-        click.echo(f"{name}: {now.summary}", err=bool(show))
+        click.echo(f"{now.name}: {now.summary}", err=bool(show))
     sys.exit(0 if good else 1)
 
 
 @service.command()
-@click.argument("name")
+@name_argument
+@environment_option
 @settle_option
 def restart(name: str, settle: float) -> None:
     """Stop a service and start it again.
@@ -136,12 +163,15 @@ def restart(name: str, settle: float) -> None:
     Example:
       director service restart docs
     """
+    from director.host.services import lifecycle
+
     lifecycle.restart(name, settle)
     click.echo(f"{name}: restarted, {status_of(name).summary}")
 
 
 @service.command()
-@click.argument("name")
+@name_argument
+@environment_option
 @click.option("-n", "--lines", type=click.IntRange(0), default=50, show_default=True, help="How many lines.")
 @click.option("-f", "--follow", is_flag=True, help="Go on printing until interrupted.")
 def logs(name: str, lines: int, follow: bool) -> None:
@@ -164,7 +194,8 @@ def logs(name: str, lines: int, follow: bool) -> None:
 
 
 @service.command()
-@click.argument("name")
+@name_argument
+@environment_option
 @click.option("--purge", is_flag=True, help="Delete its log too.")
 @click.option("--check", is_flag=True, help="Change nothing; exit 0 if it is gone.")
 def remove(name: str, purge: bool, check: bool) -> None:
@@ -178,6 +209,8 @@ def remove(name: str, purge: bool, check: bool) -> None:
         now = status_of(name)
         click.echo(f"{name}: {f'still installed, {now.summary}' if now.installed else 'gone'}")
         sys.exit(1 if now.installed else 0)
+    from director.host.services import lifecycle
+
     click.echo(f"{name}: {lifecycle.remove(name, purge)}")
 
 
@@ -193,8 +226,14 @@ def exec_(mode: str | None, like: str | None, env: tuple[str, ...], command: tup
     Example:
       director service exec --mode systemd -- director secret has api-token
     """
+    from director.host.services import lifecycle
+    from director.host.services.managers import manager_for
+    from director.host.services.program import locate
+
+    within = environments.current_environment()
     if like and not mode:
-        installed = lifecycle.own_record(like).definition
+        within = split(full_name(like))[0]
+        installed = lifecycle.own_record(full_name(like)).definition
         environment, cwd = manager_for(installed.mode).environment() | installed.env, Path(installed.cwd)
     elif mode and not like:
         environment, cwd = manager_for(mode).environment(), Path.cwd()
@@ -202,13 +241,28 @@ def exec_(mode: str | None, like: str | None, env: tuple[str, ...], command: tup
         raise click.UsageError("give one of --mode and --like")
     program = locate(command[0], cwd)
     os.chdir(cwd)
-    os.execve(program, [program, *command[1:]], environment | parse_env(env))
+    os.execve(program, [program, *command[1:]], environment | parse_env(env, within))
+
+
+@service.command()
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--port", type=click.IntRange(1, 65535), required=True)
+def serve_folder(folder: Path, port: int) -> None:
+    """Serve a folder over HTTP, to this machine only, until stopped. It is a program to give to `install`.
+
+    \b
+    Example:
+      director service serve-folder site --port 8080
+    """
+    from director.host.static_site import serve
+
+    serve(folder.absolute(), port)
 
 
 def _list(show: str | None) -> None:
     if show not in (None, "json"):
         raise click.UsageError(f"--{show} needs a service's NAME")
-    every = [status_of(name) for name in record.installed_names()]
+    every = [status_of(name) for name in installed_names()]
     if show:
         click.echo(json.dumps([each.as_json() for each in every]))
     else:

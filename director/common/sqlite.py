@@ -26,8 +26,8 @@ class NotOurs(sqlite3.DatabaseError):
 
 @dataclass(frozen=True)
 class Schema:
-    versions: Sequence[Sequence[str]]
-    """The statements that lead to each format from the one before. A released entry never changes."""
+    versions: Sequence[Sequence[str | Callable[[sqlite3.Connection], None]]]
+    """The statements or functions that lead to each format in turn. A released entry never changes."""
     application_id: int = 0
     pragmas: Sequence[str] = ()
     """Set on every connection, like `foreign_keys = ON`."""
@@ -46,7 +46,10 @@ def open_database(path: Path | None, schema: Schema, *, adopt_empty: bool = Fals
         path or ":memory:", timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
     )
     try:
-        if (adopt_empty or not path) and not value(db, "SELECT count(*) FROM sqlite_master"):
+        is_empty = not value(db, "SELECT count(*) FROM sqlite_master") and not value(
+            db, "PRAGMA user_version"
+        )
+        if is_empty and (adopt_empty or not path):
             _mark(db, schema)
         if value(db, "PRAGMA application_id") != schema.application_id:
             raise NotOurs
@@ -99,7 +102,10 @@ def _migrate(db: sqlite3.Connection, schema: Schema) -> None:
         # Read again, since another process may have migrated it while this one waited.
         for version in schema.versions[_format(db, schema) :]:
             for statement in version:
-                db.execute(statement)
+                if isinstance(statement, str):
+                    db.execute(statement)
+                else:
+                    statement(db)
         db.execute(f"PRAGMA user_version = {len(schema.versions)}")
 
 

@@ -1,1 +1,1 @@
-"""This machine: secrets, services and per-user paths. The only part that units may import."""
+"""This machine: secrets, services, notifications and per-user paths. Units may import it."""

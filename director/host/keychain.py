@@ -13,6 +13,19 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+# By the Security framework's status code.
+_KEYCHAIN_STATUSES = {
+    -128: "access to the keychain was denied at its dialog. Try again, and choose Always Allow.",
+    -25308: (
+        "the keychain is locked, and macOS can't ask for its password here (as over SSH). "
+        "Run `security unlock-keychain`, then try again."
+    ),
+    -25244: (
+        "that keychain item was made by another program, so macOS won't let Director replace or remove it. "
+        "Delete it in Keychain Access, or with `security delete-generic-password -s NAME`, then try again."
+    ),
+}
+
 
 class NoKeyring(Exception):
     """No keyring can be reached from this process."""
@@ -73,10 +86,15 @@ def _translated(request: Callable[["KeyringBackend"], T]) -> T:
         return request(ring)
     except (errors.NoKeyringError, errors.InitError):
         raise NoKeyring from None
-    except errors.KeyringLocked:
-        raise HostError(
-            "the system keyring is locked. Unlock it (log in to the desktop; on macOS over SSH, run "
-            "`security unlock-keychain`), then try again."
-        ) from None
     except Exception as error:  # Backends raise their transports' own errors.
-        raise HostError(f"the system keyring failed ({error}); `keyring diagnose` may say why") from None
+        raise HostError(_explain(error, isinstance(error, errors.KeyringLocked))) from None
+
+
+def _explain(error: Exception, is_locked: bool) -> str:
+    # keyring's classes mislead on macOS: it calls a Deny "locked", and a locked keychain an unknown error.
+    status = next(iter(getattr(error.__cause__, "args", ())), None)
+    if isinstance(status, int) and status in _KEYCHAIN_STATUSES:
+        return _KEYCHAIN_STATUSES[status]
+    if is_locked:
+        return "the system keyring is locked. Unlock it, by logging in to the desktop, then try again."
+    return f"the system keyring failed ({error}); `keyring diagnose` may say why"

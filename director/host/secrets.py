@@ -2,86 +2,87 @@
 
 The file also remembers which secrets are in the keyring. That is how a keyring out of reach (under cron,
 over SSH) is told apart from a secret that was never stored.
+
+Each environment has a store of its own. `environment=None` means DIRECTOR_ENV's, and "" the unscoped one.
 """
 
-import fcntl
 import getpass
 import json
 import os
 import re
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from director.common.files import read_versioned, write_atomic
+from director.common.locks import locked
 from director.host import keychain
+from director.host.environments import current_environment
 from director.host.errors import HostError
-from director.host.files import write_atomic
 from director.host.paths import data_dir, private_dir
 
 FORMAT = 1
 MAX_LENGTH = 65536
 IN_KEYRING = {"store": "keyring"}
 
-
-def get_secret(name: str, account: str | None = None) -> str | None:
-    """The environment's value (`API_TOKEN` for `api-token`), else the store's. See `stored_secret`."""
-    return os.environ.get(variable_for(name)) or stored_secret(name, account)
+_Accounts = dict[str, dict[str, dict[str, str]]]
 
 
-def stored_secret(name: str, account: str | None = None) -> str | None:
-    """The store's value. None means that there is none; a locked or unreachable store raises HostError."""
-    account = _account(name, account)
-    entry = _entry(name, account)
-    if entry and entry != IN_KEYRING:
-        return entry["value"]
-    try:
-        found = keychain.read(name, account)
-    except keychain.NoKeyring:
-        if entry:
-            raise _out_of_reach(name) from None
-        return None
-    if found and not entry:
-        # Another tool put it there. Failing to note that is no reason to withhold it.
-        with suppress(HostError):
-            _remember(name, account, IN_KEYRING)
+def get_secret(name: str, account: str | None = None, *, environment: str | None = None) -> str | None:
+    """The variable's value (`API_TOKEN` for `api-token`), else the store's. See `stored_secret`."""
+    return os.environ.get(variable_for(name)) or stored_secret(name, account, environment=environment)
+
+
+def stored_secret(
+    name: str, account: str | None = None, *, environment: str | None = None, inherit: bool = True
+) -> str | None:
+    """The store's value. None means that there is none; a locked or unreachable store raises HostError.
+
+    One that the environment lacks is read from the unscoped store, unless `inherit` is false.
+    """
+    slot = _slot(name, account, environment)
+    found = _read(slot)
+    if found is None and slot.environment and inherit:
+        return _read(_slot(name, account, ""))
     return found
 
 
-def set_secret(name: str, value: str, account: str | None = None) -> str:
+def set_secret(name: str, value: str, account: str | None = None, *, environment: str | None = None) -> str:
     """Store a secret. Returns where it went, in words to show the user after "stored in"."""
-    account = _account(name, account)
+    slot = _slot(name, account, environment)
     if not value or "\0" in value or len(value) > MAX_LENGTH:
         raise HostError(f"a secret is 1 to {MAX_LENGTH:,} characters with no NUL; nothing was stored", 2)
-    entry = _entry(name, account)
+    entry = slot.entry()
     # One that is in the file stays there: a service that cannot reach a keyring may be reading it.
     if entry in (None, IN_KEYRING):
         try:
-            keychain.write(name, account, value)
+            keychain.write(slot.item, slot.account, value)
         except keychain.NoKeyring:
             if entry:
-                raise _out_of_reach(name) from None
+                raise _out_of_reach(slot) from None
         else:
-            _remember(name, account, IN_KEYRING)
+            slot.remember(IN_KEYRING)
             return "the system keyring"
-    _remember(name, account, {"store": "file", "value": value})
+    slot.remember({"store": "file", "value": value})
     reason = "it was first stored with no keyring" if entry else "there is no keyring here"
-    return f"{_path()}, a file that only you can read ({reason})"
+    return f"{slot.path}, a file that only you can read ({reason})"
 
 
-def remove_secret(name: str, account: str | None = None) -> bool:
+def remove_secret(name: str, account: str | None = None, *, environment: str | None = None) -> bool:
     """Remove a secret from the store, and say whether it was there."""
-    account = _account(name, account)
-    entry = _entry(name, account)
+    slot = _slot(name, account, environment)
+    entry = slot.entry()
     removed = True
     if entry in (None, IN_KEYRING):
         try:
-            removed = keychain.delete(name, account)
+            removed = keychain.delete(slot.item, slot.account)
         except keychain.NoKeyring:
             if entry:
-                raise _out_of_reach(name) from None
+                raise _out_of_reach(slot) from None
             return False
     if entry:
-        _remember(name, account, None)
+        slot.remember(None)
     return removed
 
 
@@ -90,34 +91,76 @@ def variable_for(name: str) -> str:
     return re.sub(r"[.-]", "_", name).upper()
 
 
-def _account(name: str, account: str | None) -> str:
+@dataclass(frozen=True)
+class _Slot:
+    """Where one secret is kept."""
+
+    name: str
+    account: str
+    environment: str
+
+    @property
+    def item(self) -> str:
+        """Its name in the keyring. No secret's own name has an @."""
+        return f"{self.name}@{self.environment}" if self.environment else self.name
+
+    @property
+    def path(self) -> Path:
+        return data_dir("secrets.json", environment=self.environment)
+
+    def entry(self) -> dict[str, str] | None:
+        return _load(self.path).get(self.account, {}).get(self.name)
+
+    def remember(self, entry: dict[str, str] | None) -> None:
+        path = self.path
+        try:
+            with locked(private_dir(path.parent) / "secrets.lock"):
+                accounts = _load(path)
+                if entry:
+                    accounts.setdefault(self.account, {})[self.name] = entry
+                else:
+                    accounts.get(self.account, {}).pop(self.name, None)
+                write_atomic(path, json.dumps({"format": FORMAT, "accounts": accounts}, indent=1).encode())
+                path.chmod(0o600)
+        except OSError as error:
+            raise HostError(f"cannot write {path}: {error.strerror}") from None
+
+
+def _slot(name: str, account: str | None, environment: str | None) -> _Slot:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}", name):
         # Not echoed: the usual cause is a secret's value typed where its name goes.
         raise HostError("a secret's name is letters, digits, dots, dashes and underscores, like api-token", 2)
-    return account or os.environ.get("KEYCHAIN_ACCOUNT") or getpass.getuser()
+    account = account or os.environ.get("KEYCHAIN_ACCOUNT") or getpass.getuser()
+    return _Slot(name, account, current_environment(environment))
 
 
-def _out_of_reach(name: str) -> HostError:
+def _read(slot: _Slot) -> str | None:
+    entry = slot.entry()
+    if entry and entry != IN_KEYRING:
+        return entry["value"]
+    try:
+        found = keychain.read(slot.item, slot.account)
+    except keychain.NoKeyring:
+        if entry:
+            raise _out_of_reach(slot) from None
+        return None
+    if found and not entry:
+        # Another tool put it there. Failing to note that is no reason to withhold it.
+        with suppress(HostError):
+            slot.remember(IN_KEYRING)
+    return found
+
+
+def _out_of_reach(slot: _Slot) -> HostError:
     return HostError(
-        f"{name} is in the system keyring, which is out of reach here (as it is under cron or over SSH).\n"
-        f"Run this from your desktop session, or set {variable_for(name)} in the environment.\n"
-        f"If that keyring is gone for good, delete the entry from {_path()}."
+        f"{slot.item} is in the system keyring, which is out of reach here (as it is under cron or over SSH)."
+        f"\nRun this from your desktop session, or set {variable_for(slot.name)} in the environment.\n"
+        f"If that keyring is gone for good, delete the entry from {slot.path}."
     )
 
 
-def _path() -> Path:
-    return data_dir("secrets.json")
-
-
-def _entry(name: str, account: str) -> dict[str, str] | None:
-    return _load().get(account, {}).get(name)
-
-
-def _load() -> dict[str, dict[str, dict[str, str]]]:
-    try:
-        document: Any = json.loads(_path().read_bytes())
-        if document["format"] > FORMAT:
-            raise HostError(f"{_path()} was written by a newer Director; upgrade Director to read it")
+def _load(path: Path) -> _Accounts:
+    def parse(document: Any) -> _Accounts:
         return {
             account: {
                 name: entry if entry == IN_KEYRING else {"store": "file", "value": str(entry["value"])}
@@ -125,26 +168,6 @@ def _load() -> dict[str, dict[str, dict[str, str]]]:
             }
             for account, entries in document["accounts"].items()
         }
-    except FileNotFoundError:
-        return {}
-    except OSError as error:
-        raise HostError(f"cannot read {_path()}: {error.strerror}") from None
-    except (ValueError, KeyError, TypeError, AttributeError):
-        raise HostError(
-            f"{_path()} is damaged; repair it, or move it aside and store the secrets again"
-        ) from None
 
-
-def _remember(name: str, account: str, entry: dict[str, str] | None) -> None:
-    try:
-        with (private_dir(data_dir()) / "secrets.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            accounts = _load()
-            if entry:
-                accounts.setdefault(account, {})[name] = entry
-            else:
-                accounts.get(account, {}).pop(name, None)
-            write_atomic(_path(), json.dumps({"format": FORMAT, "accounts": accounts}, indent=1).encode())
-            _path().chmod(0o600)
-    except OSError as error:
-        raise HostError(f"cannot write {_path()}: {error.strerror}") from None
+    way_out = "repair it, or move it aside and store the secrets again"
+    return read_versioned(path, FORMAT, parse, if_damaged=way_out, error=HostError) or {}

@@ -4,7 +4,10 @@ import sys
 
 import pexpect
 import pytest
+from keyring import errors
 
+from director.host import keychain
+from director.host.errors import HostError
 from tests.rigs.keyring import gnome_keyring
 from tests.rigs.managers import use_manager
 from tests.rigs.sandbox import ROOT
@@ -49,6 +52,36 @@ def test_accounts_are_apart_and_the_environment_overrides(box):
     assert value_of(box, env={"KEYCHAIN_ACCOUNT": "other"}) == VALUE
     assert value_of(box, env={"KEYCHAIN_ACCOUNT": "other", "API_TOKEN": "mine"}) == "mine"
     secret(box, "has", "api-token", "--stored", env={"API_TOKEN": "mine"}, code=1)
+
+
+def test_an_environment_reads_the_unscoped_store_and_never_changes_it(box):
+    staging = {"DIRECTOR_ENV": "staging"}
+    put(box, value="shared")
+    assert "from the unscoped store" in secret(box, "has", "api-token", env=staging).stdout
+    secret(box, "has", "api-token", "--stored", "--absent", env=staging)
+    assert "was not stored" in secret(box, "rm", "api-token", env=staging).stdout
+    put(box, "--env", "staging", value="two\nlines")
+    secret(box, "has", "api-token", "--stored", "--absent", env=staging, code=1)
+    assert secret(box, "get", "api-token", env=staging).stdout == "two\nlines\n"
+    assert value_of(box, env={"DIRECTOR_ENV": "production"}) == "shared"
+    assert "set other --env staging" in secret(box, "get", "other", env=staging, code=1).stderr
+    assert "letters, digits and hyphens" in put(box, "--env", "../up", code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("status", "way_out"),
+    [(-128, "Always Allow"), (-25308, "security unlock-keychain"), (-25244, "delete-generic-password")],
+)
+def test_each_of_the_keychains_refusals_has_its_own_way_out(monkeypatch, status, way_out):
+    # As keyring's macOS backend raises them.
+    class Keychain:
+        def set_password(self, *_):
+            kind = errors.KeyringLocked if status == -128 else errors.PasswordSetError
+            raise kind("Can't store password on keychain") from Exception(status, "Unknown Error")
+
+    monkeypatch.setattr("keyring.get_keyring", Keychain)
+    with pytest.raises(HostError, match=way_out):
+        keychain.write("api-token", "tester", VALUE)
 
 
 def test_the_prompt_is_hidden(box):
@@ -105,6 +138,9 @@ def test_a_real_keyring_holds_it_and_is_never_replaced_by_the_file(box):
     with gnome_keyring(box) as ring:
         assert put(box).stdout == "api-token: stored in the system keyring\n"
         assert box.run("keyring", "get", "api-token", "tester").stdout == f"{VALUE}\n"
+        put(box, "--env", "staging", value="two\nlines")
+        assert value_of(box, env={"DIRECTOR_ENV": "staging"}) == "two\nlines"
+        assert value_of(box, env={"DIRECTOR_ENV": "production"}) == VALUE
         box.run("keyring", "set", "by-hand", "tester", stdin="theirs\n")
         assert value_of(box, "by-hand") == "theirs"
         cron = {"DBUS_SESSION_BUS_ADDRESS": ""}

@@ -17,6 +17,7 @@ from click.testing import CliRunner
 from director.cli.service import service as service_group
 from director.host.errors import HostError
 from director.host.services import logs
+from director.host.services.record import Owner
 from tests.rigs.cache import debian
 from tests.rigs.managers import MODES, use_manager
 from tests.rigs.sandbox import BIN, ROOT, Result, alive, free_port, wait_for
@@ -181,11 +182,21 @@ def test_a_reused_pid_is_neither_running_nor_killed(box):
     assert stranger.poll() is None
 
 
-def test_remove_ends_children_that_outlived_the_service(box):
-    install(box, "sh", "-c", "sleep 600 & wait")
+def test_remove_ends_the_workers_of_a_crashed_service_but_not_what_a_plan_started(box):
+    script = """
+import os, subprocess, time
+quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+subprocess.Popen(["sleep", "600"], **quiet)
+subprocess.Popen(["sleep", "600"], env={"HOME": os.environ["HOME"]}, **quiet)
+subprocess.Popen(["sleep", "600"], start_new_session=True, **quiet)
+subprocess.Popen(["sleep", "601"], start_new_session=True, env=os.environ | {"DIRECTOR_PLAN": "a"}, **quiet)
+open("ready", "w").close()
+time.sleep(600)"""
+    install(box, "python", "-c", script)
+    wait_for((box.cwd / "ready").exists)
     os.kill(status(box)["pid"], signal.SIGKILL)
     service(box, "remove", "demo", "--purge")
-    assert box.processes() == []
+    assert [process.cmdline() for process in box.processes()] == [["sleep", "601"]]
     assert not list(box.home.rglob("log"))
 
 
@@ -208,7 +219,7 @@ def test_a_slow_death_is_caught_and_the_previous_definition_comes_back(box):
 
 def test_a_taken_port_is_refused_and_never_counts_as_ours(box):
     port = free_port()
-    server = ("python", "-m", "http.server", port, "--bind", "127.0.0.1")
+    server = ("director", "service", "serve-folder", ".", "--port", port)
     with socket.create_server(("127.0.0.1", port)):
         assert f"port {port} is taken" in install(box, *server, flags=["--port", port], code=1).stderr
     once = f"import socket, time\nwith socket.create_server(('127.0.0.1', {port})) as s:\n"
@@ -231,6 +242,76 @@ def test_a_name_belongs_to_the_plan_that_installed_it(box):
     Path(ours["DIRECTOR_PLAN"]).unlink()  # As if it had been moved to b/.
     assert "unchanged" in install(box, env=theirs).stdout
     assert status(box)["owner"] == theirs["DIRECTOR_PLAN"]
+
+
+@pytest.mark.parametrize(
+    ("change", "caller", "plan_id", "is_its_own"),
+    [
+        ("mv web.md site.md", "site.md", "", True),
+        ("mv web.md site.md; echo '# Renamed' >site.md", "site.md", "id-1", True),
+        ("mv web.md site.md; echo '# Web' >web.md", "site.md", "id-1", True),
+        # One file under two spellings, as on a disk that ignores letter case.
+        ("ln web.md WEB.md", "WEB.md", "", True),
+        ("cp web.md copy.md", "copy.md", "id-1", False),
+        ("mv web.md site.md; echo '# Other' >other.md", "other.md", "", False),
+        ("mv web.md site.md; echo '# Web' >twin.md", "twin.md", "id-2", False),
+    ],
+)
+def test_a_renamed_plan_is_recognised_and_no_other_is(box, change, caller, plan_id, is_its_own):
+    owner = Owner(str(box.write("web.md", "# Web\nid-1\n")), "id-1", "Web")
+    box.run("sh", "-c", change)
+    with patch.dict(os.environ, {"DIRECTOR_PLAN": str(box.cwd / caller), "DIRECTOR_PLAN_ID": plan_id}):
+        assert owner.is_now(Owner.calling(), "") == is_its_own
+
+
+def test_a_renamed_plan_keeps_its_service(box):
+    plan = box.write("web.md", "# Web\n")
+    install(box, env={"DIRECTOR_PLAN": str(plan)})
+    renamed = {"DIRECTOR_PLAN": str(plan.rename(plan.with_name("site.md")))}
+    ask(box, "install", "demo", "--check", "--", *SLEEP, env=renamed)
+    assert status(box)["owner"] == renamed["DIRECTOR_PLAN"]
+
+
+@pytest.mark.parametrize("mode", ["launchd", "systemd"])
+def test_each_environment_has_its_own_service_of_a_name(box, mode):
+    use_manager(box, mode)
+    say = ("sh", "-c", 'echo "in [$DIRECTOR_ENV] $A"; exec sleep 600')
+    install(box, *say, mode=mode)
+    install(box, *say, mode=mode, flags=["--env", "A=1"], env={"DIRECTOR_ENV": "staging"})
+    for arguments, said in [
+        (("logs", "demo"), "in [] \n"),
+        (("logs", "demo", "--env", "staging"), "in [staging] 1\n"),
+        (("--env", "staging", "logs", "demo"), "in [staging] 1\n"),
+        (("logs", "staging/demo"), "in [staging] 1\n"),
+    ]:
+        assert ask(box, *arguments).stdout.endswith(said)
+    assert [each["name"] for each in ask(box, "status", "--json").json()] == ["demo", "staging/demo"]
+    ask(box, "status", "demo", "--env", "production", code=1)
+    service(box, "remove", "demo", "--env", "staging")
+    assert ask(box, "status").stdout.startswith("demo: running")
+    assert len([*box.home.rglob("*.plist"), *box.home.rglob("*.service")]) == 1
+
+
+def test_launchd_is_not_given_what_it_cannot_read_and_its_own_errors_are_shown(box):
+    manager = use_manager(box, "launchd")
+    folder = box.write(box.home / "Documents/site/index.html", "").parent
+    refused = install(box, mode="launchd", flags=["--cwd", folder], code=1)
+    assert f"read {folder.parent}, and its working folder is there" in refused.stderr
+    assert not list(manager.glob("*.job"))
+    (manager / "denied").touch()
+    granted = {"DIRECTOR_FULL_DISK_ACCESS": "1"}
+    failed = install(box, mode="launchd", flags=["--cwd", folder], env=granted, code=1)
+    assert "launchd reports exit code 1, after:\n  Operation not permitted" in failed.stderr
+
+
+def test_a_plist_as_the_first_release_wrote_it_needs_no_restart(box):
+    use_manager(box, "launchd")
+    install(box, mode="launchd")
+    file = Path(status(box)["files"][-1])
+    job = plistlib.loads(file.read_bytes())
+    del job["StandardErrorPath"]
+    file.write_bytes(plistlib.dumps(job))
+    check(box, mode="launchd")
 
 
 def test_the_log_is_bounded_and_can_be_followed(box):
@@ -330,7 +411,7 @@ def test_the_stored_sample_opens_and_a_newer_format_is_refused(box):
 @pytest.mark.skipif(sys.platform != "darwin", reason="launchd is part of macOS")
 def test_real_launchd_starts_restarts_and_forgets_a_service(box):
     name, port = f"test-{os.getpid()}", free_port()
-    server = ("python", "-m", "http.server", port, "--bind", "127.0.0.1")
+    server = ("director", "service", "serve-folder", ".", "--port", port)
     target = f"gui/{os.getuid()}/local.director.{name}"
     try:
         service(box, "install", name, "--mode", "launchd", "--port", port, "--", *server)

@@ -38,7 +38,7 @@ def is_loaded(job):
     return False
 
 
-def load(job, command, cwd, env, restart):
+def load(job, command, cwd, env, restart, errors=os.devnull):
     """Leave a supervisor behind. It holds the job's lock for as long as the job is loaded."""
     with (FOLDER / f"{job}.job").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -47,6 +47,8 @@ def load(job, command, cwd, env, restart):
         os.setsid()
         for stream in (0, 1, 2):
             os.dup2(os.open(os.devnull, os.O_RDWR), stream)
+        os.dup2(os.open(errors, os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
+        (FOLDER / f"{job}.exit").unlink(missing_ok=True)
         supervise(FOLDER / f"{job}.stop", command, cwd, env, restart)
         os._exit(0)
 
@@ -60,6 +62,7 @@ def supervise(stop, command, cwd, env, restart):
             child, ended = subprocess.Popen(command, cwd=cwd, env=env, start_new_session=True), None
         if ended is None and child.poll() is not None:
             ended = time.monotonic()
+            stop.with_suffix(".exit").write_text(str(child.returncode))
             with suppress(OSError):
                 os.killpg(child.pid, signal.SIGKILL)
         time.sleep(0.02)
@@ -79,6 +82,8 @@ def launchctl(verb, target, plist=None):
     if verb == "print":
         if label and not is_loaded(label):
             fail(113, f'Could not find service "{label}" in domain')
+        if (ended := FOLDER / f"{label}.exit").exists():
+            print(f"\tlast exit code = {ended.read_text()}")
     elif verb == "print-disabled":
         print("".join(f'\t"{path.stem}" => disabled\n' for path in FOLDER.glob("*.disabled")))
     elif verb == "enable":
@@ -107,7 +112,11 @@ def bootstrap(plist):
         race.unlink(missing_ok=True)
         fail(5, "Bootstrap failed: 5: Input/output error")
     env = bare_environment("/usr/bin:/bin:/usr/sbin:/sbin") | job["EnvironmentVariables"]
-    load(label, job["ProgramArguments"], job["WorkingDirectory"], env, job.get("KeepAlive"))
+    command = job["ProgramArguments"]
+    if (FOLDER / "denied").exists():
+        command = ["sh", "-c", "echo 'Operation not permitted: pyvenv.cfg' >&2; exit 1"]
+    errors = job.get("StandardErrorPath", os.devnull)
+    load(label, command, job["WorkingDirectory"], env, job.get("KeepAlive"), errors)
 
 
 def systemctl(scope, verb, *rest):

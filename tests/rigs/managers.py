@@ -1,4 +1,4 @@
-"""Puts a fake launchd or systemd in a sandbox. No real one runs on a test machine: see `fake_manager`."""
+"""Puts a fake launchd or systemd in a sandbox. See `fake_manager`, and `systemd` for the real one."""
 
 import shlex
 import shutil
@@ -25,7 +25,7 @@ os.environ["DBUS_SESSION_BUS_ADDRESS"] = pathlib.Path({bus!r}).read_text()
 
 
 def use_manager(box, mode):
-    """Returns the fake's folder. Files there steer it: `linger`, `plain`, `absent` (no manager or login)."""
+    """Returns the fake's folder. Files there steer it: `linger`, `plain`, `absent` and `denied`."""
     box.env["DIRECTOR_SERVICE_SETTLE"] = "0.2"
     folder = box.root / "manager"
     folder.mkdir(exist_ok=True)

@@ -41,10 +41,15 @@ class Brain:
         boundary = r"(?!\w)" if trigger[-1].isalnum() else ""
         self._trigger = re.compile(rf"{re.escape(trigger)}{boundary}[:,]?\s*", re.IGNORECASE)
 
-    def answer(self, message: str, *, admin: bool) -> Answer:
+    def answer(self, message: str, *, admin: bool, files: int = 0) -> Answer:
         question, notes = message.strip(), []
         if trigger := self._trigger.match(question):
             question = question[trigger.end() :]
+        if files:
+            attached = "the attachment" if files == 1 else f"the {files} attachments"
+            notes.append(f"I can't read {attached}: I read only your message's text. Paste in what matters.")
+            if not question:
+                return Answer("", tuple(notes), "the message has only attachments")
         if not question:
             return Answer("", ("I read only text, and found no question in that.",), "the question is empty")
         if len(question) > (cap := self._settings.max_input_chars):

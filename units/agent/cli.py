@@ -4,13 +4,14 @@ import logging
 import os
 import signal
 import sys
-import time
 from collections.abc import Callable
 from typing import NoReturn
 
 import click
 
-from director.host.errors import HostError
+from director.common.errors import DirectorError
+from director.common.retry import retry
+from director.common.text import printable
 from units.agent import checks
 from units.agent.record import Record, record_path
 from units.agent.settings import read_settings
@@ -32,18 +33,15 @@ def _stop(_signal: int, _frame: object) -> NoReturn:
 
 
 def _check(look: Callable[[Record, str], str], wait: int) -> None:
-    account, deadline, said = current_account(), time.monotonic() + wait, ""
+    account, said = current_account(), set()
+
+    def tell(pending: Exception) -> None:
+        if str(pending) not in said:
+            said.add(str(pending))
+            click.echo(f"waiting: {pending}", err=True)
+
     with Record(record_path(account)) as record:
-        while True:
-            try:
-                click.echo(look(record, account))
-                return
-            except checks.Pending as pending:
-                if time.monotonic() >= deadline:
-                    raise
-                if said != (said := str(pending)):
-                    click.echo(f"waiting: {said}", err=True)
-                time.sleep(0.1)
+        click.echo(retry(lambda: look(record, account), checks.Pending, wait, pause=0.1, notice=tell))
 
 
 @click.group(epilog='Example: AGENT_MODEL=qwen3:8b slack-agent ask "What is a mutex?"')
@@ -81,9 +79,9 @@ def ask(question: tuple[str, ...], admin: bool) -> None:
     with Ollama(settings.ollama_url, timeout=TIMEOUT) as ollama:
         answer = Brain(ollama, settings).answer(" ".join(question), admin=admin)
     if answer.problem:
-        raise HostError(f"No answer: {answer.problem}")
+        raise DirectorError(f"No answer: {answer.problem}")
     # A model's escape sequences would be commands to the terminal.
-    click.echo("".join(char for char in answer.text if char.isprintable() or char in "\n\t\u200d"))
+    click.echo(printable(answer.text))
     for note in answer.notes:
         click.echo(f"({note})", err=True)
 

@@ -6,6 +6,8 @@ from typing import Any
 
 # Every other subtype is an edit, a deletion, a bot, or news about the channel.
 _SAID_BY_A_PERSON = (None, "file_share", "thread_broadcast", "me_message")
+# Slackbot, and the system user that sends Slack's own notices.
+_SLACK_ITSELF = ("USLACKBOT", "USLACK")
 _ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">"}
 
 
@@ -16,6 +18,8 @@ class Message:
     thread: str
     user: str
     text: str = ""
+    files: int = 0
+    """How many files came with it, none of which the agent can read."""
 
 
 def message_in(event: dict[str, Any], bot_user: str, triggers: tuple[str, ...]) -> Message | None:
@@ -30,14 +34,14 @@ def message_in(event: dict[str, Any], bot_user: str, triggers: tuple[str, ...]) 
         or event.get("subtype") not in _SAID_BY_A_PERSON
         or event.get("bot_id")
         or event.get("edited")
-        or event.get("user") in (None, bot_user, "USLACKBOT")
+        or event.get("user") in (None, bot_user, *_SLACK_ITSELF)
         or not (event.get("channel") and event.get("ts"))
     ):
         return None
     thread = event.get("thread_ts") or event["ts"]
-    return Message(
-        event["channel"], event["ts"], thread, event["user"], _plain(event.get("text") or "", bot_user)
-    )
+    text = _plain(event.get("text") or "", bot_user)
+    files = len(event.get("files") or ()) or int(event.get("subtype") == "file_share")
+    return Message(event["channel"], event["ts"], thread, event["user"], text, files)
 
 
 def _is_direct(event: dict[str, Any]) -> bool:

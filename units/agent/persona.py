@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from director.host.errors import HostError
+from director.common.errors import DirectorError
 
 BUILT_IN = "built-in"
 MAX_BYTES = 100_000
@@ -64,5 +64,5 @@ def _read(path: Path) -> str:
         raise _invalid(path, "it isn't UTF-8 text") from None
 
 
-def _invalid(path: Path, reason: str) -> HostError:
-    return HostError(f"PERSONA {path} can't be used: {reason}. Correct it, or set PERSONA={BUILT_IN}.", 2)
+def _invalid(path: Path, reason: str) -> DirectorError:
+    return DirectorError(f"PERSONA {path} can't be used: {reason}. Correct it, or set PERSONA={BUILT_IN}.", 2)

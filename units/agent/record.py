@@ -1,6 +1,5 @@
 """What the agent keeps: which messages it took, how each ended, and how the runner is. Never any text."""
 
-import os
 import sqlite3
 import threading
 import time
@@ -11,30 +10,27 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, Self
 
-from director.host.errors import HostError
-from director.host.paths import private_dir
+from director.common.errors import DirectorError
+from director.common.sqlite import NewerFormat, Schema, errors_as, open_database
 from units.agent.messages import Message
 from units.slack.presence import account_dir
 
-FORMAT = 1
 KEEP_SECONDS = 30 * 86400
-_SCHEMA = f"""
-BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS messages (
-    channel TEXT NOT NULL, ts TEXT NOT NULL, thread TEXT NOT NULL, user TEXT NOT NULL,
-    received REAL NOT NULL, installation TEXT NOT NULL, outcome TEXT NOT NULL,
-    PRIMARY KEY (channel, ts));
-CREATE INDEX IF NOT EXISTS messages_by_age ON messages (received);
-CREATE TABLE IF NOT EXISTS posts (
-    channel TEXT NOT NULL, message_ts TEXT NOT NULL, ts TEXT NOT NULL,
-    PRIMARY KEY (channel, message_ts, ts),
-    FOREIGN KEY (channel, message_ts) REFERENCES messages ON DELETE CASCADE);
-CREATE TABLE IF NOT EXISTS runner (
-    only INTEGER PRIMARY KEY CHECK (only = 1), pid INTEGER NOT NULL, installation TEXT NOT NULL,
-    connected INTEGER NOT NULL, detail TEXT NOT NULL, beat REAL NOT NULL);
-PRAGMA user_version = {FORMAT};
-COMMIT;
-"""
+_FIRST = [
+    """CREATE TABLE messages (
+        channel TEXT NOT NULL, ts TEXT NOT NULL, thread TEXT NOT NULL, user TEXT NOT NULL,
+        received REAL NOT NULL, installation TEXT NOT NULL, outcome TEXT NOT NULL,
+        PRIMARY KEY (channel, ts))""",
+    "CREATE INDEX messages_by_age ON messages (received)",
+    """CREATE TABLE posts (
+        channel TEXT NOT NULL, message_ts TEXT NOT NULL, ts TEXT NOT NULL,
+        PRIMARY KEY (channel, message_ts, ts),
+        FOREIGN KEY (channel, message_ts) REFERENCES messages ON DELETE CASCADE)""",
+    """CREATE TABLE runner (
+        only INTEGER PRIMARY KEY CHECK (only = 1), pid INTEGER NOT NULL, installation TEXT NOT NULL,
+        connected INTEGER NOT NULL, detail TEXT NOT NULL, beat REAL NOT NULL)""",
+]
+_SCHEMA = Schema([_FIRST], pragmas=["synchronous = NORMAL", "foreign_keys = ON"])
 
 
 class Outcome(StrEnum):
@@ -74,17 +70,8 @@ class Record:
 
     def __init__(self, path: Path, clock: Callable[[], float] = time.time) -> None:
         self._path, self._clock, self._lock = path, clock, threading.Lock()
-        try:
-            private_dir(path.parent)
-            os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
-        except OSError as error:
-            raise HostError(f"Cannot write {path}: {error.strerror}.") from None
-        self._db = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
-        try:
-            self._prepare()
-        except HostError:
-            self._db.close()
-            raise
+        with errors_as(self._explain):
+            self._db = open_database(path, _SCHEMA, adopt_empty=True)
 
     def __enter__(self) -> Self:
         return self
@@ -131,16 +118,6 @@ class Record:
         self._run("UPDATE messages SET installation = ''")
         self._run("DELETE FROM runner")
 
-    def _prepare(self) -> None:
-        version = self._run("PRAGMA user_version")[0][0]
-        if version > FORMAT:
-            raise HostError(f"{self._path} was written by a newer Director. Upgrade Director to use it.")
-        for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON"):
-            self._run(f"PRAGMA {pragma}")
-        if not version:
-            with self._access() as db:
-                db.executescript(_SCHEMA)
-
     def _entries(self, condition: str, *values: object) -> list[Entry]:
         """Oldest first."""
         columns = "channel, ts, thread, user, received, outcome"
@@ -157,11 +134,13 @@ class Record:
 
     @contextmanager
     def _access(self) -> Iterator[sqlite3.Connection]:
-        try:
-            with self._lock:
-                yield self._db
-        except sqlite3.Error as error:
-            raise HostError(
-                f"Cannot use {self._path}: {error}. If it is damaged, stop the agent and move it aside: "
-                "it holds only which messages were answered."
-            ) from None
+        with errors_as(self._explain), self._lock:
+            yield self._db
+
+    def _explain(self, error: sqlite3.Error) -> DirectorError:
+        if isinstance(error, NewerFormat):
+            return DirectorError(f"{self._path} was written by a newer Director. Upgrade Director to use it.")
+        return DirectorError(
+            f"Cannot use {self._path}: {error}. If it is damaged, stop the agent and move it aside: "
+            "it holds only which messages were answered."
+        )

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from director.host.errors import HostError
+from director.common.errors import DirectorError
 from units.agent.brain import Answer, Brain
 from units.agent.courier import Courier
 from units.agent.messages import Message, message_in
@@ -72,7 +72,9 @@ class Responder:
 
     def _generate(self, message: Message) -> Answer:
         try:
-            return self._brain.answer(message.text, admin=message.user == self._settings.admin_user)
+            return self._brain.answer(
+                message.text, admin=message.user == self._settings.admin_user, files=message.files
+            )
         finally:
             self._generating.release()
 
@@ -88,11 +90,11 @@ class Responder:
         def guarded() -> None:
             try:
                 work()
-            except HostError as error:
+            except DirectorError as error:
                 log.error("no reply confirmed in channel=%s: %s", message.channel, error)
                 if isinstance(error, BadToken):
                     self.rejection = error
-                with suppress(HostError):
+                with suppress(DirectorError):
                     self._record.mark(message, Outcome.UNDELIVERED)
 
         threading.Thread(target=guarded, daemon=True).start()

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from director.host.errors import HostError
+from director.common.errors import DirectorError
 from units.agent.persona import BUILT_IN, Persona, load_persona
 from units.ollama.address import DEFAULT_HOST, parse_host
 from units.slack.address import DEFAULT_URL, check_url
@@ -42,7 +42,7 @@ def read_settings(env: Mapping[str, str]) -> Settings:
         value = env.get(name, "").strip() or default
         try:
             return parse(value)
-        except HostError as error:
+        except DirectorError as error:
             problems.append(str(error))
         except ValueError as error:
             problems.append(f"{name}={value!r} is not valid: {error}.")
@@ -62,7 +62,7 @@ def read_settings(env: Mapping[str, str]) -> Settings:
         patience_seconds=read("SLACK_AGENT_PATIENCE_SECONDS", "300", _seconds),
     )
     if problems:
-        raise HostError("\n".join(problems), 2)
+        raise DirectorError("\n".join(problems), 2)
     return settings
 
 

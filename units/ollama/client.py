@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any, BinaryIO, Self
 
 import httpx
 
+from director.common.retry import retry
 from units.ollama.address import DEFAULT_HOST, parse_host
 from units.ollama.answers import Json, ModelInfo, Reply, Tag
 from units.ollama.errors import (
@@ -57,14 +57,7 @@ class Ollama:
 
     def wait_until_up(self, seconds: float) -> str:
         """The version, once a daemon that may still be starting answers."""
-        deadline = time.monotonic() + seconds
-        while True:
-            try:
-                return self.version()
-            except Unreachable:
-                if time.monotonic() >= deadline:
-                    raise
-                time.sleep(0.2)
+        return retry(self.version, Unreachable, seconds, pause=0.2)
 
     def tags(self) -> list[Tag]:
         with self._call("GET", "/api/tags") as response:
@@ -98,12 +91,17 @@ class Ollama:
         options: Mapping[str, Any] | None = None,
         think: bool = False,
         truncate: bool = True,
+        schema: Mapping[str, Any] | None = None,
     ) -> Reply:
-        """One whole answer. With `truncate=False`, an overlong prompt raises ContextOverflow."""
+        """One whole answer. With `truncate=False`, an overlong prompt raises ContextOverflow.
+
+        `schema` is a JSON Schema that the answer is held to.
+        """
         # `think` is always sent: left out, a thinking model thinks and may leave `content` empty.
         body = {"model": model, "messages": list(messages), "stream": False, "think": think}
         body |= {"tools": list(tools)} if tools else {}
         body |= {"options": dict(options)} if options else {}
+        body |= {"format": dict(schema)} if schema else {}
         body |= {} if truncate else {"truncate": False}
         with self._call("POST", "/api/chat", body, self._chat_timeout) as response:
             return Reply.from_json(_document(response))

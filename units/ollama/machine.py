@@ -21,6 +21,9 @@ _USUAL_FOLDERS = (
 _AUTOSTART_FILES = (
     "/etc/systemd/system/*.wants/*ollama*.service",
     "~/.config/systemd/user/*.wants/*ollama.service",
+    "~/Library/LaunchAgents/sh.brew.ollama.plist",
+    "/Library/LaunchDaemons/sh.brew.ollama.plist",
+    # Homebrew's earlier label.
     "~/Library/LaunchAgents/homebrew.mxcl.ollama.plist",
     "/Library/LaunchDaemons/homebrew.mxcl.ollama.plist",
 )

@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from director.host.errors import HostError
+from director.common.errors import DirectorError
+from director.host.environments import env_flag
 from director.host.secrets import remove_secret, set_secret, stored_secret, variable_for
 from units.commandline import run_unit
 from units.slack.address import DEFAULT_URL
 from units.slack.errors import BadToken, SlackError
 from units.slack.leaks import files_under, leaks_in
 from units.slack.manifest import BOT_SCOPES, creation_link
-from units.slack.presence import is_listening
+from units.slack.presence import is_listening, is_listening_with
 from units.slack.tokens import APP, BOT, KINDS, Kind, Tokens, current_account, fingerprint
 
 if TYPE_CHECKING:
@@ -76,7 +77,7 @@ def has(kinds: tuple[str, ...]) -> None:
                 raise SlackError(str(error), CANNOT_TELL) from None
             needed = True
             click.echo(error.cause, err=True)
-        except HostError as error:
+        except DirectorError as error:
             raise SlackError(str(error), CANNOT_TELL) from None
         else:
             click.echo(f"{kind.secret} is accepted")
@@ -90,7 +91,7 @@ def store(name: str) -> None:
     kind = KINDS[name]
     if not sys.stdin.isatty():
         raise SlackError(
-            f"There is no terminal to ask at. Use `director secret set {kind.secret} --stdin`.", 2
+            f"There is no terminal to ask at. Use `director secret set {kind.secret}{env_flag()} --stdin`.", 2
         )
     for _ in range(ATTEMPTS):
         typed = click.prompt(f"Paste the {kind.title} ({kind.prefix}…, hidden)", hide_input=True, err=True)
@@ -113,13 +114,15 @@ def store(name: str) -> None:
 def forget(name: str, ours: str) -> None:
     """Remove a token from the secret store, if it is the one that `store` put there."""
     secret, account = KINDS[name].secret, _account()
-    value = stored_secret(secret, account)
+    value = stored_secret(secret, account, inherit=False)
     if value and fingerprint(value) != ours:
         click.echo(f"{secret} stays, since this plan didn't store it")
         return
     remove_secret(secret, account)
-    if stored_secret(secret, account):
-        raise SlackError(f"{secret} is still there. Remove it with `director secret rm {secret}`.")
+    if stored_secret(secret, account, inherit=False):
+        raise SlackError(
+            f"{secret} is still there. Remove it with `director secret rm {secret}{env_flag()}`."
+        )
     click.echo(f"{secret} is gone")
 
 
@@ -145,7 +148,7 @@ def socket() -> None:
     from units.slack.probe import open_socket
 
     account = _account()
-    if is_listening(account):
+    if is_listening(account) or is_listening_with(APP.load(account)):
         _api().socket_url(APP.load(account))
         click.echo(
             "Socket Mode is available: Slack issued an address, left unopened since an agent is running"

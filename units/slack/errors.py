@@ -1,9 +1,9 @@
 """What can go wrong with Slack. The kinds differ in whether a call may be repeated."""
 
-from director.host.errors import HostError
+from director.common.errors import DirectorError
 
 
-class SlackError(HostError):
+class SlackError(DirectorError):
     """Any failure to do with Slack or its tokens."""
 
 

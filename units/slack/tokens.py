@@ -7,6 +7,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Self
 
+from director.host.environments import env_flag
 from director.host.secrets import get_secret, variable_for
 from units.slack.errors import BadToken
 
@@ -52,7 +53,8 @@ class Kind:
     def way_out(self) -> str:
         if os.environ.get(variable := variable_for(self.secret)):
             return f"It comes from {variable}, which overrides the secret store: correct or unset that."
-        return f"Store it with `director secret set {self.secret}`, or by applying plans/messaging.slack.md."
+        command = f"director secret set {self.secret}{env_flag()}"
+        return f"Store it with `{command}`, or by applying plans/messaging.slack.md."
 
     def load(self, account: str) -> str:
         value = get_secret(self.secret, account)

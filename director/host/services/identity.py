@@ -4,11 +4,15 @@ import os
 import sys
 from pathlib import Path
 
-from director.host.files import write_atomic
+from director.common.files import write_atomic
+
+# Set for the service and inherited by its workers, which is how they are known once it has crashed.
+MARK = "DIRECTOR_SERVICE_FOLDER"
 
 
 def note(folder: Path) -> None:
     """Record the calling process as the service."""
+    os.environ[MARK] = str(folder)
     write_atomic(folder / "pid", f"{os.getpid()} {started(os.getpid())}\n".encode())
 
 

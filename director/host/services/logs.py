@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from director.common.locks import is_locked
+
 LIMIT = 2 * 1024 * 1024
 MARK = "--- started "
 
@@ -45,14 +47,7 @@ def capture_output(folder: Path) -> None:
 
 def is_kept(folder: Path) -> bool:
     """Whether a keeper is at work: it is for as long as any process of the service can still print."""
-    try:
-        with (folder / "keeper.lock").open() as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    except FileNotFoundError:
-        pass
-    return False
+    return is_locked(folder / "keeper.lock")
 
 
 def tail(folder: Path, count: int) -> list[str]:

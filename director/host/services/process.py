@@ -2,13 +2,13 @@
 
 import os
 import signal
-import socket
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from director.common.retry import wait_until
 from director.host.errors import HostError
 from director.host.services import identity, logs
 
@@ -20,19 +20,17 @@ START_SECONDS = 120
 BUSY_SECONDS = 15
 
 
-def wait_until(condition: Callable[[], object], seconds: float) -> bool:
-    deadline = time.monotonic() + seconds
-    while not condition():
+def watch_start(folder: Path, port: int | None, settle: float, failure: Callable[[], str | None]) -> int:
+    """Wait until a newly launched service is plainly up, and return its pid.
+
+    `failure` gives the manager's own reason if it could not launch it at all.
+    """
+    deadline = time.monotonic() + START_SECONDS
+    while not wait_until(lambda: identity.noted(folder), 1):
+        if (reason := failure()) and not identity.noted(folder):
+            raise HostError(f"could not be started: {reason}")
         if time.monotonic() > deadline:
-            return False
-        time.sleep(0.02)
-    return True
-
-
-def watch_start(folder: Path, port: int | None, settle: float) -> int:
-    """Wait until a newly launched service is plainly up, and return its pid."""
-    if not wait_until(lambda: identity.noted(folder), START_SECONDS):
-        raise HostError(f"was not started within {START_SECONDS} s")
+            raise HostError(f"was not started within {START_SECONDS} s")
     first = identity.noted(folder)
     began = busy = time.monotonic()
     work = 0.0
@@ -54,26 +52,58 @@ def watch_start(folder: Path, port: int | None, settle: float) -> int:
 
 
 def stop(folder: Path) -> None:
-    """End the service's process group, and wait for its log to be complete."""
+    """End the service and its workers, and wait for its log to be complete."""
+    import psutil
+
     process = identity.noted(folder)
     if not process:
         return
-    pid, start = process
-
-    def over() -> bool:
-        return not identity.running_pid(folder) and not logs.is_kept(folder)
-
-    # With the leader dead, a keeper still at work means that children of the service outlived it. Their
-    # group's number cannot have been reused, unless they left it: hence the look at who has the pid now.
-    if not over() and identity.started(pid) in (start, None):
-        for number, seconds in ((signal.SIGTERM, STOP_SECONDS), (signal.SIGKILL, 5)):
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(pid, number)
-            if wait_until(over, seconds):
+    members: set[psutil.Process] = set()
+    for number, seconds in ((signal.SIGTERM, STOP_SECONDS), (signal.SIGKILL, 5)):
+        signalled: set[psutil.Process] = set()
+        deadline = time.monotonic() + seconds
+        # Looked for again once they have ended, since one may have started another meanwhile.
+        while members := {*_living(members), *_members(folder, *process)}:
+            for member in members - signalled:
+                # psutil checks the start time first, so a reused pid is never signalled.
+                with suppress(psutil.Error):
+                    member.send_signal(number)
+            signalled |= members
+            if not wait_until(lambda: not _living(members), deadline - time.monotonic()):
                 break
-    if identity.running_pid(folder):
-        raise HostError(f"process {pid} would not stop, even when killed; it may be stuck on a disk")
+    if left := _living(members):
+        raise HostError(f"process {left[0].pid} would not stop, even when killed; it may be stuck on a disk")
+    wait_until(lambda: not logs.is_kept(folder), 5)
     identity.forget(folder)
+
+
+def has_workers(folder: Path) -> bool:
+    process = identity.noted(folder)
+    return bool(process and _members(folder, *process))
+
+
+def _members(folder: Path, pid: int, start: str) -> list["psutil.Process"]:
+    """The service's process group, and whatever else carries its mark."""
+    import psutil
+
+    group, marked, is_ours = [], [], identity.started(pid) == start or logs.is_kept(folder)
+    for each in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if each.pid == os.getpid() or each.uids().real != os.getuid():
+                continue
+            in_group = os.getpgid(each.pid) == pid
+            group += [each] if in_group else []
+            variables = each.environ()
+            # What a plan started belongs to that plan, even if this service ran the plan.
+            if variables.get(identity.MARK) == str(folder) and "DIRECTOR_PLAN" not in variables:
+                marked.append(each)
+            is_ours = is_ours or (in_group and variables.get("DIRECTOR_SERVICE") == folder.name)
+    # With the leader dead, the group's number may have passed to a stranger: hence the need for a sign.
+    return _living([*marked, *(group if is_ours and identity.started(pid) in (start, None) else ())])
+
+
+def _living(processes: Iterable["psutil.Process"]) -> list["psutil.Process"]:
+    return [each for each in processes if identity.started(each.pid) and each.is_running()]
 
 
 def listens(pid: int, port: int) -> bool:
@@ -89,6 +119,8 @@ def listens(pid: int, port: int) -> bool:
 
 
 def port_answers(port: int) -> bool:
+    import socket
+
     with socket.socket() as probe:
         probe.settimeout(2)
         return probe.connect_ex(("127.0.0.1", port)) == 0

@@ -5,8 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from director.host.services import identity, logs, process, record
-from director.host.services.definition import folder_of
-from director.host.services.managers import manager_for
+from director.host.services.names import folder_of, full_name
 
 
 @dataclass(frozen=True)
@@ -38,15 +37,20 @@ class Status:
 
     @cached_property
     def _boot(self) -> tuple[str, str]:
+        from director.host.services.managers import manager_for
+
         return manager_for(self.mode).boot(self.name) if self.mode else ("never", "It is not installed.")
 
 
-def status_of(name: str) -> Status:
+def status_of(name: str, environment: str | None = None) -> Status:
     """To a plan, another plan's service is not installed: its checks must not pass on it."""
+    name = full_name(name, environment)
     folder, found = folder_of(name), record.load(name)
     log = str(logs.files(folder)[0])
-    if found and found.is_foreign():
-        return Status(name, f"belongs to {found.holder}", log, [], owner=found.owner)
+    if found and found.is_another_plans():
+        return Status(
+            name, f"belongs to {found.holder}", log, [], owner=found.owner.path if found.owner else None
+        )
     files = [str(path) for path in (*logs.files(folder), record.path_of(name)) if path.exists()]
     if not found:
         return Status(name, "not installed", log, files)
@@ -69,7 +73,7 @@ def status_of(name: str) -> Status:
         running=running,
         pid=pid,
         mode=definition.mode,
-        owner=found.owner,
+        owner=found.owner.path if found.owner else None,
         command=definition.command,
         cwd=definition.cwd,
         env=definition.env,

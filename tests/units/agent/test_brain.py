@@ -2,7 +2,7 @@ import ast
 
 import pytest
 
-from director.host.errors import HostError
+from director.common.errors import DirectorError
 from tests.rigs.sandbox import ROOT
 from tests.rigs.scripted_ollama import HANG_UP, MODEL, Held, fails, says
 from tests.rigs.slack import APP_TOKEN
@@ -101,7 +101,7 @@ def test_ask_at_a_terminal_uses_the_persona_and_prints_no_escape_sequence(box, o
     box.write("voice.md", "# admin\nBe blunt.\n# guest\nBe kind.\n")
     ollama.script("Fine\x1b]0;title\x07.")
     done = box.run("slack-agent", "ask", "--admin", "how", "so?", env={"PERSONA": "voice.md"})
-    assert done.stdout == "Fine]0;title.\n"
+    assert done.stdout == "Fine\\x1b]0;title\\x07.\n"
     assert [message["content"] for message in ollama.chats[0]["messages"]] == ["Be blunt.", "how so?"]
 
 
@@ -115,7 +115,7 @@ def test_every_wrong_input_is_named_at_once():
         "MAX_INPUT_CHARS": "0",
         "THINK_TRIGGER": "/think",
     }
-    with pytest.raises(HostError) as caught:
+    with pytest.raises(DirectorError) as caught:
         read_settings(wrong)
     assert caught.value.exit_code == 2
     for name, line in zip(wrong, str(caught.value).splitlines(), strict=True):
@@ -143,7 +143,7 @@ def test_a_persona_as_people_save_it(tmp_path, encoding, newline):
 )
 def test_a_bad_persona_is_explained(tmp_path, content, cause):
     (tmp_path / "voice.md").write_bytes(content)
-    with pytest.raises(HostError, match=cause):
+    with pytest.raises(DirectorError, match=cause):
         load_persona(str(tmp_path / "voice.md"))
 
 

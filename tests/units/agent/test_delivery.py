@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from director.host.errors import HostError
+from director.common.errors import DirectorError
 from tests.rigs.sandbox import ROOT
 from tests.rigs.slack import CHANNEL, DM, TerseSlack
 from units.agent import checks
@@ -96,7 +96,7 @@ def test_a_frozen_runner_is_not_connected(record, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.delenv("XDG_DATA_HOME", raising=False)
     record.report(Runner(4242, "here", True, "connected to Slack", time.time() - 16))
-    with listening("tester"), pytest.raises(HostError, match="no sign of life"):
+    with listening("tester"), pytest.raises(DirectorError, match="no sign of life"):
         checks.connection(record, "tester", None, None)
 
 
@@ -142,6 +142,6 @@ def test_a_newer_or_damaged_record_is_refused_and_kept(tmp_path):
     shutil.copy(__file__, tmp_path / "damaged.db")
     for name, cause in (("newer.db", "newer Director"), ("damaged.db", "move it aside")):
         before = (tmp_path / name).read_bytes()
-        with pytest.raises(HostError, match=cause):
+        with pytest.raises(DirectorError, match=cause):
             Record(tmp_path / name)
         assert (tmp_path / name).read_bytes() == before

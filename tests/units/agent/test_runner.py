@@ -1,5 +1,6 @@
 """`slack-agent run`, with the real slack-bolt between a fake Slack and a scripted Ollama."""
 
+import re
 import signal
 import threading
 
@@ -85,6 +86,17 @@ def test_it_answers_people_in_their_threads_and_acknowledges_everything_else(age
     agent.process.terminate()
     assert agent.process.wait() == 0
     assert "not running" in box.run("slack-agent", "status", code=1).stderr
+
+
+def test_it_says_that_it_cannot_read_an_attachment_and_has_its_app_to_itself(agent, slack, ollama, box):
+    agent.connect()
+    with_text = slack.dm("summarise this", subtype="file_share", files=[{"id": "F1"}, {"id": "F2"}])
+    assert re.fullmatch(r"(?s)Scripted answer\..*can't read the 2 attachments.*", slack.reply(with_text))
+    agent.settles(1)
+    assert "can't read the attachment" in slack.reply(slack.dm("", subtype="file_share"))
+    assert len(ollama.chats) == 1
+    second = box.run("slack-agent", "run", env={"DIRECTOR_ENV": "staging"}, code=1)
+    assert "has the same Slack app" in second.stderr
 
 
 def test_a_message_that_overlaps_is_told_at_once_and_a_note_proves_no_round_trip(agent, slack, ollama, box):

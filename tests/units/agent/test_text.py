@@ -29,6 +29,7 @@ BOTH = ("dm", "mention")
         (DM | {"channel_type": None, "channel": "C1"}, BOTH, False),
         (DM | {"user": "UBOT"}, BOTH, False),
         (DM | {"user": "USLACKBOT"}, BOTH, False),
+        (DM | {"user": "USLACK"}, BOTH, False),
         (MENTION | {"bot_id": "B2"}, BOTH, False),
         (MENTION | {"edited": {"ts": "2.2"}}, BOTH, False),
     ],

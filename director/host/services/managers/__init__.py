@@ -14,11 +14,17 @@ class Manager(Protocol):
     def file_for(self, name: str) -> Path | None:
         """Where the service file goes, for a manager that reads one."""
 
-    def render(self, definition: Definition) -> bytes:
-        """The service file."""
+    def check(self, definition: Definition) -> None:
+        """Raise HostError if this manager is known to be unable to run it."""
+
+    def renderings(self, definition: Definition) -> list[bytes]:
+        """The service file; then, as earlier releases wrote it, which is no reason for a restart."""
 
     def start(self, definition: Definition) -> None:
         """Launch the service, whose file is in place."""
+
+    def failure(self, name: str) -> str | None:
+        """Why the launch failed before the service could log anything, if the manager says that it did."""
 
     def withdraw(self, name: str, file: Path | None) -> None:
         """Have the manager stop and forget the service, and delete its file. It may be gone already."""

@@ -4,20 +4,27 @@ import os
 import subprocess
 from pathlib import Path
 
+from director.host.services import identity
 from director.host.services.definition import Definition
+
+# The service outlives the plan's run, or the service that installed it, and must not act in that one's name.
+_THE_CALLERS = ("DIRECTOR_PLAN", "DIRECTOR_PLAN_ID", "DIRECTOR_ENV", identity.MARK)
 
 
 def environment() -> dict[str, str]:
-    # The service outlives the plan's run, and must not act in the plan's name.
-    return {name: value for name, value in os.environ.items() if name != "DIRECTOR_PLAN"}
+    return {name: value for name, value in os.environ.items() if name not in _THE_CALLERS}
 
 
 def file_for(name: str) -> Path | None:
     return None
 
 
-def render(definition: Definition) -> bytes:
-    return b""
+def check(definition: Definition) -> None:
+    """It can do whatever its caller can."""
+
+
+def renderings(definition: Definition) -> list[bytes]:
+    return []
 
 
 def start(definition: Definition) -> None:
@@ -30,6 +37,10 @@ def start(definition: Definition) -> None:
         stderr=subprocess.DEVNULL,
         start_new_session=True,
     )
+
+
+def failure(name: str) -> str | None:
+    return None
 
 
 def withdraw(name: str, file: Path | None) -> None:

@@ -2,17 +2,23 @@
 
 import os
 import re
+import sys
 import time
 from pathlib import Path
 
+from director.common.retry import wait_until
 from director.host.errors import HostError
 from director.host.services.definition import Definition
 from director.host.services.managers.control import NOT_FOUND, bare_environment, call, require
-from director.host.services.process import STOP_SECONDS, wait_until
+from director.host.services.names import folder_of, split
+from director.host.services.process import STOP_SECONDS
 
 RACE, IN_PROGRESS = 5, 37
 # The second is what newer versions of macOS answer.
 NO_GUI_LOGIN = (112, 125)
+# macOS denies these to a launch agent. A probe proves nothing, since it would have Terminal's permission.
+PROTECTED = ("Documents", "Desktop", "Downloads", "Library/Mobile Documents")
+GRANTED = "DIRECTOR_FULL_DISK_ACCESS"
 
 
 def environment() -> dict[str, str]:
@@ -31,23 +37,40 @@ def file_for(name: str) -> Path:
     return Path.home() / "Library" / "LaunchAgents" / f"{_label(name)}.plist"
 
 
-def render(definition: Definition) -> bytes:
+def check(definition: Definition) -> None:
+    if os.environ.get(GRANTED):
+        return
+    needs = [("Director itself", path) for path in (sys.prefix, __file__)]
+    needs.append(("its working folder", definition.cwd))
+    words = [*definition.command, *definition.env.values()]
+    needs += [("what it uses", word) for word in words if word.startswith("/")]
+    for what, path in needs:
+        if folder := _protected_folder(path):
+            raise HostError(
+                f"{definition.name} was not installed: macOS doesn't let a launchd service read {folder}, "
+                f"and {what} is there ({path}).\n"
+                f"Move that elsewhere, such as {Path.home() / 'src'}, or use foreground mode. If you have "
+                f"given {Path(definition.python).resolve()} Full Disk Access, set {GRANTED}=1."
+            )
+
+
+def renderings(definition: Definition) -> list[bytes]:
     import plistlib
 
-    return plistlib.dumps(
-        {
-            "Label": _label(definition.name),
-            "ProgramArguments": definition.launch_command(),
-            "WorkingDirectory": definition.cwd,
-            "EnvironmentVariables": definition.env,
-            "RunAtLoad": True,
-            "KeepAlive": True,
-            "ExitTimeOut": STOP_SECONDS,
-        }
-    )
+    job = {
+        "Label": _label(definition.name),
+        "ProgramArguments": definition.launch_command(),
+        "WorkingDirectory": definition.cwd,
+        "EnvironmentVariables": definition.env,
+        "RunAtLoad": True,
+        "KeepAlive": True,
+        "ExitTimeOut": STOP_SECONDS,
+    }
+    return [plistlib.dumps(job | {"StandardErrorPath": str(_errors(definition.name))}), plistlib.dumps(job)]
 
 
 def start(definition: Definition) -> None:
+    _errors(definition.name).unlink(missing_ok=True)
     require(call("launchctl", "enable", _target(definition.name)))
     # For a moment after a bootout, launchd can still refuse the same label.
     for pause in (0.1, 0.5, 1, 2, 4, 0):
@@ -56,6 +79,15 @@ def start(definition: Definition) -> None:
             break
         time.sleep(pause)
     require(done)
+
+
+def failure(name: str) -> str | None:
+    ended = re.search(r"last exit code = ([1-9].*)", call("launchctl", "print", _target(name)).stdout)
+    if not ended:
+        return None
+    said = _errors(name).read_text(errors="replace").strip().splitlines() if _errors(name).exists() else []
+    words = "".join(f"\n  {line}" for line in said[-15:])
+    return f"launchd reports exit code {ended[1].strip()}{f', after:{words}' if words else ''}"
 
 
 def withdraw(name: str, file: Path | None) -> None:
@@ -81,12 +113,25 @@ def boot(name: str) -> tuple[str, str]:
     )
 
 
+def _protected_folder(path: str) -> Path | None:
+    # The disk ignores letter case.
+    resolved = Path(str(Path(path).resolve()).lower())
+    folders = (Path.home().resolve() / name for name in PROTECTED)
+    return next((folder for folder in folders if resolved.is_relative_to(str(folder).lower())), None)
+
+
+def _errors(name: str) -> Path:
+    """Takes what is printed before the launcher has begun the service's own log."""
+    return folder_of(name) / "launchd.log"
+
+
 def _is_loaded(name: str) -> bool:
     return call("launchctl", "print", _target(name)).returncode == 0
 
 
 def _label(name: str) -> str:
-    return f"local.director.{name}"
+    environment, short = split(name)
+    return f"local.director-{environment}.{short}" if environment else f"local.director.{short}"
 
 
 def _domain() -> str:

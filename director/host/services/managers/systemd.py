@@ -6,8 +6,9 @@ from pathlib import Path
 
 from director.host.errors import HostError
 from director.host.services import identity
-from director.host.services.definition import Definition, folder_of
+from director.host.services.definition import Definition
 from director.host.services.managers.control import bare_environment, call, require
+from director.host.services.names import folder_of, split
 from director.host.services.process import STOP_SECONDS
 
 UNIT = """\
@@ -46,9 +47,13 @@ def file_for(name: str) -> Path:
     )
 
 
-def render(definition: Definition) -> bytes:
+def check(definition: Definition) -> None:
+    """A user unit can do whatever its user can."""
+
+
+def renderings(definition: Definition) -> list[bytes]:
     program, *arguments = definition.launch_command()
-    return UNIT.format(
+    text = UNIT.format(
         name=definition.name,
         command=" ".join([_quote(program), *(_quote(word.replace("$", "$$")) for word in arguments)]),
         # This setting takes no quotes. The template's closing slash protects a final space or backslash.
@@ -57,13 +62,21 @@ def render(definition: Definition) -> bytes:
             f"Environment={_quote(f'{name}={value}')}" for name, value in definition.env.items()
         ),
         stop=STOP_SECONDS,
-    ).encode()
+    )
+    return [text.encode()]
 
 
 def start(definition: Definition) -> None:
     require(_systemctl("daemon-reload"))
     for verb in ("enable", "start"):
         require(_systemctl(verb, _unit(definition.name)))
+
+
+def failure(name: str) -> str | None:
+    done = _systemctl("show", "--property=ExecMainStatus", "--value", _unit(name))
+    if done.returncode or done.stdout.strip() in ("", "0"):
+        return None
+    return f"it exited {done.stdout.strip()} under systemd; `journalctl --user -u {_unit(name)}` says why"
 
 
 def withdraw(name: str, file: Path | None) -> None:
@@ -106,7 +119,9 @@ def _no_manager(done: subprocess.CompletedProcess[str]) -> HostError:
 
 
 def _unit(name: str) -> str:
-    return f"director-{name}.service"
+    environment, short = split(name)
+    # An environment's name has no dot, so no two services share a unit.
+    return f"director.{environment}.{short}.service" if environment else f"director-{short}.service"
 
 
 def _quote(word: str) -> str:
