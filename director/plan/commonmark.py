@@ -125,6 +125,12 @@ class _Parser(BlockParser):
         state.append_token({"type": "heading", "text": text, "attrs": {"level": len(m["atx_1"])}})
         return m.end() + 1
 
+    def parse_fenced_code(self, m: re.Match[str], state: BlockState) -> int | None:
+        end = super().parse_fenced_code(m, state)
+        # As written: mistune drops the backslash of `with="sh -c \"…\""`.
+        state.tokens[-1]["attrs"] = {"info": m["fenced_3"].strip()}
+        return end
+
     def parse_raw_html(self, m: re.Match[str], state: BlockState) -> int:
         found = (re.compile("-->") if "<!" in m[0] else HIDING_END).search(state.src, m.start())
         end = state.find_line_end_at(found.end()) if found else state.cursor_max

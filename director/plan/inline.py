@@ -22,6 +22,15 @@ _SPELLINGS = {marker.value: marker for marker in Marker} | {
     "⌛": Marker.SLOW,
 }
 _MARKER = re.compile(f"[{''.join(_SPELLINGS)}][\ufe0e\ufe0f]?")
+_SHORTCODES = {
+    **dict.fromkeys(["green_circle", "large_green_circle"], "🟢"),
+    **dict.fromkeys(["yellow_circle", "large_yellow_circle"], "🟡"),
+    **dict.fromkeys(["red_circle", "large_red_circle"], "🔴"),
+    **dict.fromkeys(["boom", "collision"], "💥"),
+    **dict.fromkeys(["hourglass", "hourglass_flowing_sand"], "⏳"),
+    **dict.fromkeys(["heavy_check_mark", "white_check_mark", "check_mark"], "✔"),
+    **dict.fromkeys(["envelope", "email"], "✉"),
+}
 _TICKS = re.compile(r"`+")
 _LABEL = re.compile(r"[^\w*`]*(\*\*|__)(.{1,300}?)\1[^\w`]*")
 _OPENING = re.compile(r"[^\w`\"“(]*")
@@ -48,6 +57,13 @@ def split_spans(text: str) -> list[str]:
             position, index = closing.end(), closer[index]
         index += 1
     return [*parts, text[position:]]
+
+
+def with_emoji(text: str) -> str:
+    """Each marker's shortcode, such as `:red_circle:`, as its emoji; but not in a code span."""
+    if text.count(":") < 2:
+        return text
+    return re.sub(r"(`+).*?\1|:([a-z_]+):", lambda found: _SHORTCODES.get(found[2], found[0]), text)
 
 
 def markers_in(text: str) -> set[Marker]:

@@ -4,115 +4,145 @@ import re
 from collections.abc import Iterator
 
 from director.common.secret_shapes import MIN_SECRET_LENGTH, has_secret, is_secret_name, secret_spans
+from director.plan import pitfalls, placeholders
 from director.plan.diagnostics import Diagnostic
+from director.plan.fences import OTHER_SHELLS, SHELLS, is_illustration, is_runnable, language_of
 from director.plan.flow import Flow
 from director.plan.inline import Marker
-from director.plan.lexer import lex
-from director.plan.model import Block, Plan, Role, Step
-from director.plan.parse import runnable_fences
+from director.plan.markdown import Fence, Hidden, Paragraph
+from director.plan.model import Plan, Role, Step
+from director.plan.pitfalls import Pitfall
 from director.plan.script import NAME
 from director.plan.sections import Kind, Section
 
-_NESTED = re.compile(r"\$\([^()]*+\)|`[^`]*+`|\[\[[^\[\]]*+\]\]|\d?>&\d")
-_PRINTS = r"(?:echo|printf|true|:|exit 0)(?![\w-])[^|&;)]*+"
-_FALLS_BACK = re.compile(rf"(?:\|\|\s*+\{{?|\belse)\s*+{_PRINTS}(?:;\s*+(?:\}}|fi)?)?$")
-_ONLY_PRINTS = re.compile(_PRINTS)
-# As a pipe's last command these pass on whatever they get, so the pipe exits 0.
-_FILTER = re.compile(
-    r"(?<!\|)\|\s*+(?:\S*/)?(head|tail|cat|sort|uniq|wc|tr|cut|sed|awk|tee|column|jq|less|more|xxd|fold)\b[^|&]*+$"
-)
-_GIVES_VERDICT = re.compile(r"\bexit\b|\s(?:-[a-z]*e[a-z]*|--exit-status)\b")
-_ENDS_IN_CD = re.compile(r"(?:^|;|&&)\s*+cd(?:\s[^;&|()]*+)?(?:\|\|\s*+exit[\d\s]*+)?;?$")
-_LITERAL = re.compile(rf"(?<![\w=-])({NAME})=(?:\"([^\"$`]*+)\"|'([^']*+)'|([^\s\"'$`(;]*+)(?![^\s;]))")
-_EXAMPLE_TOKEN = re.compile(r"your|example|xxxx", re.I)
+_LITERAL = rf"(?<![\w=-])({NAME})=(?:\"([^\"$`]*+)\"|'([^']*+)'|([^\s\"'$`(;]*+)(?![^\s;]))"
+_EXAMPLE = r"(?i)your|example|xxxx|^(?:pass(?:word)?|secret)$"
+_SHELL_OPENER = rf"(?:```|~~~) ?(?:{'|'.join(SHELLS)})\b(?!.{{0,40}}norun)"
+_RUNNING = (Kind.STEP, Kind.UPDATE, Kind.TEARDOWN, Kind.ROLLBACK)
+
+
+def apply_warnings(plan: Plan, flow: Flow, sections: list[Section]) -> list[Diagnostic]:
+    """What `apply` says before it acts: where the plan would not do what it seems to say."""
+    found = [*_looks_like_a_guide(plan, sections), *_stray_fences(plan, sections), *_sudo_here(plan)]
+    for steps in (plan.steps, (plan.update,), plan.teardown):
+        blocks = [block for step in steps if step for block in step.blocks if block.is_shell]
+        found += [*pitfalls.after_bare_ssh(blocks), *pitfalls.rm_after_cd(blocks)]
+    warned = [*plan.warnings, *placeholders.quoted(plan), *(plan.source.warning(*each) for each in found)]
+    return sorted(warned, key=lambda warning: warning.line)
 
 
 def warnings(plan: Plan, flow: Flow, sections: list[Section]) -> list[Diagnostic]:
-    found = [
-        *_literal_secrets(plan),
-        *_stray_fences(plan, sections),
-        *_teardown(plan, flow),
-        *_choices(plan),
-    ]
-    pipefail = any(
-        "pipefail" in block.script.words for block in (plan.variables.blocks if plan.variables else ())
-    )
-    for step, block in plan.blocks():
-        found += _block(step, block, pipefail)
+    """All that lint adds to the parser's errors. The Rollback's own errors are among them."""
+    found = [*_literal_secrets(plan), *_teardown(plan, flow), *_choices(plan), *_blocks(plan)]
     for step in plan.steps:
         if step.blocks and not any(block.is_check for block in step.blocks) and not _is_manual(step):
-            found.append(
-                (step.line, f"step {step.id} has no check", "Add a verify block, or an Expected paragraph.")
-            )
-    return [plan.source.warning(*warning) for warning in found]
-
-
-# A line, a message and a way out.
-_Warning = tuple[int, str, str]
+            fix = "Add a verify block, or an Expected paragraph."
+            found.append((step.line, f"step {step.id} has no check", fix))
+    return [
+        *apply_warnings(plan, flow, sections),
+        *plan.rollback_problems,
+        *(plan.source.warning(*warning) for warning in found),
+    ]
 
 
 def _is_manual(step: Step) -> bool:
     return any(marker is Marker.MANUAL for marker, _ in step.marks)
 
 
-def _block(step: Step, block: Block, pipefail: bool) -> Iterator[_Warning]:
-    bare = re.sub(r"(\|\||&&|\||\belse)[ \t]*+\n", r"\1 ", _NESTED.sub("x", lex(block.code).bare))
-    commands = [
-        line.strip()[-1000:] for line in re.sub(r"\n[ \t]*+fi\b", "; fi", bare).split("\n") if line.strip()
-    ]
-    last, line = "".join(commands[-1:]), block.line + block.code.rstrip().count("\n") + 1
-    if block.role in (Role.VERIFY, Role.OBSERVE) and not block.expected:
-        fix = "Let its exit code tell, or add an Expected paragraph."
-        tidying_up = len(commands) > 1 and re.search(r"\|\|\s*(?:true|:)$", last)
-        gives_up = re.search(r"\b(?:exit [1-9]|false)|:\?", block.code)
-        only_prints = all(map(_ONLY_PRINTS.fullmatch, commands))
-        if (only_prints or _FALLS_BACK.search(last)) and not (tidying_up or (gives_up and "||" not in last)):
-            yield line, "this check cannot fail: it ends with exit 0 whatever it finds", fix
-        elif (pipe := _FILTER.search(last)) and not (pipefail or "pipefail" in bare):
-            decides = pipe[1] in ("jq", "awk") and _GIVES_VERDICT.search(block.code.rpartition(pipe[1])[2])
-            if not decides:
-                yield (
-                    line,
-                    f"this check cannot fail: a pipe exits as its last command, `{pipe[1]}`, does",
-                    fix,
-                )
-    if step.id != "0" and _ENDS_IN_CD.search(last):
-        message = "this block ends in `cd`, but the next starts in the plan's folder"
-        yield line, message, "Put the `cd` in step 0."
+def _on_hosts(plan: Plan) -> set[Step]:
+    """The steps that have hosts, and their undos."""
+    ids = {step.id for step in plan.steps if step.hosts}
+    return {step for step in (*plan.all_steps, *plan.rollback) if step.hosts or ids.intersection(step.undoes)}
 
 
-def _literal_secrets(plan: Plan) -> Iterator[_Warning]:
+def _blocks(plan: Plan) -> Iterator[Pitfall]:
+    pipefail = any("pipefail" in block.script.words for step, block in plan.blocks() if step.id == "0")
+    remote, secrets = _on_hosts(plan), {question.name for question in plan.inputs if question.secret}
+    for step in (*plan.all_steps, *plan.rollback):
+        for block in (block for block in step.blocks if block.is_shell):
+            if block.is_check or block.role is Role.OBSERVE:
+                yield from pitfalls.in_check(block, pipefail=pipefail)
+            if step.id != "0":
+                yield from pitfalls.ends_in_cd(block)
+            if step in remote and not block.local:
+                yield from pitfalls.secrets_in_heredocs(block, secrets)
+
+
+def _sudo_here(plan: Plan) -> Iterator[Pitfall]:
+    remote = _on_hosts(plan)
+    for step, block in plan.blocks():
+        if block.sudo and (block.local or step not in remote):
+            fix = "Put `sudo` before its commands and `tty` on its fence, or give the step (hosts: …)."
+            yield block.line, "`sudo` counts only on a host, and this block runs here, as you", fix
+
+
+def _looks_like_a_guide(plan: Plan, sections: list[Section]) -> Iterator[Pitfall]:
+    marked = any(step.marks or step.records for step in plan.all_steps)
+    checked = any(block.is_check or block.role is not Role.ACTION for _, block in plan.blocks())
+    if plan.steps and not (marked or checked or any(section.kind is Kind.LIVE_STATE for section in sections)):
+        message = "this file has no marker, check or Live State, so it may not have been written as a plan"
+        fix = f"Its blocks run unasked. To choose one by one: director walk {plan.source.name}"
+        yield 0, message, fix
+
+
+def _literal_secrets(plan: Plan) -> Iterator[Pitfall]:
     fix = "Make it a `secret` input, and revoke this one if the plan was ever shared."
     for number, line in enumerate(plan.source.lines, 1):
-        if any(not _EXAMPLE_TOKEN.search(line[start:end]) for start, end in secret_spans(line)):
+        if any(not re.search(_EXAMPLE, line[start:end]) for start, end in secret_spans(line)):
             yield number, "this looks like a literal secret", fix
     for _, block in plan.blocks():
         for number, line in enumerate(block.code.split("\n"), block.line + 1):
-            for name, *values in _LITERAL.findall(line) if "=" in line and not has_secret(line) else ():
+            for name, *values in re.findall(_LITERAL, line) if "=" in line and not has_secret(line) else ():
                 value = "".join(values)
                 if is_secret_name(name) and len(value) >= MIN_SECRET_LENGTH and value[0] not in "/~.<":
                     yield number, f"{name} looks like a literal secret", fix
 
 
-def _stray_fences(plan: Plan, sections: list[Section]) -> Iterator[_Warning]:
+def _stray_fences(plan: Plan, sections: list[Section]) -> Iterator[Pitfall]:
     for section in sections:
-        if section.kind not in (Kind.STEP, Kind.UPDATE, Kind.TEARDOWN):
-            for fence in runnable_fences(section):
-                fix = "Move it into a numbered step, or mark it `norun`."
-                yield fence.line, "this shell fence is outside any step, so it never runs", fix
+        for node in section.nodes:
+            if section.kind not in _RUNNING:
+                if isinstance(node, Fence) and _holds_commands(node):
+                    fix = "Move it into a numbered step, or mark it `norun`."
+                    yield node.line, "this shell fence is outside any step, so it never runs", fix
+            elif section.kind is not Kind.ROLLBACK and isinstance(node, Paragraph | Hidden):
+                yield from _indented_fence(plan, node)
 
 
-def _teardown(plan: Plan, flow: Flow) -> Iterator[_Warning]:
+def _holds_commands(fence: Fence) -> bool:
+    """A fence that only shows how to run the plan itself is not missed."""
+    runs = is_runnable(fence) or (language_of(fence) in OTHER_SHELLS and not is_illustration(fence))
+    return runs and not re.fullmatch(
+        r"(?:\s*+(?:#|(?:\$ )?director (?:apply|run|verify|teardown) ).*+)*+\s*", fence.code
+    )
+
+
+def _indented_fence(plan: Plan, node: Paragraph | Hidden) -> Iterator[Pitfall]:
+    if isinstance(node, Paragraph):
+        prose = node.text if "```" in node.text or "~~~" in node.text else ""
+        lines = plan.source.lines[node.line - 1 : node.line + 20] if prose else []
+    else:
+        lines = plan.source.lines[node.line - 1 : node.end]
+        lines = [] if lines[0].lstrip(" >").startswith("<") else lines
+    for number, line in enumerate(lines, node.line):
+        if isinstance(node, Paragraph) and not line.strip(" >"):
+            return
+        if re.match(rf"[ >]*(?: {{4}}|\t){_SHELL_OPENER}", line, re.I):
+            yield number, "this fence is indented too far to be one, so it never runs", "Indent it less."
+            return
+
+
+def _teardown(plan: Plan, flow: Flow) -> Iterator[Pitfall]:
     if plan.steps and not plan.teardown:
         yield 0, "the plan has no Teardown section", "Add `## Teardown`, to say how to remove what it makes."
     # What step 0 only gives a first value to, such as ID="", is not known.
     known = {name for name in flow.step_zero if all(step.id == "0" for step, _ in flow.setters[name])}
-    known |= flow.recorded_by.keys() | {question.name for question in plan.inputs}
+    known |= flow.recorded_by.keys() | flow.given
     steps = {step.id: step for step in plan.steps}
     for undo in plan.teardown:
         for block in undo.blocks:
             for name in sorted((flow.of(block).needs & flow.setters.keys()) - known):
-                setter = next((it.id for it, _ in flow.setters[name] if it in plan.steps), None)
+                setter = next((step.id for step, _ in flow.setters[name] if step.id in steps), None)
                 if setter is None:
                     continue
                 if name.endswith("()"):
@@ -122,7 +152,9 @@ def _teardown(plan: Plan, flow: Flow) -> Iterator[_Warning]:
                 yield block.line, f"teardown needs {name}, which step {setter} sets and nothing records", fix
             known |= flow.of(block).sets
     for undone in dict.fromkeys(undone for undo in plan.teardown for undone in undo.undoes):
-        if undone in steps and not any(block.role is Role.OBSERVE for block in steps[undone].blocks):
+        if undone in steps and not any(
+            block.role is Role.OBSERVE or block.write for block in steps[undone].blocks
+        ):
             message = f"step {undone} is undone by teardown but has no observe block"
             yield (
                 steps[undone].line,
@@ -131,7 +163,7 @@ def _teardown(plan: Plan, flow: Flow) -> Iterator[_Warning]:
             )
 
 
-def _choices(plan: Plan) -> Iterator[_Warning]:
+def _choices(plan: Plan) -> Iterator[Pitfall]:
     for question in plan.inputs:
         if question.default is not None and not question.allows(question.default):
             yield (

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 
 from director.plan.commonmark import HIDING_END, MAX_DEPTH, Token, parse_blocks
 from director.plan.diagnostics import Refusal
+from director.plan.inline import with_emoji
 from director.plan.source import Source
 
 MAX_HEADING = 1000
 
 # Lines that frame text and say nothing: HTML tags, and the first line of a GitHub alert.
-_FRAME = re.compile(
-    r"\[![A-Za-z]+\]|(?:</?[a-zA-Z][^<>]*>\s*)+|<summary>.*</summary>|<details>\s*<summary>.*"
-)
+_FRAME = re.compile(r"\[![A-Za-z]+\]|(?:</?[a-zA-Z][^<>]*>\s*)+")
+_SUMMARY = r"(?i)(?:<details[^<>]*>\s*)?<summary[^<>]*>(.*)|</details>"
 _RECORD_LINE = re.compile(r"[*_]*(?:→|->)[\s*_]*live\s+state", re.I)
 _MID_SENTENCE = re.compile(r"\b(?:no|an?|the|any|each|every|with|without|and|or|of|is|are|marked)$", re.I)
-_CUE_LINE = re.compile(r"[*_]*(?:Expected\b|[✔✅✓🔴💥])")
+_CUE_LINE = re.compile(r"[*_]*(?:Expected\b|Answers[*_]*:[*_ ]*`|[✔✅✓🔴💥])")
 
 
 @dataclass(slots=True)
@@ -31,7 +31,8 @@ class Paragraph:
     line: int
     text: str
     quoted: bool
-    listed: bool
+    # How many list items it is in.
+    listed: int
 
 
 @dataclass(slots=True)
@@ -51,7 +52,15 @@ class Hidden:
     end: int
 
 
-Node = Heading | Paragraph | Fence | Hidden
+@dataclass(slots=True)
+class Summary:
+    """The title of a <details>; with no text, its end."""
+
+    line: int
+    text: str
+
+
+Node = Heading | Paragraph | Fence | Hidden | Summary
 
 
 def read_nodes(source: Source, take: Callable[[Node], None]) -> None:
@@ -66,7 +75,8 @@ def read_nodes(source: Source, take: Callable[[Node], None]) -> None:
 
 
 def nodes_of(source: Source, token: Token) -> Iterator[Node]:
-    line, content, depth = token.line, token.text, token.quotes + token.items
+    line, depth = token.line, token.quotes + token.items
+    content = with_emoji(token.text) if token.kind in ("heading", "paragraph") else token.text
     if depth > MAX_DEPTH:
         message = f"quotes and lists are nested over the limit of {MAX_DEPTH} deep"
         raise Refusal(source.error(line, message, "Flatten them."))
@@ -85,7 +95,7 @@ def nodes_of(source: Source, token: Token) -> Iterator[Node]:
         if token.kind == "heading" and not (depth or underlined_cue):
             yield _heading(source, line, token.level, content)
         else:
-            yield from _paragraphs(line, content, bool(token.quotes), bool(token.items))
+            yield from _paragraphs(line, content, bool(token.quotes), token.items)
 
 
 def is_closed(fence: Token) -> bool:
@@ -111,10 +121,20 @@ def _heading(source: Source, line: int, level: int, text: str) -> Heading:
     return Heading(line, level, " ".join(text.split()))
 
 
-def _paragraphs(line: int, content: str, quoted: bool, listed: bool) -> Iterator[Paragraph]:
+def _paragraphs(line: int, content: str, quoted: bool, listed: int) -> Iterator[Node]:
     """One paragraph, or several where a cue opens a line with no blank line before it."""
     start, held = line, list[str]()
+    if "<summary" in content:
+        content = re.sub(r"(?is)<summary\b.{0,1000}?</summary>", _on_one_line, content)
     for number, text in enumerate(map(str.strip, content.split("\n")), line):
+        if text.startswith("<") and (found := re.fullmatch(_SUMMARY, text)):
+            if held:
+                yield Paragraph(start, " ".join(held), quoted, listed)
+                held = []
+            title = " ".join(re.sub(r"<[^<>]*>", " ", found[1] or "").split())
+            if title or found[1] is None:
+                yield Summary(number, title)
+            continue
         if not text or _FRAME.fullmatch(text):
             continue
         if held and _opens_anew(text, held[-1]):
@@ -125,6 +145,10 @@ def _paragraphs(line: int, content: str, quoted: bool, listed: bool) -> Iterator
         held.append(text)
     if held:
         yield Paragraph(start, " ".join(held), quoted, listed)
+
+
+def _on_one_line(found: re.Match[str]) -> str:
+    return found[0].replace("\n", " ") + "\n" * found[0].count("\n")
 
 
 def _opens_anew(line: str, previous: str) -> bool:

@@ -1,20 +1,24 @@
 """Whether a block's output is what its Expected paragraph says."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from director.plan.model import Expected, Span
-from director.plan.template import empty_variable, fill
+from director.plan.template import empty_variable, fill, fill_known, variables_in
 
 _ELLIPSIS = re.compile(r"…|\.\.\.")
 _WORD_EDGE = re.compile(r"[\w-]")
+_MOST_COMPARED = 2000
+_MOST_SHOWN = 60
 
 
 class Match(NamedTuple):
     # Why the output falls short; empty when it doesn't.
     failure: str
     lines: list[str]
+    # For an Expected fence that isn't met: its lines against the output's, marked `-`, `+` or with a space.
+    diff: str = ""
 
 
 def match(expected: Expected, output: str, values: Mapping[str, str], *, clipped: bool = False) -> Match:
@@ -31,7 +35,55 @@ def match(expected: Expected, output: str, values: Mapping[str, str], *, clipped
             reasons.append(_reason(span, values, found=line is not None))
         else:
             return Match(", and ".join(reasons), [line] if line else [])
-    return Match("", lines)
+    if not expected.lines:
+        return Match("", lines)
+    in_order = _match_lines(expected.lines, output, values)
+    return in_order if in_order.failure else Match("", lines + in_order.lines)
+
+
+def _match_lines(wanted: Sequence[str], output: str, values: Mapping[str, str]) -> Match:
+    """Each wanted line is a whole line of the output, give or take spaces. Others may come between."""
+    printed = [" ".join(line.split()) for line in output.splitlines()]
+    # A `$name` that the plan doesn't have is text, as in a listing of some other program's configuration.
+    if empty := next(
+        (name for line in wanted for name in variables_in(line) if values.get(name) == ""), None
+    ):
+        return Match(f"Expected uses ${empty}, which is empty", [])
+    shown, missing, position = [], [], 0
+    for line in wanted:
+        parts = [re.sub(r"\s+", " ", fill_known(part, values)) for part in _ELLIPSIS.split(line)]
+        at = next((at for at in range(position, len(printed)) if _is_line(parts, printed[at])), None)
+        shown.append("…".join(parts) if at is None else printed[at])
+        if at is None:
+            missing.append((shown[-1], any(_is_line(parts, text) for text in printed)))
+        else:
+            position = at + 1
+    if not missing:
+        return Match("", shown)
+    text, elsewhere = missing[0]
+    failure = f"the output has `{text}` out of order" if elsewhere else f"the output lacks the line `{text}`"
+    return Match(failure, [], _diff(shown, printed))
+
+
+def _is_line(parts: list[str], line: str) -> bool:
+    if len(parts) == 1:
+        return line == parts[0]
+    position, end = len(parts[0]), len(line) - len(parts[-1])
+    for part in parts[1:-1]:
+        if (position := line.find(part, position, end)) < 0:
+            return False
+        position += len(part)
+    return position <= end and line.startswith(parts[0]) and line.endswith(parts[-1])
+
+
+def _diff(wanted: list[str], printed: list[str]) -> str:
+    from difflib import unified_diff
+
+    lines = list(unified_diff(wanted, printed[:_MOST_COMPARED], "expected", "output", lineterm="", n=2))
+    rest = len(lines) - _MOST_SHOWN
+    return "\n".join(
+        [line[:300] for line in lines[:_MOST_SHOWN]] + [f"… and {rest:,} more lines"] * (rest > 0)
+    )
 
 
 def _reason(span: Span, values: Mapping[str, str], *, found: bool) -> str:
@@ -49,6 +101,11 @@ def _find(span: Span, output: str, values: Mapping[str, str]) -> str | None:
         sources[0] = rf"{sources[0]}(?<![\w-]{sources[0]})"
     if _WORD_EDGE.match(parts[-1][-1:]):
         sources[-1] += r"(?![\w-])"
+    # A whole number is no part of `0.75` or `1,200`.
+    if number := re.match(r"\d+(?![\w.,])", parts[0]):
+        sources[0] = r"(?<!\d\.)" + (r"(?<!\d,)" if len(number[0]) == 3 else "") + sources[0]
+    if number and parts == [number[0]]:
+        sources[0] += r"(?!\.\d|,\d{3}(?!\d))"
     first, *rest = map(re.compile, sources)
     position = 0
     while position <= len(output) and (start := first.search(output, position)):

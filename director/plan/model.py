@@ -205,6 +205,8 @@ class Plan:
     # Kept out of `all_steps`, since a fault in that section stops nothing until a rollback is asked for.
     rollback: tuple[Step, ...] = ()
     rollback_problems: tuple[Diagnostic, ...] = ()
+    # What the reader passed over, though it looks as if it were meant to count.
+    warnings: tuple[Diagnostic, ...] = ()
 
     @property
     def all_steps(self) -> list[Step]:

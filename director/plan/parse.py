@@ -1,31 +1,39 @@
 """From a document's sections to a Plan, with every problem found on the way."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from director.plan.diagnostics import Diagnostic
-from director.plan.fences import is_illustration, is_shell
+from director.plan.fences import is_runnable
 from director.plan.flow import Flow
 from director.plan.inputs import read_inputs
 from director.plan.markdown import Fence
-from director.plan.model import Plan, Step
+from director.plan.model import Plan, Step, StepKind
+from director.plan.placeholders import unfilled_in
 from director.plan.requires import read_clauses
 from director.plan.sections import Kind, Section
 from director.plan.source import Source
-from director.plan.steps import read_step, read_teardown
+from director.plan.steps import read_step, read_undos
 from director.plan.template import variables_in
 
 
 def parse(source: Source, sections: list[Section]) -> tuple[Plan, Flow, list[Diagnostic]]:
-    """The plan is fit to run only if none of the diagnostics is an error."""
+    """The plan is fit to run only if there is no diagnostic. Warnings are in the plan itself."""
     problems: list[Diagnostic] = []
     of_kind = {kind: [section for section in sections if section.kind is kind] for kind in Kind}
     if all(section.id == "0" for section in of_kind[Kind.STEP]):
-        problems.append(
-            source.error(0, "the plan has no step", "Start one with a heading like `## 1. Title`.")
+        fix = (
+            "Start one with a heading like `## 1. Title`. "
+            f"To run the file as it is, block by block: director walk {source.name}"
         )
+        problems.append(source.error(0, "the plan has no step", fix))
 
     updates, teardowns = _with_commands(of_kind[Kind.UPDATE]), _with_commands(of_kind[Kind.TEARDOWN])
     _refuse_repeats(source, of_kind[Kind.STEP] + updates + teardowns, problems)
     steps = [read_step(source, section, problems) for section in of_kind[Kind.STEP]]
-    provides, requires = read_clauses(of_kind[Kind.OPENING])
+    provides, requires = read_clauses(source, of_kind[Kind.OPENING], problems)
+    rollbacks, faults = list(filter(runnable_fences, of_kind[Kind.ROLLBACK])), list[Diagnostic]()
+    _refuse_repeats(source, rollbacks, faults)
     plan = Plan(
         source,
         of_kind[Kind.OPENING][-1].title,
@@ -35,18 +43,23 @@ def parse(source: Source, sections: list[Section]) -> tuple[Plan, Flow, list[Dia
         next((step for step in steps if step.id == "0"), None),
         tuple(step for step in steps if step.id != "0"),
         read_step(source, updates[0], problems) if updates else None,
-        tuple(read_teardown(source, teardowns[0], problems)) if teardowns else (),
+        tuple(read_undos(source, teardowns[0], problems)) if teardowns else (),
+        tuple(read_undos(source, rollbacks[0], faults)) if rollbacks else (),
     )
     flow = Flow(plan)
-    _check_references(plan, flow, problems)
-    for step in plan.all_steps:
-        _refuse_recorded_secrets(plan, step, problems)
-    return plan, flow, problems
+    _check_requirements(plan, problems)
+    _check_steps(plan, flow, plan.all_steps, problems)
+    _check_steps(plan, flow, plan.rollback, faults)
+    faults += [
+        found for part in plan.rollback for block in part.blocks for found in unfilled_in(plan, part, block)
+    ]
+    warnings = tuple(problem for problem in problems if problem.severity != "error")
+    plan = replace(plan, rollback_problems=tuple(faults), warnings=warnings)
+    return plan, flow, [problem for problem in problems if problem.severity == "error"]
 
 
 def runnable_fences(section: Section) -> list[Fence]:
-    fences = (node for node in section.nodes if isinstance(node, Fence))
-    return [fence for fence in fences if is_shell(fence) and not is_illustration(fence)]
+    return [node for node in section.nodes if isinstance(node, Fence) and is_runnable(node)]
 
 
 def _with_commands(sections: list[Section]) -> list[Section]:
@@ -62,24 +75,45 @@ def _refuse_repeats(source: Source, sections: list[Section], problems: list[Diag
             problems.append(source.error(section.line, message, "Renumber or merge them."))
 
 
-def _check_references(plan: Plan, flow: Flow, problems: list[Diagnostic]) -> None:
-    source, inputs = plan.source, {found.name for found in plan.inputs}
-    for condition in sorted({c for step in plan.all_steps for c in step.conditions}, key=lambda c: c.line):
-        if condition.name not in inputs and condition.name not in flow.setters:
-            message = (
-                f"this branch tests {condition.name}, which is neither an input nor a variable of the plan"
-            )
-            problems.append(source.error(condition.line, message, "Correct the name, or add the input."))
+def _check_requirements(plan: Plan, problems: list[Diagnostic]) -> None:
+    inputs = {question.name for question in plan.inputs}
     for requirement in plan.requires:
         if requirement.when and requirement.when.name not in inputs:
             message = f"this requirement depends on {requirement.when.name}, which is not an input"
-            problems.append(source.error(requirement.line, message, "Correct the name, or add the input."))
-    ids = {step.id for step in plan.steps}
-    for step in plan.teardown:
+            problems.append(
+                plan.source.error(requirement.line, message, "Correct the name, or add the input.")
+            )
+
+
+def _check_steps(plan: Plan, flow: Flow, steps: Sequence[Step], problems: list[Diagnostic]) -> None:
+    source, lines = plan.source, {step.id: step.line for step in plan.steps}
+    conditions = {condition for step in steps for condition in step.conditions}
+    known = flow.given.union(flow.setters, *map(flow.sets, steps)) if conditions else frozenset()
+    for name, _, line in sorted(conditions, key=lambda condition: condition.line):
+        if name not in known:
+            message = f"this branch tests {name}, which is neither an input nor a variable of the plan"
+            problems.append(source.error(line, message, "Correct the name, or add the input."))
+    for step in steps:
         for undone in step.undoes:
-            if undone not in ids:
+            if undone not in lines:
                 message = f"this heading undoes step {undone}, which the plan doesn't have"
                 problems.append(source.error(step.line, message, "Name the step that made the thing."))
+        if step.hosts and step.id == "0":
+            fix = "Move (hosts: …) to the steps that act there."
+            problems.append(source.error(step.line, "step 0 always runs here, not on hosts", fix))
+        for followed in step.follows:
+            if cause := _cannot_follow(step, followed, lines):
+                fix = "In a numbered step's heading, name an earlier numbered step."
+                problems.append(source.error(step.line, f"(when §{followed} acts) can't hold: {cause}", fix))
+        _refuse_recorded_secrets(plan, step, problems)
+
+
+def _cannot_follow(step: Step, followed: str, lines: dict[str, int]) -> str | None:
+    if step.kind is not StepKind.NUMBERED:
+        return "only a numbered step can follow another"
+    if followed not in lines:
+        return "step 0 never acts" if followed == "0" else f"the plan has no step {followed}"
+    return None if lines[followed] < step.line else f"step {followed} doesn't come before this one"
 
 
 def _refuse_recorded_secrets(plan: Plan, step: Step, problems: list[Diagnostic]) -> None:

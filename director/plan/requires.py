@@ -1,51 +1,104 @@
-"""Reading the Provides and Requires clauses of a plan's opening blockquotes."""
+"""Reading the Provides and Requires clauses of a plan's opening."""
 
 import re
 from urllib.parse import unquote
 
+from director.plan.diagnostics import Diagnostic
 from director.plan.inline import split_spans
 from director.plan.markdown import Paragraph
 from director.plan.model import Condition, Requirement
 from director.plan.script import NAME
 from director.plan.sections import Section
+from director.plan.source import Source
 
-_KEYWORD = re.compile(r"(?:\*\*|__)(provides|requires):?(?:\*\*|__)", re.I)
-_OF_OTHERS = re.compile(r"\s*(?:this|these|it)\b", re.I)
-_MENTION = re.compile(
-    r"\[[^\[\]]*\]\(<?(?P<link>[^()\s#<>]+\.md)(?:#[^()\s]*)?>?\)"
-    r"|`(?P<span>[^`\s]+\.md)`"
-    rf"|\(only when `(?P<name>{NAME})=(?P<value>[^`]*)`\)",
-    re.I,
+_BOLD = r"(?:\*\*|__)((?i:provides|requires)):?(?:\*\*|__)"
+# With no bold, the word opens a clause only if a plan's name, or a list, comes straight after it.
+_PLAIN = (
+    r"(?<![\w`])[*_]*(Provides|Requires|REQUIRES|Depends on"
+    r"|(?i:^requires|^prerequisites?|this plan requires))"
+    r"[*_]*:?[*_]*(?:(?<=Provides)|(?<=Provides:)"
+    r"|(?=\s*$|\s+(?:the plans? )?(?:\[[^\[\]]*\]\(<?|`)?[^\s`]+\.md\b))"
 )
+_OF_OTHERS = r"(?i)\s*(?:this|these|it)\b"
+_VARIABLES = r"(?:`[^`]*`|(?-i:[A-Z][A-Z0-9]*_\w+))"
+_MENTION = (
+    r"(?i)\[[^\[\]]*\]\(<?(?P<link>[^()\s#<>]+\.md)(?:#[^()\s]*)?>?\)"
+    r"|`(?P<span>[^`\s]+\.md)`"
+    r"|(?<![\w./:-])(?P<bare>[\w./-]+\.md)\b"
+    rf"|[(,;]\s*only (?:when|if) `?(?P<name>{NAME})`?=`?(?P<value>[^`)]*)`?(?=[,;)])"
+    rf"|[(,;]\s*for (?P<values>{_VARIABLES}(?:(?:, ?|,? and | & | ){_VARIABLES})*)(?=\)|[,;] only)"
+)
+_CONNECTIVE = r"(?i)(?:[\s,.;:&)*_]|\b(?:and|the|plans?)\b)*"
 
 
-def read_clauses(opening: list[Section]) -> tuple[tuple[str, ...], tuple[Requirement, ...]]:
+def read_clauses(
+    source: Source, opening: list[Section], problems: list[Diagnostic]
+) -> tuple[tuple[str, ...], tuple[Requirement, ...]]:
     provides: list[str] = []
     requires: list[Requirement] = []
     clause = ""
     for node in (node for section in opening for node in section.nodes):
-        if not (isinstance(node, Paragraph) and (node.quoted or (node.listed and clause))):
+        if not isinstance(node, Paragraph) or not (
+            clause or re.search(r"(?i)requi|provides|depends", node.text)
+        ):
             clause = ""
             continue
-        pieces = _KEYWORD.split(node.text)
-        keywords = [clause if node.listed else "", *(keyword.lower() for keyword in pieces[1::2])]
-        for index, (clause, text) in enumerate(zip(keywords, pieces[::2], strict=True)):
-            if index and clause == "requires" and _OF_OTHERS.match(text):
+        pieces = re.split(f"{_BOLD}|{_PLAIN}", node.text)
+        words = [(bold or plain).lower() for bold, plain in zip(pieces[1::3], pieces[2::3], strict=True)]
+        continued = clause if node.listed else ""
+        keywords = [continued, *("provides" if word == "provides" else "requires" for word in words)]
+        for index, (clause, text) in enumerate(zip(keywords, pieces[::3], strict=True)):
+            if index and clause == "requires" and re.match(_OF_OTHERS, text):
                 clause = ""
-            elif clause == "provides":
+            elif clause == "provides" and (node.quoted or continued):
                 provides += [span for span in split_spans(text)[1::2] if not span.endswith(".md")]
             elif clause == "requires":
-                requires += _requirements(text, node.line)
-    unique = {(found.file, str(found.when)): found for found in requires}
-    return tuple(provides), tuple(unique.values())
+                found = _requirements(source, text, node.line, problems)
+                # Outside a quote it may be prose about a document, unless it says nothing else.
+                if node.quoted or continued or re.fullmatch(_CONNECTIVE, re.sub(_MENTION, "", text)):
+                    requires += found
+                    continue
+                clause = ""
+                if found:
+                    message = f"this is not read as a requirement, so {found[0].file} is not checked"
+                    fix = f"Write it as a quote: > **Requires** `{found[0].file}`"
+                    problems.append(source.warning(node.line, message, fix))
+    return tuple(provides), _merged(source, requires, problems)
 
 
-def _requirements(text: str, line: int) -> list[Requirement]:
+def _requirements(source: Source, text: str, line: int, problems: list[Diagnostic]) -> list[Requirement]:
     found: list[Requirement] = []
-    for mention in _MENTION.finditer(text):
-        file = mention["span"] or unquote(mention["link"] or "")
+    position = 0
+    for mention in re.finditer(_MENTION, text):
+        # A name with no markup counts only in a plain list of them, and not in "see notes.md".
+        listed = re.fullmatch(_CONNECTIVE, text[position : mention.start()])
+        file = mention["span"] or unquote(mention["link"] or "") or (mention["bare"] if listed else "")
+        position = mention.end()
         if file and "://" not in file and "\0" not in file:
             found.append(Requirement(file.removeprefix("./"), line, None))
         elif mention["name"] and found:
             found[-1] = found[-1]._replace(when=Condition(mention["name"], mention["value"], line))
+        elif mention["values"] and found:
+            names = tuple(name.strip("`$") for name in re.findall(_VARIABLES, mention["values"]))
+            if all(re.fullmatch(NAME, name) for name in names):
+                found[-1] = found[-1]._replace(values=found[-1].values + names)
+            elif any(name.isupper() for name in names):
+                fix = "Name shell variables, as in (for `DB_URL`, `DB_PORT`)."
+                problems.append(source.error(line, f"(for {mention['values']}) can't be read", fix))
     return found
+
+
+def _merged(
+    source: Source, requires: list[Requirement], problems: list[Diagnostic]
+) -> tuple[Requirement, ...]:
+    unique: dict[tuple[str, str], Requirement] = {}
+    giver: dict[str, str] = {}
+    for found in requires:
+        earlier = unique.get((found.file, str(found.when)), found)
+        values = tuple(dict.fromkeys(earlier.values + found.values))
+        unique[found.file, str(found.when)] = found._replace(values=values)
+        for name in found.values if found.when is None else ():
+            if giver.setdefault(name, found.file) != found.file:
+                message = f"{name} is taken from both {giver[name]} and {found.file}"
+                problems.append(source.error(found.line, message, "Take it from one."))
+    return tuple(unique.values())

@@ -1,6 +1,8 @@
 """Dividing a document into the sections that mean something, by their headings."""
 
 import re
+from bisect import bisect
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -19,6 +21,7 @@ class Kind(Enum):
     STEP_LIST = auto()
     UPDATE = auto()
     TEARDOWN = auto()
+    ROLLBACK = auto()
     LIVE_STATE = auto()
     PROSE = auto()
 
@@ -41,7 +44,7 @@ class Section:
 
 _ID = r"\d+(?:\.\d+)*[a-z]?"
 _NUMBERED = re.compile(
-    rf"[^\w§]*(?:(?:step\s*§?|§)\s*({_ID})\b|({_ID})(?:[.):](?!\d)| [—–-] )|(\d+(?:\.\d+)+[a-z]?) )"
+    rf"[^\w§]*(?:(?:step\s*§?|§)\s*({_ID})\b|({_ID})(?:\\?[.):](?!\d)| [—–-] )|(\d+(?:\.\d+)+[a-z]?) )"
     r"[\s.):—–-]*(.*)",
     re.I,
 )
@@ -49,11 +52,14 @@ _BRANCH = re.compile(r"[^\w]*([A-Za-z_]\w*)`?=`?(?:\"([^\"]*)\"|'([^']*)'|([^\s`
 _REMARK = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
 _ASIDE = re.compile(r"\s*[:,—–]|\s-\s")
 _LEAD_IN = re.compile(r"^(?:[\w-]+ ?[:/—–&] ?|(?:full|complete|current|final|optional|manual) )")
+_MAY_BE_STEPS = (Kind.UPDATE, Kind.ROLLBACK, Kind.STEP_LIST)
+_BARE_NUMBER = r"([^\w§]*)(\d{1,5})[*_]* (?=\S)"
 _NAMES = {
     Kind.INPUTS: re.compile(r"provisioning inputs\b"),
     Kind.LIVE_STATE: re.compile(r"live state(?! ?\w)"),
     Kind.UPDATE: re.compile(r"update\b"),
     Kind.TEARDOWN: re.compile(r"tear[- ]?down\b"),
+    Kind.ROLLBACK: re.compile(r"roll[- ]?back\b"),
     Kind.STEP_LIST: re.compile(r"steps\b"),
 }
 
@@ -78,14 +84,44 @@ def read_sections(source: Source) -> list[Section]:
             return
         steps += opened.kind is Kind.STEP and opened.id != "0"
         if steps > MAX_STEPS:
-            message = f"the plan is over the limit of {MAX_STEPS:,} steps"
-            raise Refusal(source.error(opened.line, message, "Split it into several plans."))
+            raise _too_many(source, opened)
         current.end = opened.line - 1
         sections.append(opened)
 
     read_nodes(source, take)
     sections[-1].end = len(source.lines)
+    for opened in _take_bare_numbers(sections):
+        if (steps := steps + (opened.id != "0")) > MAX_STEPS:
+            raise _too_many(source, opened)
     return sections
+
+
+def _too_many(source: Source, section: Section) -> Refusal:
+    message = f"the plan is over the limit of {MAX_STEPS:,} steps"
+    return Refusal(source.error(section.line, message, "Split it into several plans."))
+
+
+def _take_bare_numbers(sections: list[Section]) -> Iterator[Section]:
+    """Make `## 2 Title` a step where its number fits the run of steps, which `## 2024 in review` doesn't."""
+    numbers = {
+        index: int(re.split(r"\D", section.id)[0][:9])
+        for index, section in enumerate(sections)
+        if section.kind is Kind.STEP
+    }
+    places, taken, previous = list(numbers), set(numbers.values()), 0
+    for index, section in enumerate(sections):
+        previous = numbers.get(index, previous)
+        heading = section.heading
+        bare = section.kind is Kind.PROSE and heading.level > 1 and re.match(_BARE_NUMBER, heading.text)
+        if not bare or (number := int(bare[2])) in taken:
+            continue
+        later = places[bisect(places, index) :][:1]
+        if number in (previous, previous + 1) or (later and previous < number < numbers[later[0]]):
+            text = f"{bare[1]}{bare[2]}. {heading.text[bare.end() :]}"
+            read = _section(Heading(heading.line, heading.level, text))
+            section.kind, section.id, section.title = read.kind, read.id, read.title
+            previous = number
+            yield section
 
 
 def branch_of(heading: Heading) -> tuple[str, str] | None:
@@ -112,7 +148,7 @@ def _section(heading: Heading) -> Section:
     for kind, pattern in _NAMES.items():
         if numbered:
             # "7. Teardown" is the Teardown, never a step of apply; but "3. Update" is a step.
-            named = kind not in (Kind.UPDATE, Kind.STEP_LIST) and pattern.fullmatch(_ASIDE.split(name)[0])
+            named = kind not in _MAY_BE_STEPS and pattern.fullmatch(_ASIDE.split(name)[0])
         else:
             named = pattern.match(name) or (
                 kind is not Kind.STEP_LIST and pattern.match(_LEAD_IN.sub("", name))

@@ -1,23 +1,38 @@
 """Reading a section into steps: markers, branches, blocks and their roles."""
 
 import re
+from collections import deque
 from dataclasses import replace
 from typing import NamedTuple
 
+from director.plan import fences
 from director.plan.diagnostics import Diagnostic
-from director.plan.expected import combine, read_expected
-from director.plan.fences import commands_of, is_illustration, is_shell, read_info
-from director.plan.inline import ACTING, Marker, bold_label, markers_in, opening_markers
-from director.plan.markdown import Fence, Heading, Node, Paragraph
-from director.plan.model import Block, Branch, Condition, Record, Role, Step
+from director.plan.expected import combine, is_unfinished, read_expected, unread_span
+from director.plan.headings import read_options, undone_by
+from director.plan.inline import (
+    ACTING,
+    Marker,
+    bold_label,
+    markers_in,
+    opening_markers,
+    split_spans,
+    with_emoji,
+)
+from director.plan.markdown import Fence, Heading, Node, Paragraph, Summary
+from director.plan.model import Answer, Block, Branch, Condition, Record, Role, Step
+from director.plan.prompts import commands_of
 from director.plan.records import read_record
-from director.plan.script import read_script
-from director.plan.sections import Kind, Section, branch_of, title_of
+from director.plan.script import Script, Use, names_in, read_script
+from director.plan.sections import Section, branch_of, title_of
 from director.plan.source import Source
+from director.plan.template import braced_variables, variables_in
 
 _REQUIRES = re.compile(r"[\W_]*requires(?![^\W_])", re.I)
-_UNDOES = re.compile(r"\bundo(?:es)?\s+((?:(?:§+|steps?)?\s*+\d[\w.]*(?:\s|[,&+/–-]|and\b)*)+)", re.I)
-_UNDONE = re.compile(r"(\d+(?:\.\d+)*[a-z]?)(?:\s*[–-]\s*§?(\d+)\b)?")
+_ANSWERS = re.compile(r"[*_]*answers[*_]*:[*_]*", re.I)
+_TEXT = ("text", "txt", "plaintext")
+_DATA = (*_TEXT, "output", "log", "json", "yaml", "yml", "toml", "ini", "xml", "html", "csv", "diff")
+# Below every heading's level, so that a heading ends a <summary>'s scope too.
+_SUMMARY_LEVEL = 7
 
 
 class _Scope(NamedTuple):
@@ -29,50 +44,37 @@ class _Scope(NamedTuple):
 
 
 def read_step(source: Source, section: Section, problems: list[Diagnostic]) -> Step:
-    reader = _Reader(source, section, problems)
-    for node in section.nodes:
-        reader.read(node)
-    return reader.step()
+    return _Reader(source, section, problems).step()
 
 
-def read_teardown(source: Source, section: Section, problems: list[Diagnostic]) -> list[Step]:
-    """A branch heading belongs to the part above it, and so is guarded by that part's `undoes`."""
+def read_undos(source: Source, section: Section, problems: list[Diagnostic]) -> list[Step]:
+    """A Teardown's or Rollback's parts. A branch heading shares the `undoes` of the part above it."""
     parts = [replace(section, nodes=[])]
     for node in section.nodes:
-        if (
-            isinstance(node, Heading)
-            and "undoes" in node.text.lower()
-            and not (node.level == 3 and _undone(node))
-        ):
+        undone = undone_by(node.text) if isinstance(node, Heading) and node.level == 3 else ()
+        if isinstance(node, Heading) and "undoes" in node.text.lower() and not undone:
             fix = "Write it in a ### heading, as in `### Remove the folder (undoes §1)`."
             problems.append(
                 source.error(node.line, "this `undoes` can't be read, so it would guard nothing", fix)
             )
-        if isinstance(node, Heading) and node.level == 3 and (_undone(node) or not branch_of(node)):
+        if isinstance(node, Heading) and node.level == 3 and (undone or not branch_of(node)):
             parts[-1].end = node.line - 1
-            name = f"teardown.{len(parts)}"
-            parts.append(Section(Kind.TEARDOWN, node, name, title_of(node.text), section.end))
+            name = f"{section.id}.{len(parts)}"
+            parts.append(Section(section.kind, node, name, title_of(node.text), section.end))
         else:
             parts[-1].nodes.append(node)
-    inherited = _undone(section.heading)
+    steps = [read_step(source, part, problems) for part in parts]
+    inherited = undone_by(section.heading.text)
     return [
-        replace(read_step(source, part, problems), undoes=_undone(part.heading) or inherited)
-        for part in parts
+        replace(step, undoes=undone_by(part.heading.text) or inherited, hosts=step.hosts or steps[0].hosts)
+        for step, part in zip(steps, parts, strict=True)
     ]
-
-
-def _undone(heading: Heading) -> tuple[str, ...]:
-    found = _UNDOES.search(re.sub(r"\]\([^()]*\)|[`*_\[\]:]", " ", heading.text))
-    ids: list[str] = []
-    for first, last in _UNDONE.findall(found[1]) if found else ():
-        spread = last and first.isdigit() and 0 < int(last) - int(first) < 1000
-        ids += map(str, range(int(first), int(last) + 1)) if spread else [first]
-    return tuple(ids)
 
 
 class _Reader:
     def __init__(self, source: Source, section: Section, problems: list[Diagnostic]) -> None:
         self._source, self._section, self._problems = source, section, problems
+        self._unread: deque[Node] = deque(section.nodes)
         self._marks: list[tuple[Marker, Branch]] = []
         self._blocks: list[Block] = []
         self._records: list[Record] = []
@@ -81,8 +83,6 @@ class _Reader:
         self._label: set[Marker] = set()
         self._lead = ""
         self._after_illustration = False
-        self._heading(section.heading, level=2)
-        self._own_branch = self._branch
 
     @property
     def _branch(self) -> Branch:
@@ -90,46 +90,65 @@ class _Reader:
 
     def step(self) -> Step:
         section = self._section
+        self._heading(section.heading, level=2)
+        own_branch = self._branch
+        while self._unread:
+            self._read(self._unread.popleft())
+        title, hosts, follows = read_options(self._source, section.line, section.title, self._problems)
+        title = (title if title == section.title else title_of(title)) or f"Step {section.id}"
         parts = tuple(self._marks), tuple(self._blocks), tuple(self._records), tuple(self._prose)
-        title = section.title or f"Step {section.id}"
-        return Step(section.id, title, section.line, section.end, *parts, branch=self._own_branch)
+        return Step(section.id, title, section.line, section.end, *parts, (), own_branch, hosts, follows)
 
-    def read(self, node: Node) -> None:
-        if isinstance(node, Heading):
-            self._heading(node, node.level)
-        elif isinstance(node, Paragraph):
-            self._paragraph(node)
-        elif isinstance(node, Fence):
+    def _error(self, line: int, message: str, fix: str) -> None:
+        self._problems.append(self._source.error(line, message, fix))
+
+    def _warn(self, line: int, message: str, fix: str) -> None:
+        self._problems.append(self._source.warning(line, message, fix))
+
+    def _read(self, node: Node) -> None:
+        if isinstance(node, Fence):
             self._fence(node)
             self._lead = ""
+        elif isinstance(node, Paragraph):
+            self._paragraph(node)
+        elif isinstance(node, Heading):
+            self._heading(node, node.level)
+            options = read_options(self._source, node.line, node.text, self._problems)
+            if options.hosts or options.follows:
+                message = "`hosts` and `when` count only in a step's own heading"
+                self._error(node.line, message, "Move it there, or make this a step of its own.")
+        elif isinstance(node, Summary):
+            self._summary(node)
 
     def _heading(self, heading: Heading, level: int) -> None:
         while self._scopes[-1].level >= level:
             self._scopes.pop()
         outer, markers = self._scopes[-1], markers_in(heading.text)
         branch = outer.branch
-        if heading.level > 2 and (condition := branch_of(heading)):
+        if 2 < heading.level < _SUMMARY_LEVEL and (condition := branch_of(heading)):
             branch += (Condition(*condition, heading.line),)
         checks_only = (outer.checks_only or Marker.CHECKS in markers) and not markers & ACTING
         self._scopes.append(_Scope(level, branch, checks_only))
         self._marks += [(marker, branch) for marker in sorted(markers)]
         self._label, self._lead = set(), ""
 
+    def _summary(self, summary: Summary) -> None:
+        """With a marker, it is a heading for what its <details> holds."""
+        if markers_in(summary.text):
+            self._heading(Heading(summary.line, _SUMMARY_LEVEL, summary.text), _SUMMARY_LEVEL)
+            self._prose.append((summary.text, self._branch))
+        elif not summary.text and self._scopes[-1].level == _SUMMARY_LEVEL:
+            self._scopes.pop()
+
     def _paragraph(self, paragraph: Paragraph) -> None:
         text, self._lead = paragraph.text, ""
         if record := read_record(paragraph.line, text, self._branch):
             self._records.append(record)
             return
-        expected = read_expected(paragraph.line, text)
-        if expected and self._blocks and not self._after_illustration:
-            block = self._blocks[-1]
-            self._blocks[-1] = replace(block, expected=combine(block.expected, expected))
+        if self._expected(paragraph) or self._answers(paragraph):
             return
-        if expected and not self._after_illustration:
-            message = "this Expected paragraph has no block before it, so it checks nothing"
-            self._problems.append(self._source.warning(paragraph.line, message, "Put it after its block."))
         self._lead = text
-        self._prose.append(("• " * paragraph.listed + text, self._branch))
+        self._prose.append(("• " * bool(paragraph.listed) + text, self._branch))
         markers = opening_markers(text)
         if (label := bold_label(text)) is not None:
             self._label = markers_in(label)
@@ -137,24 +156,134 @@ class _Reader:
         if Marker.GATE in markers:
             self._marks.append((Marker.GATE, self._branch))
 
+    def _expected(self, paragraph: Paragraph) -> bool:
+        line, text = paragraph.line, paragraph.text
+        expected = None if self._after_illustration else read_expected(line, text)
+        if not expected:
+            return False
+        if not self._blocks:
+            message = "this Expected paragraph has no block before it, so it checks nothing"
+            self._warn(line, message, "Put it after its block.")
+            return False
+        if is_unfinished(text):
+            expected = read_expected(line, text, *self._continuation(paragraph)) or expected
+        if span := unread_span(text):
+            message = f"`{span}` is not checked: only an Expected paragraph's first sentence is"
+            self._warn(line, message, 'Join it to that sentence with "and", or move it to its own paragraph.')
+        block = self._blocks[-1]
+        if block.write and (expected.groups or expected.lines):
+            self._error(line, "a `write=` fence prints nothing to expect", "Put this after a verify block.")
+        self._blocks[-1] = replace(block, expected=combine(block.expected, expected))
+        return True
+
+    def _continuation(self, paragraph: Paragraph) -> tuple[list[str], list[str]]:
+        """The list items, or the lines of the `text` fence, that finish an Expected sentence."""
+        unread, items = self._unread, []
+        while unread and isinstance(item := unread[0], Paragraph) and item.listed > paragraph.listed:
+            if read_record(item.line, item.text, ()) or opening_markers(item.text):
+                break
+            items.append(item.text)
+            unread.popleft()
+        fence = unread[0] if unread and not items else None
+        if isinstance(fence, Fence) and fences.language_of(fence) in _TEXT:
+            plain = not (
+                fences.is_runnable(fence) or fences.is_illustration(fence) or fences.asks_to_run(fence)
+            )
+            if plain:
+                self._prose.append((fence.code.rstrip(), self._branch))
+                unread.popleft()
+                return [], fence.code.split("\n")
+        return items, []
+
+    def _answers(self, paragraph: Paragraph) -> bool:
+        opener = _ANSWERS.match(paragraph.text)
+        if not opener or self._after_illustration:
+            return False
+        text = paragraph.text[opener.end() :]
+        if not text.strip():
+            text = "; ".join(self._continuation(paragraph)[0])
+        parts = split_spans(re.sub(r"(?i)(→|->)\s*(?:enter|return)\b", r'\1 `""`', text))
+        arrows = [joint.strip() in ("→", "->") for joint in parts[2::4]]
+        on_tty = bool(self._blocks) and self._blocks[-1].tty
+        if not (any(arrows) or on_tty):
+            return False
+        if not on_tty:
+            self._error(
+                paragraph.line, "these answers follow no `tty` block", "Add `tty` to the block's fence."
+            )
+        elif not arrows or not all(arrows) or len(parts) % 4 != 1 or not all(map(str.strip, parts[1::4])):
+            fix = "Write them like this: Answers: `Name:` → `$NAME`; `Continue?` → `y`"
+            self._error(paragraph.line, "these answers can't be read", fix)
+        else:
+            pairs = zip(parts[1::4], parts[3::4], strict=True)
+            answers = tuple(Answer(prompt, "" if reply == '""' else reply) for prompt, reply in pairs)
+            self._blocks[-1] = replace(self._blocks[-1], answers=self._blocks[-1].answers + answers)
+        return True
+
     def _fence(self, fence: Fence) -> None:
-        self._after_illustration = is_illustration(fence)
-        code = commands_of(fence) if is_shell(fence) and not self._after_illustration else ""
-        if not code.strip():
+        self._after_illustration = fences.is_illustration(fence)
+        info = fences.read_info(self._source, fence, self._problems) if fences.is_runnable(fence) else None
+        code = fence.code
+        if info and not (info.write or info.interpreter):
+            code = commands_of(code, session=fences.language_of(fence) == "console")
+        if not info or not (code.strip() or info.write):
             self._prose.append((fence.code.rstrip(), self._branch))
+            if not self._after_illustration:
+                self._passed_over(fence)
             return
-        info, script = read_info(self._source, fence, self._problems), read_script(code)
-        if any(Marker.GATE in markers_in(comment) for comment in script.comments):
+        script = _script(info, code)
+        if any(Marker.GATE in markers_in(with_emoji(comment)) for comment in script.comments):
             self._marks.append((Marker.GATE, self._branch))
-        role = self._role(info.flags)
+        role = Role.ACTION if info.write else self._role(info.flags)
         if role is Role.REQUIRES and self._section.id != "0":
             fix = "Move it to `## 0. Variables`, or mark it `verify`."
-            self._problems.append(self._source.error(fence.line, "`requires` belongs in step 0", fix))
-        timeout, wait = info.durations.get("timeout"), info.durations.get("wait")
-        tty, once = "tty" in info.flags, "once" in info.flags
-        self._blocks.append(
-            Block(fence.line, code, role, script, self._branch, None, timeout, wait, tty, once)
+            self._error(fence.line, "`requires` belongs in step 0", fix)
+        if info.write and self._section.id == "0":
+            message = "step 0 runs under every verb, so it can't write a file"
+            self._error(fence.line, message, "Move this fence to a numbered step.")
+        if info.retries and role is not Role.ACTION:
+            fix = "To repeat a check until it passes, use wait=30s."
+            self._error(fence.line, "`retry=` is for actions, and this block is not one", fix)
+        block = Block(
+            fence.line,
+            code,
+            role,
+            script,
+            self._branch,
+            timeout=info.durations.get("timeout"),
+            wait=info.durations.get("wait"),
+            tty="tty" in info.flags,
+            once="once" in info.flags,
+            local="local" in info.flags,
+            sudo="sudo" in info.flags,
+            retries=info.retries,
+            delay=info.durations.get("delay", 0),
+            watch=info.watch,
+            write=info.write,
+            interpreter=info.interpreter,
         )
+        self._blocks.append(block)
+
+    def _passed_over(self, fence: Fence) -> None:
+        """Say so, if a fence that doesn't run looks as if it were meant to."""
+        language = fences.language_of(fence)
+        if fences.is_runnable(fence):
+            is_session = bool(fence.code.strip())
+            cause = "no line in it starts with `$ `" if is_session else "it is empty"
+            fix = "Put `$ ` before each command, or mark it `norun`." if is_session else "Fill it in."
+        else:
+            named = language and language not in fences.CHECK_WORDS
+            cause = f"Director doesn't run `{language}`" if named else "it names no language"
+            fix = "Mark it `bash`, name its interpreter with `with=COMMAND`, or mark it `norun`."
+        is_sample = language in _DATA and bool(self._blocks)
+        if word := fences.asks_to_run(fence):
+            self._error(fence.line, f"this fence is marked `{word}`, but can't be run: {cause}", fix)
+        elif not fences.is_runnable(fence) and (problem := fences.misspelt_word(self._source, fence)):
+            self._problems.append(problem)
+        elif Marker.CHECKS in opening_markers(self._lead) and not is_sample:
+            self._warn(fence.line, f"this fence follows a ✔, but checks nothing: {cause}", fix)
+        elif fence.code.strip() and language in (*fences.SHELLS, *fences.OTHER_SHELLS, "fish"):
+            self._warn(fence.line, f"this fence never runs: {cause}", fix)
 
     def _role(self, flags: set[str]) -> Role:
         for role in (Role.OBSERVE, Role.VERIFY, Role.REQUIRES):
@@ -167,3 +296,20 @@ class _Reader:
         if self._label & ACTING:
             return Role.ACTION
         return Role.VERIFY if Marker.CHECKS in self._label or self._scopes[-1].checks_only else Role.ACTION
+
+
+def _script(info: fences.Info, code: str) -> Script:
+    if info.write:
+        in_path = variables_in(info.write.path)
+        names = frozenset(in_path).union(braced_variables(code) if info.write.template else ())
+        script = Script(names, names, uses=tuple(Use(name, 0, True) for name in in_path))
+    elif info.interpreter:
+        script = read_script(info.interpreter)
+        # The interpreter finds the plan's variables in its environment, by whatever syntax it has.
+        uses = tuple(use._replace(line=0) for use in script.uses)
+        script = script._replace(reads=script.reads | names_in(code), uses=uses)
+    else:
+        script = read_script(code)
+    if watched := frozenset(name for pattern in info.watch for name in variables_in(pattern)):
+        script = script._replace(reads=script.reads | watched)
+    return script

@@ -6,10 +6,20 @@ from collections.abc import Mapping
 from director.plan.script import NAME
 
 _VARIABLE = re.compile(rf"\$(?:({NAME})|\{{({NAME})\}})")
+_BRACED = re.compile(rf"\$\{{({NAME})\}}")
 
 
 def variables_in(template: str) -> list[str]:
     return [bare or braced for bare, braced in _VARIABLE.findall(template)]
+
+
+def braced_variables(text: str) -> list[str]:
+    """Those that a `template` fence names. A bare `$host` there belongs to the file's own language."""
+    return _BRACED.findall(text)
+
+
+def fill_braced(text: str, values: Mapping[str, str]) -> str:
+    return _BRACED.sub(lambda found: values[found[1]], text)
 
 
 def sole_variable(template: str) -> str | None:
@@ -23,3 +33,7 @@ def empty_variable(template: str, values: Mapping[str, str]) -> str | None:
 
 def fill(template: str, values: Mapping[str, str]) -> str:
     return _VARIABLE.sub(lambda found: values.get(found[1] or found[2], ""), template)
+
+
+def fill_known(template: str, values: Mapping[str, str]) -> str:
+    return _VARIABLE.sub(lambda found: values.get(found[1] or found[2], found[0]), template)

@@ -2,7 +2,7 @@ import pytest
 
 from director.plan.expected import read_expected
 from director.plan.matching import match
-from tests.engine.writing import sh, verify
+from tests.engine.writing import read, sh, text_of, verify
 
 VALUES = {"ID": "a.c…", "EMPTY": ""}
 
@@ -37,10 +37,112 @@ VALUES = {"ID": "a.c…", "EMPTY": ""}
         ('`"ok": true`', '{"ok": true}', True),
         ("`✅ up`", "✔ up", False),
         ("``a `b` c``", "a `b` c", True),
+        ("`75`", "0.75", False),
+        ("`0`", "0.75", False),
+        ("`200`", "1,200", False),
+        ("`1`", "1,200", False),
+        ("`200 rows`", "1,200 rows", False),
+        ("`200`", "It is 200.", True),
+        ("`2`", "1,2,3", True),
+        ("`1.2`", "1.2.3", True),
     ],
 )
 def test_matching(sentence, output, passes):
     assert (not match(read_expected(1, f"Expected: {sentence}"), output, VALUES).failure) is passes
+
+
+def reading(*parts):
+    """`+` for a span that must be there, `-` for one that must not, and `?` if a person is needed."""
+    expected = read(text_of("## 1. A", sh("a"), *parts))[0].steps[0].blocks[0].expected
+    groups = ["|".join("+-"[span.absent] + span.text for span in group) for group in expected.groups]
+    return " ".join([*groups, *expected.lines, *"?" * expected.needs_person])
+
+
+@pytest.mark.parametrize(
+    ("sentence", "meaning"),
+    [
+        ("the output does not contain `E`", "-E"),
+        ("it doesn't print `E` or `W`", "-E -W"),
+        ("no lines with `E`", "-E"),
+        ("nothing that says `E`", "-E"),
+        ("zero lines matching `E`", "-E"),
+        ("exit code zero with `ok`", "+ok"),
+        ("neither `E` nor `W`", "-E -W"),
+        ("none of `E`, `W`", "-E -W"),
+        ("`ok` instead of `E`", "+ok -E"),
+        ("`E` is absent", "-E"),
+        ("`E` does not appear", "-E"),
+        ("`E` must **not** be in the output", "-E"),
+        ("`E` is no longer listed, and `ok` is", "-E +ok"),
+        ("`E` and `W` are absent", "-E -W"),
+        ("`E`, `W` or `X` never appears", "-E -W -X"),
+        ("`ok`, and `E` is absent", "+ok -E"),
+        ("`ok` and `E` is absent", "+ok -E"),
+        ("`ok`, and `E` and `W` are gone", "+ok -E -W"),
+        ("`ready` with no errors", "+ready"),
+        ("`ready` and no errors", "+ready"),
+        ("`ready` (not an error)", "+ready"),
+        ("`ready` (not `failed`)", "+ready -failed"),
+        ("`state` is not `failed`", "+state -failed"),
+        ("no errors, `ready`", "+ready"),
+        ("no errors — just `ready`", "+ready"),
+        ("no errors and `ready`", "+ready"),
+        ("nothing but `ready`", "+ready"),
+        ("no `E` but `ok`", "-E +ok"),
+        ("no `E`, and `ok`", "-E +ok"),
+        ("nothing except `ok`", "?"),
+        ("anything but `E`", "?"),
+        ("not only `a`", "?"),
+        ("never without `a`", "?"),
+        ("no more than `3`", "?"),
+        ("no `a` is missing", "?"),
+        ("`ok`, unless `E`", "+ok ?"),
+        ("`a` is not empty", "?"),
+        ("`E` (absent)", "?"),
+        ("`E` count is zero", "?"),
+        ("`E` does not appear in `app.log`", "-E ?"),
+        ("does not contain `E` and `W`", "-E ?"),
+        ("`ok` and `E` must not appear", "-E ?"),
+        ("\n- `a`\n- no `E`", "+a -E"),
+        ("the output has:\n\n1. `a`,\n2. `b`.", "+a +b"),
+        ("`a`, and:\n- `b`\n- a green light", "+a +b ?"),
+        ("none of these:\n- `E`\n- `W`", "-E -W"),
+        ("it does not contain:\n- `E`", "-E"),
+        ("one of:\n- `a`\n- `b`", "+a|+b"),
+        ("these, with no errors:\n- `a`", "?"),
+        ("`a`.\n- Then edit `b`", "+a"),
+        ("\n```text\none\n…\n  two\n```", "one two"),
+        ("something like:\n```text\none\n```", "?"),
+        ("`a`.\n```text\none\n```", "+a"),
+    ],
+)
+def test_what_a_sentence_asks_for(sentence, meaning):
+    assert reading(f"Expected: {sentence}") == meaning
+
+
+def test_the_next_item_of_the_same_list_is_no_continuation():
+    assert reading("- Expected: all is well\n- Edit `b`") == "?"
+
+
+@pytest.mark.parametrize(
+    ("lines", "output", "failure"),
+    [
+        (["a  1", "c"], "a 1\nb\n  c\n", ""),
+        (["took … ms", "id $ID", "$host"], "took 12 ms\nid a.c…\n$host", ""),
+        (["a", "b"], "b\na", "the output has `b` out of order"),
+        (["a", "a"], "a", "the output has `a` out of order"),
+        (["active"], "not active", "the output lacks the line `active`"),
+        (["ab…bc"], "abc", "the output lacks the line `ab…bc`"),
+        (["x$EMPTY"], "x", "Expected uses $EMPTY, which is empty"),
+    ],
+)
+def test_lines_in_order(lines, output, failure):
+    assert match(read_expected(1, "Expected:", lines=lines), output, VALUES).failure == failure
+
+
+def test_a_missing_line_comes_with_a_diff():
+    found = match(read_expected(1, "Expected:", lines=["v…", "ok"]), "v2\nbad\n", {})
+    assert found.diff.split("\n")[3:] == [" v2", "-ok", "+bad"]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,84 @@
+"""What a heading says in parentheses: `(hosts: $WEB, batch: 2)`, `(when §2 acts)` and `(undoes §1)`."""
+
+import re
+from typing import NamedTuple
+
+from director.plan.diagnostics import Diagnostic
+from director.plan.model import Hosts
+from director.plan.source import Source
+
+_UNDOES = r"(?i)\bundo(?:es)?\s+((?:(?:§+|steps?)?\s*+\d[\w.]*(?:\s|[,&+/–-]|and\b)*)+)"
+_STEP_ID = r"(\d+(?:\.\d+)*[a-z]?)(?:\s*[–-]\s*§?(\d+)\b)?"
+_OPTION = r"(?i)[(,;]\s*(?:hosts?\s*:|when\s+\[?(?:§|steps?\s|\d).*\bacts?\b)"
+_NEXT_OPTION = r"(?i)[,;]\s*(?=\w+\s*[:=]|when\s|undoes\s|batch\s)"
+
+
+class Options(NamedTuple):
+    # The title without them.
+    title: str
+    hosts: Hosts | None = None
+    follows: tuple[str, ...] = ()
+
+
+def undone_by(heading: str) -> tuple[str, ...]:
+    found = re.search(_UNDOES, _plain(heading))
+    return _step_ids(found[1]) if found else ()
+
+
+def read_options(source: Source, line: int, title: str, problems: list[Diagnostic]) -> Options:
+    if "(" not in title or not re.search(_OPTION, re.sub(r"[`*]", "", title)):
+        return Options(title)
+    given: dict[str, str] = {}
+
+    def refuse(message: str, fix: str) -> None:
+        problems.append(source.error(line, message, fix))
+
+    def take(remark: re.Match[str]) -> str:
+        kept = []
+        for piece in re.split(_NEXT_OPTION, remark[1]):
+            option = re.fullmatch(
+                r"(?i)(hosts?|batch|when)\b\s*[:=]?\s*(.*)", re.sub(r"[`*]", "", piece).strip()
+            )
+            name = option[1].lower() if option else ""
+            if option and name != "host" and (name != "when" or re.search(r"\bacts?$", option[2])):
+                if given.setdefault(name, option[2]) != option[2]:
+                    refuse(f"this heading has `{name}` twice", "Keep one.")
+                continue
+            if name == "host":
+                message = "`host:` is only part of the title, so this step runs here"
+                problems.append(source.warning(line, message, "To run it there, write (hosts: NAME)."))
+            elif "hosts" in remark[1].lower() and re.match(r"\s*\w+\s*[:=]", piece):
+                refuse(f"unknown option `{piece.strip()}`", "Write it like (hosts: $WEB, batch: 2).")
+            kept.append(piece.strip())
+        return f" ({', '.join(kept)})" if kept else ""
+
+    title = re.sub(r"\s*\(([^()]*)\)", take, re.sub(r"\[([^\[\]]*)\]\(#[^()]*\)", r"\1", title)).strip()
+    if re.search(r"(?i)\(\W*hosts\W*:", title):
+        fix = "Write it like (hosts: $WEB), and set WEB in step 0."
+        refuse("this list of hosts can't be read, so the step would run here", fix)
+    hosts, follows = None, _step_ids(given.get("when", ""))
+    if "when" in given and not follows:
+        refuse("this heading names no step to follow", "Write it like (when §2 acts).")
+    if "hosts" in given:
+        names, batch = given["hosts"].replace(",", " ").replace('"', "").split(), given.get("batch")
+        size = re.fullmatch(r"([0-9]{1,6}) ?(%?)", batch or "")
+        if not names:
+            refuse("the list of hosts is empty", "Write it like (hosts: $WEB) or (hosts: web1 web2).")
+        elif dashed := next((name for name in names if name.startswith("-")), None):
+            refuse(f"the host `{dashed}` begins with `-`, so ssh would take it for an option", "Correct it.")
+        if batch is not None and not (size and 0 < int(size[1]) <= (100 if size[2] else 10**6)):
+            refuse(f"`batch: {batch}` is not a number of hosts", "Write it like batch: 2 or batch: 25%.")
+        hosts = Hosts(" ".join(names), int(size[1]) if size else 0, bool(size and size[2]))
+    return Options(title, hosts, follows)
+
+
+def _plain(heading: str) -> str:
+    return re.sub(r"\]\([^()]*\)|[`*_\[\]:]", " ", heading)
+
+
+def _step_ids(text: str) -> tuple[str, ...]:
+    ids: list[str] = []
+    for first, last in re.findall(_STEP_ID, text):
+        spread = last and first.isdigit() and 0 < int(last) - int(first) < 1000
+        ids += map(str, range(int(first), int(last) + 1)) if spread else [first]
+    return tuple(ids)

@@ -1,0 +1,228 @@
+"""Shell that doesn't do what it seems to: checks that can't fail, and commands in the wrong place."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+from tree_sitter import Node
+
+from director.common.secret_shapes import is_secret_name
+from director.plan.grammar import ancestors, descend, is_literal, name_of, parse_shell, text_of
+from director.plan.model import Block, Role
+from director.plan.statements import (
+    commands_in,
+    folder_at_end,
+    is_bare_ssh,
+    stages_of,
+    statements_of,
+    without_redirects,
+    words_of,
+)
+from director.plan.template import variables_in
+
+# A line, a message and a way out.
+Pitfall = tuple[int, str, str]
+
+_PRINTERS = ("echo", "printf", "true", ":")
+# As a pipe's last command these pass on whatever they get, so the pipe exits 0.
+_FILTERS = (
+    *("head", "tail", "cat", "sort", "uniq", "wc", "tr", "cut", "sed", "awk", "tee", "column", "jq"),
+    *("less", "more", "xxd", "fold"),
+)
+_NEVER_FAIL = (*_PRINTERS, "seq", "date", "pwd", "dirname", "basename", "mktemp", "id", "whoami", "uname")
+_LOOPS = ("for_statement", "c_style_for_statement", "while_statement")
+_TELL = "Let its exit code tell, or add an Expected paragraph."
+
+
+def in_check(block: Block, *, pipefail: bool) -> Iterator[Pitfall]:
+    """Failures that neither `set -e` nor Director's stricter reading of a check would notice."""
+    root = parse_shell(block.code.encode())
+    if root.has_error or not (statements := statements_of(root)):
+        return
+    pipefail = pipefail or "pipefail" in block.script.words
+    if block.expected:
+        yield from () if pipefail else _echoed_text(block, root)
+    elif verdict := _cannot_fail(block, statements, pipefail):
+        yield _line(block, statements[-1]), verdict, _TELL
+        return
+    for node in descend(root, ("command_substitution", "function_definition")):
+        if node.type == "declaration_command" and _may_fail(node):
+            message = f"`{node.children[0].type}` hides a failure of the command in `$(…)`"
+            yield _line(block, node), message, "Assign the variable in a statement of its own."
+        elif block.expected:
+            continue
+        elif node.type in _LOOPS and (reason := _leaky_loop(node, statements[-1], pipefail)):
+            yield _line(block, node), *reason
+        elif _only_reports(node) and not _is_last(node, root):
+            message = "a failure before this `&&` doesn't fail the check, since more commands follow"
+            yield _line(block, node), message, "Put the test on a line of its own."
+
+
+def ends_in_cd(block: Block) -> Iterator[Pitfall]:
+    if "cd" not in block.script.commands:
+        return
+    last = statements_of(parse_shell(block.code.encode()))[-1]
+    names = [name_of(command) for command in commands_in(last, apart=False)]
+    if last.type in ("command", "list") and (names[-1:] == ["cd"] or names[-2:] == ["cd", "exit"]):
+        message = "this block ends in `cd`, but the next starts in the plan's folder"
+        yield _line(block, last), message, "Put the `cd` in step 0."
+
+
+def after_bare_ssh(blocks: Sequence[Block]) -> Iterator[Pitfall]:
+    for block in blocks:
+        if "ssh" not in block.script.commands and "ssh" not in block.script.words:
+            continue
+        commands = list(commands_in(parse_shell(block.code.encode()), apart=False))
+        for command in filter(is_bare_ssh, commands):
+            more_blocks = block is not blocks[-1] and block.role is Role.ACTION and not block.tty
+            if more_blocks or commands[-1].start_byte >= command.end_byte:
+                message = "the commands after this `ssh` would run here, not on that host"
+                fix = "Put (hosts: HOST) in the step's heading, or pass them to ssh: ssh HOST 'COMMAND'."
+                yield _line(block, command), message, fix
+
+
+def rm_after_cd(blocks: Sequence[Block]) -> Iterator[Pitfall]:
+    """Checks in between don't count: an author takes the folder to be where the last action left it."""
+    moved: tuple[Block, str] | None = None
+    for block in blocks:
+        if moved and ("rm" in block.script.commands or "rm" in block.script.words):
+            yield from _relative_rm(block, *moved)
+        moves = "cd" in block.script.commands or "pushd" in block.script.commands
+        if moves and (folder := folder_at_end(parse_shell(block.code.encode()))):
+            moved = block, folder
+        elif block.role is Role.ACTION:
+            moved = None
+
+
+def secrets_in_heredocs(block: Block, secrets: Collection[str]) -> Iterator[Pitfall]:
+    for node in descend(parse_shell(block.code.encode())) if "<<" in block.code else ():
+        expands = node.type == "heredoc_body" and node.parent and not is_literal(node.parent)
+        if expands or node.type == "herestring_redirect":
+            for name in dict.fromkeys(variables_in(text_of(node))):
+                if name in secrets or is_secret_name(name):
+                    message = (
+                        f"bash may keep a here-document in a file, so {name} could reach the host's disk"
+                    )
+                    yield (
+                        _line(block, node.parent or node),
+                        message,
+                        f"Pipe it: printf '%s\\n' \"${name}\" | …",
+                    )
+
+
+def _line(block: Block, node: Node) -> int:
+    return block.line + 1 + block.code.encode().count(b"\n", 0, node.start_byte)
+
+
+def _relative_rm(block: Block, earlier: Block, folder: str) -> Iterator[Pitfall]:
+    for command in commands_in(parse_shell(block.code.encode())):
+        program, *arguments = words_of(command)
+        if program in ("cd", "pushd"):
+            return
+        paths = [word.strip("\"'") for word in arguments if program == "rm" and not word.startswith("-")]
+        for path in paths:
+            # A path that names that folder was written from outside it.
+            if not path.startswith(("/", "~", "$", "`")) and folder.split("/")[0] not in path.split("/")[:2]:
+                message = (
+                    f"this removes `{path}` from the folder that every block starts in, not from `{folder}`, "
+                    f"where the block on line {earlier.line} ended"
+                )
+                yield _line(block, command), message, "Repeat the `cd` here, or give the whole path."
+                return
+
+
+def _cannot_fail(block: Block, statements: list[Node], pipefail: bool) -> str | None:
+    last = without_redirects(statements[-1])
+    gives_up = re.search(r"\b(?:exit [1-9]|false)|:\?", block.code)
+    if last.type == "list" and last.children[1].type == "||":
+        tidying_up = len(statements) > 1 and text_of(last.children[-1]) in ("true", ":")
+        passes = _only_prints(last.children[-1]) and not tidying_up
+    elif last.type == "if_statement":
+        otherwise = [part for part in last.named_children if part.type == "else_clause"]
+        passes = bool(otherwise) and _only_prints(otherwise[0]) and not gives_up
+    else:
+        passes = all(map(_only_prints, statements)) and not gives_up
+    if passes:
+        return "this check cannot fail: it ends with exit 0 whatever it finds"
+    last = without_redirects(last.children[-1]) if last.type == "list" else last
+    if last.type == "pipeline" and not pipefail and (name := _passes_anything(stages_of(last)[-1])):
+        return f"this check cannot fail: a pipe exits as its last command, `{name}`, does"
+    return None
+
+
+def _only_prints(node: Node) -> bool:
+    node = without_redirects(node)
+    if node.type in ("compound_statement", "else_clause") and node.children[0].type != "((":
+        return all(map(_only_prints, statements_of(node)))
+    return name_of(node) in _PRINTERS or text_of(node) == "exit 0"
+
+
+def _passes_anything(stage: Node) -> str | None:
+    name = name_of(stage)
+    decides = name in ("jq", "awk") and re.search(
+        r"\bexit\b|\s(?:-[a-z]*e[a-z]*|--exit-status)\b", text_of(stage)
+    )
+    return name if name in _FILTERS and not decides else None
+
+
+def _echoed_text(block: Block, root: Node) -> Iterator[Pitfall]:
+    """An error message tends to repeat the command's arguments, and so would match."""
+    groups = block.expected.groups if block.expected else ()
+    wanted = [span.text for group in groups for span in group if not span.absent]
+    for pipeline in descend(root, ("pipeline", "command_substitution")):
+        if pipeline.type != "pipeline":
+            continue
+        *feeding, last = stages_of(pipeline)
+        hides = _passes_anything(last) or (name_of(last) == "grep" and "2>&1" in text_of(pipeline))
+        typed = " ".join(text_of(stage) for stage in feeding if name_of(stage) not in _PRINTERS)
+        echoed = [text for text in wanted if re.search(rf"(?<![\w-]){re.escape(text)}(?![\w-])", typed)]
+        if hides and echoed:
+            message = (
+                f"this pipe hides a failure, and an error that repeats `{echoed[0]}` would pass the check"
+            )
+            yield _line(block, pipeline), message, "Start the block with `set -o pipefail`."
+
+
+def _may_fail(node: Node) -> bool:
+    return any(name_of(command) not in _NEVER_FAIL for command in commands_in(node))
+
+
+def _leaky_loop(loop: Node, last: Node, pipefail: bool) -> tuple[str, str] | None:
+    feeders = loop.children_by_field_name("value")
+    if (around := loop.parent) and around.type == "redirected_statement":
+        feeders += around.named_children[1:]
+    if around and around.type == "pipeline" and not pipefail:
+        feeders += [stage for stage in stages_of(around) if stage.start_byte < loop.start_byte]
+    if any(map(_may_fail, feeders)):
+        message = "if the command that feeds this loop fails, the loop runs no check and passes"
+        return message, "Assign its output to a variable first."
+    body = loop.child_by_field_name("body") or loop
+    names = [name_of(command) for command in commands_in(body)]
+    if re.search(r"\b(?:exit|return) [1-9]|\bfalse\b", text_of(body)) or loop.end_byte < last.start_byte:
+        return None
+    endless = re.match(r"while (?:true|:)\W", text_of(loop))
+    if ("break" in names or "exit" in names) and not endless:
+        return "this loop passes even if no try succeeds", "Write the test once, with wait=30s on the fence."
+    if any(_falls_back(without_redirects(part)) for part in statements_of(body)):
+        return "a failure in this loop doesn't fail the check", "End that line with `|| exit 1`."
+    return None
+
+
+def _falls_back(node: Node) -> bool:
+    return (
+        node.type == "list" and node.children[1].type == "||" and name_of(node.children[-1]) in _PRINTERS[:2]
+    )
+
+
+def _only_reports(node: Node) -> bool:
+    """`test -e a && echo ok`, as a statement of its own. A comparison of variables is a guard."""
+    if node.type != "list" or node.children[1].type != "&&" or not _only_prints(node.children[-1]):
+        return False
+    parent = next(around for around in ancestors(node) if around.type != "redirected_statement")
+    first = text_of(node.children[0])
+    is_guard = re.match(r"\[|test |\(\(", first) and not re.search(r"\s-[a-mo-y]\s|\$\(", first)
+    return parent.type in ("program", "do_group") and not is_guard
+
+
+def _is_last(node: Node, root: Node) -> bool:
+    in_loop = any(around.type == "do_group" for around in ancestors(node))
+    return not in_loop and node.start_byte >= statements_of(root)[-1].start_byte
