@@ -61,6 +61,7 @@ def plain_lines(count, prose):
     for number, uid, moment, thread, place in turns(count, prose.random):
         agent = AGENTS[thread % (4 if number < count // 10 else 3)]
         line = {"id": uid, "time": moment, "thread": f"thread-{thread}", "text": prose.text()}
+        line["project"] = f"/home/ada/project-{thread % 10}"
         line["era"] = f"Era {1 + 5 * number // count}"
         if place % 2 == 0:
             line |= {"sender": f"human{thread % 200}", "sender_type": "human"}
@@ -96,7 +97,7 @@ def transcript_lines(count, prose):
             "parentUuid": parent if place else None,
             "sessionId": str(uuid.UUID(int=thread)),
             "timestamp": moment,
-            "cwd": "/home/ada/project",
+            "cwd": f"/home/ada/project-{thread % 10}",
             "gitBranch": "main",
             "isCompactSummary": place == 100,
             "message": {"role": role, "content": [block]} | (usage if role == "assistant" else {}),
@@ -127,11 +128,14 @@ def workloads(prose, calls, every_tool):
         return [{"query": prose.text(1 + index % 4)} | more for index in range(calls)]
 
     yield "search_messages", "ranked", queries()
+    yield "search_messages", "questions", [{"query": prose.text(6 + index % 10)} for index in range(calls)]
+    yield "search_messages", "by project and kind", queries(project="project-3", kind="message")
     yield "search_messages", "exact", queries(exact=True)
     yield "search_messages", "by sender", queries(sender="human1")
     yield "bootstrap_memory", "", [{}] * calls
+    yield "bootstrap_memory", "of a project", [{"project": "project-3"}] * (calls // 4)
+    yield "remember", "", queries()
     if every_tool:
-        yield "remember", "", queries()
         for tool in ("mentions_of_me", "who_i_know", "how_i_speak", "get_era_summary", "list_moods"):
             yield tool, "", [{}] * 4
         for tool in ("list_threads", "get_recent_work", "random_messages", "get_latest_continuation"):

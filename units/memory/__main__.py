@@ -1,6 +1,6 @@
 """The `memory-record` entry point."""
 
-from director.host.extras import run_with_extra
+from director.common.commands import run_with_extra
 
 
 def main() -> None:

@@ -1,9 +1,9 @@
 """What can go wrong. Each message gives the cause and the way out."""
 
-from director.host.errors import HostError
+from director.common.errors import DirectorError
 
 
-class RecordError(HostError):
+class RecordError(DirectorError):
     """The record or its server can't be used."""
 
 

@@ -16,6 +16,11 @@ def mentions_in(text: str) -> set[str]:
     return {key_of(name) for name in MENTION.findall(text)} if "@" in text else set()
 
 
+def name_pattern(key: str) -> str:
+    """The name as a word of its own. Chinese and Japanese put no space around one."""
+    letter = r"[^\W\u2e80-\u9fff]"
+    return rf"(?<!{letter})(?<!{letter}[.-]){re.escape(key)}(?![.-]?{letter})"
+
+
 def is_named_in(text: str, key: str) -> bool:
-    """Whether the name stands in the text as a word of its own."""
-    return bool(re.search(rf"(?<!\w)(?<!\w[.-]){re.escape(key)}(?![.-]?\w)", key_of(text)))
+    return bool(re.search(name_pattern(key), key_of(text)))

@@ -1,13 +1,8 @@
-"""Keys, Moods, eras and the stored format, through the `memory-record` command."""
+"""Keys, Moods and eras, through the `memory-record` command."""
 
-import shutil
-import sqlite3
 import stat
-from contextlib import closing
 
-from tests.rigs.sandbox import ROOT
-from tests.units.memory.world import ARGUMENTS, PLAIN, TRANSCRIPT, Record, lines_of, said
-from units.memory.tools import TOOLS
+from tests.units.memory.world import said
 
 
 def run(box, *args, **options):
@@ -74,16 +69,13 @@ def test_a_path_or_name_that_cannot_be_used_gets_a_message(box, record):
     assert "not UTF-8" in run(box, "era", "Era 2", "--thread", "\udcff", code=2).stderr
 
 
-def test_the_stored_sample_opens_whole_and_a_newer_format_is_refused(box, empty, tmp_path):
-    shutil.copy(ROOT / "tests/samples/memory-record-1.db", empty.path)
-    fresh = Record(tmp_path / "fresh.db")
-    fresh.add(*lines_of(PLAIN, TRANSCRIPT))
-    assert empty.contents() == fresh.contents()
-    for tool in TOOLS:
-        assert empty.ask(tool, **ARGUMENTS.get(tool, {})) == fresh.ask(tool, **ARGUMENTS.get(tool, {}))
-    assert empty.add(*lines_of(PLAIN), said("new", 0)) == {"imported": 1, "skipped": 21, "errors": []}
-    assert run(box, "status", "--json").json()["keys"] == 1
-
-    with closing(sqlite3.connect(empty.path)) as db:
-        db.execute("PRAGMA user_version = 2")
-    assert "from a newer Director" in run(box, "ingest", PLAIN, code=1).stderr
+def test_an_environment_has_its_own_keys_even_in_a_shared_record(box, empty):
+    secret, staging = ("--secret", "agent-key"), {"DIRECTOR_ENV": "staging"}
+    run(box, "key", "add", "rex", *secret)
+    run(box, "key", "check", "rex", *secret, env=staging, code=1)
+    run(box, "key", "add", "rex", *secret, env=staging)
+    assert "revoked and removed" in run(box, "key", "rm", *secret, env=staging).stdout
+    assert "was not stored" in run(box, "key", "rm", *secret, env=staging).stdout
+    run(box, "key", "check", "rex", *secret)
+    del box.env["MEMORY_RECORD_DB"]
+    assert run(box, "status", "--path").stdout != run(box, "status", "--path", env=staging).stdout

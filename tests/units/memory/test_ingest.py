@@ -7,7 +7,7 @@ import pexpect
 import pytest
 
 from tests.rigs.sandbox import wait_for
-from tests.units.memory.world import ORIGIN, PLAIN, TRANSCRIPT, Record, lines_of, said
+from tests.units.memory.world import ORIGIN, PLAIN, TRANSCRIPT, Record, lines_of, said, session
 from units.memory.errors import RecordError
 from units.memory.ingest import files
 from units.memory.ingest.importer import BATCH_CHARACTERS, Importer
@@ -35,6 +35,11 @@ SECRETS = {
     "my password is {}, keep it": "c0rrecthorse",
     "mysql --password {} db": "batt3rystaple",
     "DB_PASS={}": "halyard",
+    "DB_PASSWORD={}; run": "my_secret",
+    "password={}, then": "monkey",
+    "passphrase={} # mine": "correct.horse.battery",
+    "token = {}": "Zx9(qq7]Lm",
+    'apiKey = "{}";': "process.in.quotes",
     "MAPS_KEY={}": "abcd1234efgh5678",
     "curl -s -u ada:{} localhost": "forecastle",
     "redis://:p@{}@cache/0": "afterthesign",
@@ -77,7 +82,7 @@ def test_any_order_in_any_batches_gives_the_same_record(tmp_path, seed):
     assert shuffled.contents() == ordered.contents()
 
 
-def session(name, *seconds):
+def repeating(name, *seconds):
     """A transcript whose lines, of two messages each, are the same in any session that has that second."""
     blocks = [{"type": "thinking", "thinking": "hm"}, {"type": "text", "text": "so"}]
     return [
@@ -89,8 +94,8 @@ def session(name, *seconds):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_a_line_that_sessions_share_lies_in_the_original_in_any_order(tmp_path, seed):
-    lines = session("z-first", 1, 2, 3) + session("y-resumed", 1, 2, 3, 4, 5)
-    lines += session("x-again", 1, 2, 3, 4, 5, 6) + session("a-fork", 1, 2, 7)
+    lines = repeating("z-first", 1, 2, 3) + repeating("y-resumed", 1, 2, 3, 4, 5)
+    lines += repeating("x-again", 1, 2, 3, 4, 5, 6) + repeating("a-fork", 1, 2, 7)
     ordered, shuffled = Record(tmp_path / "a.db"), Record(tmp_path / "b.db")
     ordered.add(*lines)
     Random(seed).shuffle(lines)
@@ -148,6 +153,11 @@ def test_secrets_never_reach_the_file(empty):
         "The secret: patience. A task-oriented-architecture-review, by the bearer of news.",
         "max_tokens=4096 if token == other; PASSWORD=$FROM_ENV; commit 3f2a9c1e3f2a9c1e3f2a9c1e",
         "https://example.com:8080/a@b",
+        "const apiKey = process.env.KEY; secret: import.meta.env.VITE_SECRET,",
+        "token = os.environ['TOKEN']\npassword = getpass()\nself.api_key = account.api_key",
+        "const token = await fetchToken(user); let secret = null; secret = base64.b64decode(raw)",
+        "Client(api_key=api_key, token=accessToken)\ndef f(token: Optional[str] = None, password=None)",
+        'token: ${{ secrets.GH }}\nAPI_KEY=<your-key>\nPASSWORD="${FROM_ENV}"\nurl = f"?token={token}"',
         "The password is required. Pass --token TOKEN, SORT_KEY=created_at_time, or first_pass=True.",
     ],
 )
@@ -207,6 +217,15 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(box, empty, tmp_path, e
     clean = Record(tmp_path / "clean.db")
     clean.add(*lines_of(PLAIN))
     assert empty.contents() == clean.contents()
+
+
+def test_objects_that_share_a_line_are_each_read(empty):
+    one, two, three = map(json.dumps, session(("user", "One."), ("assistant", "Two."), ("user", "Three.")))
+    assert empty.add(f"{one}\0 {two}") == {"imported": 2, "skipped": 0, "errors": []}
+    whole = json.dumps({"type": "user"} | json.loads(three))
+    report = empty.add(two[:50] + whole)
+    assert (report["imported"], report["errors"][0][:16]) == (1, "test:1: not JSON")
+    assert empty.ids("get_recent_work") == ["s2", "s1", "s0"]
 
 
 def test_a_line_past_the_limit_is_refused_alone(box, empty, monkeypatch):

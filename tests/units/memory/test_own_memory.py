@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.units.memory.world import ARGUMENTS, said
+from tests.units.memory.world import ARGUMENTS, said, session
 from units.memory.tools import KEYED
 
 NAMES = [tool.__name__ for tool in KEYED]
@@ -41,6 +41,23 @@ def test_bootstrap_keeps_to_its_sizes(empty):
     assert [line.split()[0] for line in answer.splitlines() if "last at" in line] == [
         f"friend{n}" for n in range(11, 3, -1)
     ]
+
+
+def test_bootstrap_gives_one_projects_conversation_and_no_commands(empty):
+    summary = {"isCompactSummary": True}
+    site = [("user", "So far: the footer.", summary), ("user", "Now the header."), ("assistant", "Done.")]
+    site += [("user", "<command-name>/exit</command-name>"), ("user", "<bash-input>ls</bash-input>")]
+    site += [("user", "Caveat: local commands follow.", {"isMeta": True})]
+    shop = [("user", "So far: the till.", summary), ("user", "Now the prices.", {"cwd": "/home/ada/shop/db"})]
+    empty.add(*session(*site), *session(*shop, name="k", start=10, cwd="/home/ada/shop"))
+    empty.add(said("beat", 11, "heartbeat", thread="k", sender_type="system"))
+    for project in ("site", "/home/ada/site/", "ada/SITE"):
+        assert empty.ids("bootstrap_memory", "quill", project=project) == ["s0", "s1", "s2"]
+    assert empty.ids("bootstrap_memory", "quill", project="shop") == ["k10", "k11"]
+    assert empty.ids("bootstrap_memory", "quill") == ["k10", "s1", "s2", "k11"]
+    assert "continuation, from the project in /home/ada/shop" in empty.ask("bootstrap_memory", "quill")
+    assert empty.ids("bootstrap_memory", "quill", project="sit") == []
+    assert "Nothing in the record is from that project" in empty.ask("bootstrap_memory", project="/site")
 
 
 def test_remember_reaches_own_threads_and_posts_addressed_to_the_caller(record):

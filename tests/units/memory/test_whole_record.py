@@ -3,70 +3,12 @@
 import re
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from tests.units.memory.world import said
+from tests.units.memory.world import ARGUMENTS, said
 from units.memory.errors import BadInput
-from units.memory.recall import search
+from units.memory.tools import TOOLS
 
 FIXED = "c0ffee06-0000-4000-8000-000000000000"
-
-
-@pytest.mark.parametrize("exact", [False, True])
-@pytest.mark.parametrize(
-    "query", ['"NEAR(a b)"', "NEAR(", "foo-bar*", "-bar", "*", "東京", "タワー", "🤔", "CAFÉ"]
-)
-def test_any_query_is_a_search(record, query, exact):
-    assert record.ids("search_messages", query=query, exact=exact) == ["garden-6"]
-
-
-def test_percent_is_no_wildcard_and_cjk_keeps_its_order(record):
-    assert record.ids("search_messages", query="%") == ["garden-4"]
-    assert record.ids("search_messages", query="100%", exact=True) == ["garden-4"]
-    assert record.ids("search_messages", query="京東") == []
-
-
-def test_no_query_is_a_syntax_error(record):
-    pieces = st.sampled_from([*"\"'-*%():^+{}\\\0 ²", "NEAR", "AND", "OR", "NOT", "words", "東"])
-
-    @settings(max_examples=40)
-    @given(st.lists(pieces, min_size=1).map("".join).filter(str.strip), st.booleans())
-    def check(query, exact):
-        assert record.ask("remember", query=query, exact=exact).startswith("You are rex.")
-
-    check()
-
-
-def test_words_are_ranked_and_a_phrase_is_newest_first(empty):
-    padding = " and so on" * 30
-    empty.add(
-        said("dense", 1, text="Deploying deploys"),
-        said("thin", 2, "rex", f"{padding} we deploy on Friday {padding}"),
-        said("newest", 3, text=f"On  friday we DEPLOY {padding}"),
-    )
-    assert empty.ids("search_messages", query="deploy") == ["dense", "newest", "thin"]
-    assert empty.ids("search_messages", query="what about the Friday deploy") == ["newest", "thin"]
-    assert empty.ids("search_messages", query="we deploy", exact=True) == ["newest", "thin"]
-    assert empty.ids("search_messages", query="we deploys", exact=True) == []
-    assert re.search(
-        "….* we deploy on Friday .*…", empty.ask("search_messages", query="deploy", sender="REX")
-    )
-    assert "No message has all of these words" in empty.ask("search_messages", query="friday zebra")
-    assert "offset=2" in empty.ask("search_messages", query="deploy", limit=2)
-    assert empty.ids("search_messages", query="deploy", offset=2) == ["thin"]
-
-
-def test_a_search_that_stops_early_says_how_to_go_on(empty, monkeypatch):
-    monkeypatch.setattr(search, "RANKED", 3)
-    monkeypatch.setattr(search, "SCANNED", 3)
-    empty.add(*(said(f"m{n}", n, text="word %") for n in range(6)))
-    for query in ("word", "%"):
-        before = re.search('before="(.*)"', empty.ask("search_messages", query=query))[1]
-        found = empty.ids("search_messages", query=query) + empty.ids(
-            "search_messages", query=query, before=before
-        )
-        assert sorted(found) == [f"m{n}" for n in range(6)]
 
 
 def test_an_id_may_be_whole_a_prefix_or_a_link(record):
@@ -141,9 +83,40 @@ def test_long_answers_keep_to_their_size_and_lead_to_the_rest(empty):
         seen += re.findall(r"^\[(\w+)\]", answer, re.MULTILINE)
         start = next(iter(re.findall(r'from="(\w+)"', answer)), None)
     assert seen == [f"m{n}" for n in range(40)]
-    empty.add(said("huge", 50, text="z" * 50_000 + "the end"))
-    assert "offset=50000" in empty.ask("get_message_by_id", message_id="huge")
-    assert empty.ask("get_message_by_id", message_id="huge", offset=50_000).endswith("\n\nthe end")
+    empty.add(said("huge", 50, text="z" * 15_000 + "the end"))
+    assert "offset=15000" in empty.ask("get_message_by_id", message_id="huge")
+    assert empty.ask("get_message_by_id", message_id="huge", offset=15_000).endswith("\n\nthe end")
+
+
+@pytest.mark.parametrize("text", ["word " * 6000, "word\n\n" * 6000])
+def test_every_default_answer_is_under_20000_characters(empty, text):
+    kinds = [{}, {}, {"kind": "journal"}, {"continuation": True}]
+    shared = {"thread": "t", "mood": "porch", "era": "Era 1"}
+    lines = [
+        said(
+            f"garden-{n}",
+            n,
+            "rex" if n % 4 else "ada",
+            "@rex lighthouse " + text[: 2400 if n % 8 == 1 else None],
+        )
+        for n in range(48)
+    ]
+    empty.add(*(line | shared | kinds[n % 4] for n, line in enumerate(lines)))
+    for tool in TOOLS:
+        arguments = ARGUMENTS.get(tool, {}) | (
+            {"reference_timestamp": "2028-01-01"} if "before" in tool else {}
+        )
+        assert len(empty.ask(tool, **arguments)) < 20_000, tool
+    assert "For the rest, call again with reference_id=" in empty.ask(
+        "get_messages_before", reference_id="garden-47"
+    )
+    assert 20_000 < len(empty.ask("get_recent_work", limit=100)) < 60_000
+
+
+def test_results_with_nothing_to_read_are_listed_only_on_request(empty):
+    empty.add(said("ok", 0, kind="tool_result"), said("bad", 1, kind="tool_result", is_error=True))
+    assert empty.ids("get_recent_work") == empty.ids("get_context_heap", heap_id="ok") == ["bad"]
+    assert empty.ids("get_recent_work", everything=True) == ["bad", "ok"]
 
 
 def test_threads_are_titled_by_the_first_human_message_of_substance(record):

@@ -40,6 +40,21 @@ def said(uid, second, sender="ada", text="hello", **more):
     return {"id": uid, "time": 1_800_000_000 + second, "sender": sender, "text": text} | more
 
 
+def session(*steps, name="s", start=0, **shared):
+    """A transcript, a second to each line. A step is (role, content, fields), or a line that has no id."""
+    lines, parent = [], None
+    for number, step in enumerate(steps, start):
+        line = {"sessionId": name, "timestamp": 1_800_000_000 + number}
+        if isinstance(step, dict):
+            lines.append(line | step)
+            continue
+        role, content, *more = step
+        line |= {"type": role, "uuid": f"{name}{number}", "parentUuid": parent, "cwd": "/home/ada/site"}
+        lines.append(line | {"message": {"content": content}} | shared | dict(*more))
+        parent = lines[-1]["uuid"]
+    return lines
+
+
 class Record:
     """A record used in this process, with no server."""
 
@@ -66,22 +81,27 @@ class Record:
         lines = self.ask(tool, caller, **arguments).replace("▶ ", "").splitlines()
         return [line[1 : line.index("]")] for line in lines if line.startswith("[")]
 
+    def texts(self, sender):
+        with opened(self.path, "read") as db:
+            rows = db.execute("SELECT text FROM messages WHERE sender = ? ORDER BY time, tiebreak", (sender,))
+            return [row[0] for row in rows]
+
     def contents(self):
         """Every table, less the row numbers and import times that no tool shows."""
         queries = [
             """SELECT uid, time, tiebreak, sender, kind, l.key, heap, e.mood, is_sidechain, is_continuation,
-                      recipients, answers, parent, json_remove(details, '$.source_file'), text
+                      recipients, answers, parent, json_remove(details, '$.source_file'), text,
+                      is_aside, subagent, (SELECT path FROM folders f WHERE f.id = folder)
                FROM entries e JOIN lanes l ON l.id = lane""",
             "SELECT key, size, first, last, origin, mood, claimed_at FROM lanes",
             "SELECT sender, key, s.first, s.last, last_open FROM speakers s JOIN lanes ON id = lane",
             "SELECT recipient, a.sender, uid, how FROM addressed a JOIN entries ON id = message",
-            "SELECT uid FROM search JOIN entries ON id = search.rowid",
-            *(
-                f"SELECT * FROM {table}"
-                for table in ("participants", "eras", "era_heaps", "moods", "summaries")
-            ),
+            "SELECT uid, term, offset FROM words LEFT JOIN entries ON id = doc WHERE col = 'words'",
+            "SELECT leaf, thread, text, is_chosen FROM titles",
+            *(f"SELECT * FROM {table}" for table in ("participants", "eras", "era_heaps", "moods")),
         ]
-        with opened(self.path, "read") as db:
+        with opened(self.path, "write") as db:
+            db.execute("CREATE VIRTUAL TABLE temp.words USING fts5vocab(main, search, instance)")
             return [sorted((tuple(row) for row in db.execute(query)), key=repr) for query in queries]
 
 

@@ -4,6 +4,7 @@ from random import Random
 
 import click
 
+from director.common.text import printable
 from units.memory.errors import BadInput
 from units.memory.store.database import opened, record_path
 from units.memory.tools import TOOLS
@@ -35,4 +36,4 @@ def call(tool: str | None, arguments: tuple[str, ...], caller: str | None) -> No
     with opened(record_path(), "read") as db:
         answer = TOOLS[tool].run(Call(db, caller or "", Random()), given)
     # Recorded text could hold a terminal's control sequences.
-    click.echo("".join(each if each.isprintable() or each.isspace() else repr(each)[1:-1] for each in answer))
+    click.echo(printable(answer))

@@ -12,8 +12,8 @@ import click
 from units.memory.ingest import fields
 from units.memory.ingest.files import FileReader, files_in
 from units.memory.ingest.importer import Importer, Report
-from units.memory.ingest.lines import Origin
-from units.memory.store.database import opened, record_path
+from units.memory.ingest.lines import DEFAULT_AGENT, DEFAULT_USER, Origin
+from units.memory.store.database import opened, purge, record_path
 
 POLL_SECONDS = 0.5
 LOG_SECONDS = 5
@@ -25,25 +25,30 @@ LOG_SECONDS = 5
 )
 @click.option("--follow", is_flag=True, help="Keep running, and import lines and files as they appear.")
 @click.option(
-    "--agent", default=Origin.agent, show_default=True, help="The assistant's name in a transcript."
+    "--agent", help=f"The assistant's name in a transcript. [default: as stored, or {DEFAULT_AGENT}]"
 )
-@click.option("--user", default=Origin.user, show_default=True, help="The user's name in a transcript.")
+@click.option("--user", help=f"The user's name in a transcript. [default: as stored, or {DEFAULT_USER}]")
 @click.option("--era", help="The era for what is imported. [default: the current era, if one is]")
 @click.option("--keep-tool-output", is_flag=True, help="Store what tools returned, too.")
 def ingest(
-    paths: tuple[Path, ...], follow: bool, agent: str, user: str, era: str | None, keep_tool_output: bool
+    paths: tuple[Path, ...],
+    follow: bool,
+    agent: str | None,
+    user: str | None,
+    era: str | None,
+    keep_tool_output: bool,
 ) -> None:
     """Import JSON Lines files, or every *.jsonl under a folder: plain lines or Claude Code transcripts.
 
     Prints {imported, skipped, errors}, and exits 1 if a line was bad; the others still go in. It is safe to
-    repeat, and to interrupt.
+    interrupt and to repeat. Repeating it corrects the names, and mends what an older version misread.
 
     \b
     Example:
       memory-record ingest ~/.claude/projects --agent rex --user ada --follow
     """
-    names = fields.name(agent, "--agent"), fields.name(user, "--user"), fields.optional_name(era, "--era")
-    origin = Origin("", *names, keep_tool_output)
+    names = fields.speaker(agent, "--agent"), fields.speaker(user, "--user")
+    origin = Origin("", *names, fields.optional_name(era, "--era"), keep_tool_output)
     files = list(files_in(paths))
     if not files and not follow:
         raise click.UsageError("there is no *.jsonl file there; name the files themselves")
@@ -55,6 +60,10 @@ def ingest(
                 (reader.read_new if follow else reader.read)(path)
             importer.flush()
         _print(importer.report)
+        if mended := importer.report.mended:
+            click.echo(f"Lines that were in the record already, and have been mended: {mended:,}", err=True)
+            # Mending can drop a command's output, or a secret that was missed.
+            purge(db)
         while follow:
             time.sleep(POLL_SECONDS)
             importer.report = Report()

@@ -5,12 +5,13 @@ import time
 
 import click
 
+from director.common.sqlite import transaction
 from director.host import secrets
 from units.memory.errors import BadInput
 from units.memory.ingest import fields
 from units.memory.names import key_of
 from units.memory.store import keys
-from units.memory.store.database import opened, record_path, transaction
+from units.memory.store.database import opened, record_path
 from units.memory.times import show_time
 
 ingest_option = click.option(
@@ -84,7 +85,7 @@ def check(name: str, ingest: bool, secret: str, account: str | None) -> None:
     Example:
       memory-record key check rex --secret rex-memory-key
     """
-    stored, owner = secrets.stored_secret(secret, account), None
+    stored, owner = secrets.stored_secret(secret, account, inherit=False), None
     if stored and record_path().exists():
         with opened(record_path(), "read") as db:
             owner = keys.owner_of(db, stored, "ingest" if ingest else "mcp")
@@ -128,8 +129,11 @@ def rm(name: str | None, secret: str | None, account: str | None) -> None:
 
 
 def _stored_key(secret: str, account: str | None) -> str | None:
-    """The key that is about to be replaced or removed. A mistyped name must not cost some other secret."""
-    stored = secrets.stored_secret(secret, account)
+    """The key that is about to be replaced or removed. A mistyped name must not cost some other secret.
+
+    In an environment it is the environment's own: the one that it inherits is still in use outside.
+    """
+    stored = secrets.stored_secret(secret, account, inherit=False)
     if stored and not stored.startswith(keys.PREFIX):
         raise BadInput(
             f"the secret {secret} is not a key to a record, and was left alone; "

@@ -3,13 +3,14 @@
 import click
 
 from director import __version__
-from director.host.commands import LazyGroup
+from director.common.commands import LazyGroup
 from units.commandline import run_unit
 
 COMMANDS = {
     "init": "units.memory.cli.record:init",
     "status": "units.memory.cli.record:status",
     "ingest": "units.memory.cli.ingest:ingest",
+    "forget": "units.memory.cli.forget:forget",
     "serve": "units.memory.cli.serve:serve",
     "check": "units.memory.cli.check:check",
     "call": "units.memory.cli.call:call",

@@ -2,10 +2,11 @@
 
 import click
 
+from director.common.sqlite import transaction, value
 from units.memory.ingest import fields
 from units.memory.recall.messages import find_heap, find_lane
 from units.memory.store import eras, moods
-from units.memory.store.database import opened, record_path, transaction, value
+from units.memory.store.database import opened, record_path
 
 
 @click.command()

@@ -4,8 +4,8 @@ import json
 
 import click
 
-from units.memory.store.database import opened, record_path, value
-from units.memory.store.schema import FORMAT
+from director.common.sqlite import value
+from units.memory.store.database import FORMAT, opened, record_path
 
 
 @click.command()

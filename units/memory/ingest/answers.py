@@ -3,14 +3,16 @@
 A line that arrives late can change that for the posts after it, so it is worked out again around each batch.
 """
 
-from units.memory.store.database import Database, value
+from sqlite3 import Connection
+
+from director.common.sqlite import value
 from units.memory.times import EARLIEST, LATEST
 
 SPOKEN = """FROM entries JOIN participants ON key = sender
             WHERE lane = ? AND kind = 'message' AND NOT is_sidechain AND NOT is_continuation"""
 
 
-def link_answers(db: Database, spans: dict[int, tuple[int, int]], retyped: list[str]) -> None:
+def link_answers(db: Connection, spans: dict[int, tuple[int, int]], retyped: list[str]) -> None:
     """`spans` has the times just added to each lane; `retyped`, senders whose being human has changed."""
     for sender in retyped:
         for (lane,) in db.execute("SELECT lane FROM speakers WHERE sender = ?", (sender,)):
@@ -20,7 +22,7 @@ def link_answers(db: Database, spans: dict[int, tuple[int, int]], retyped: list[
             _relink(db, lane, first, last)
 
 
-def _relink(db: Database, lane: int, first: int, last: int) -> None:
+def _relink(db: Connection, lane: int, first: int, last: int) -> None:
     humans = f"SELECT time {SPOKEN} AND type = 'human'"
     start = value(db, f"{humans} AND time < ? ORDER BY time DESC LIMIT 1", lane, first)
     end = value(db, f"{humans} AND time > ? ORDER BY time LIMIT 1", lane, last)

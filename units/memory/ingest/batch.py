@@ -2,131 +2,240 @@
 
 import json
 import uuid
+from collections import defaultdict
+from dataclasses import replace
 from functools import cache, lru_cache, partial
+from sqlite3 import Connection
+from typing import Literal
 
+from director.common.sqlite import value
 from units.memory.errors import BadInput
+from units.memory.ingest import participants
 from units.memory.ingest.answers import link_answers
 from units.memory.ingest.copies import note_copy, settle_copies
 from units.memory.ingest.heaps import join_heap
-from units.memory.ingest.lines import Line, Part, Sender, Summary
+from units.memory.ingest.lines import Line, Part, Sender
+from units.memory.ingest.mend import mended
+from units.memory.ingest.queue import Delivery, settle_queue
+from units.memory.ingest.redact import same_but_for_redaction
 from units.memory.ingest.tally import Tally
-from units.memory.names import key_of, mentions_in
+from units.memory.names import key_of
 from units.memory.store import eras, moods
-from units.memory.store.database import Database, value
-from units.memory.store.schema import ID_SHIFT
-from units.memory.store.words import indexed, sender_word
+from units.memory.store.entries import Message, Writer, ensure_folder, entries
+from units.memory.store.order import SAME_TIME, line_of, put_parents_first, shared_times, tiebreak
+from units.memory.store.titles import Title, add_title, drop_forgotten_titles
 
+Outcome = Literal["new", "mended", "skipped"]
 LINK = Part(Sender("", "system"), "link", "")
-# Where lines disagree on a participant's type, the later in this list wins.
-TYPES = ("human", "tool", "system", "oracle", "ai")
-INSERT = f"""
-    INSERT INTO entries VALUES (
-        (SELECT coalesce(max(id) + 1, ?2 << {ID_SHIFT}) FROM entries
-         WHERE id BETWEEN ?2 << {ID_SHIFT} AND ((?2 + 1) << {ID_SHIFT}) - 1),
-        ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, NULL, ?12, ?13, ?14, ?15)"""
 
 to_json = json.JSONEncoder(separators=(",", ":")).encode
 _key_of = lru_cache(maxsize=4096)(key_of)
 
 
 class Batch:
-    def __init__(self, db: Database, now: int) -> None:
+    """Lines must be added in time order."""
+
+    def __init__(self, db: Connection, now: int) -> None:
         self._db, self._now = db, now
-        self._tally = Tally()
-        self._copied_to: set[int] = set()
+        self._writer, self._tally = Writer(db), Tally()
         self._senders: set[Sender] = set()
-        self._words: list[tuple[int, str, str]] = []
-        self._addressed: list[tuple[str, str, int, int, str]] = []
+        self._displaced: set[str] = set()
+        self._renamed: set[str] = set()
+        # Lanes that share lines with another, that have lines of the queue, and that lost entries.
+        self._copied_to: set[int] = set()
+        self._queued_in: set[int] = set()
+        self._altered: set[int] = set()
+        self._forgotten: dict[int, list[Delivery]] = defaultdict(list)
+        self._times: set[int] = set()
         self._current_era = eras.current_era(db)
         self._mood = cache(partial(moods.ensure_mood, db))
         self._era = cache(partial(eras.ensure_era, db))
         self._place_heap = cache(partial(eras.place_heap, db))
+        self._folder = cache(partial(ensure_folder, db))
         self._lane = cache(partial(_ensure_lane, db))
+        self._names = cache(partial(_names_in_lane, db))
+        self._is_forgotten = cache(partial(value, db, "SELECT is_forgotten FROM lanes WHERE id = ?"))
 
-    def add(self, line: Line | Summary) -> bool:
-        """Store a line, and say whether it added anything to read."""
-        if isinstance(line, Summary):
-            return bool(self._db.execute("INSERT OR IGNORE INTO summaries VALUES (?, ?)", line).rowcount)
-        parts = line.parts or [LINK]
-        # The line's own id goes to what was said, which is what someone who has that id is after.
-        main = next((part for part in parts if part.kind == "message"), parts[0])
-        if self._is_stored(line, main):
-            return False
+    def add(self, line: Line | Title) -> Outcome:
+        if isinstance(line, Title):
+            return "new" if add_title(self._db, line) else "skipped"
+        if stored := entries(self._db, "uid = ?", line.uid):
+            if line.heap_by == "time":
+                return self._mend_plain(line, stored[0])
+            return self._mend_transcript(line, stored[0])
         mood = self._mood(line.mood) if line.mood else None
-        era = self._era(line.era) if line.era else None
         lane = self._lane(line.thread, None if line.thread else mood)
-        tiebreak = f"{len(line.uid):03}{line.uid}"  # By length first, so that m9 comes before m10.
-        heap = join_heap(self._db, line, f"{tiebreak}/0000", mood, era)
+        if line.operation and not self._note_operation(line, lane):
+            return "skipped"
+        era = self._era(line.era) if line.era else None
+        heap = join_heap(self._db, line, lane, mood, era)
         if era := era or self._current_era:
             self._place_heap(era, heap)
-        for index, part in enumerate(parts):
-            uid = line.uid if part is main else str(uuid.uuid5(uuid.NAMESPACE_URL, f"{line.uid}#{index}"))
-            sender = _key_of(part.sender.name)
-            is_continuation = line.is_continuation and part is main
-            row = (
-                *(uid, line.time, f"{tiebreak}/{index:04}", sender, part.kind, lane, heap, mood),
-                *(line.is_sidechain, is_continuation, to_json(part.recipients) if part.recipients else None),
-                *(line.parent, self._now, to_json(line.details | part.details), part.text),
-            )
-            entry = self._db.execute(INSERT, row).lastrowid or 0
-            is_spoken = part.kind == "message" and not (line.is_sidechain or is_continuation)
-            self._tally.add(line, lane, sender, mood, is_open=is_spoken and not (mood or part.recipients))
-            if part is not LINK:
-                self._senders.add(part.sender)
-                self._words.append((entry, indexed(part.text), sender_word(sender)))
-            if is_spoken:
-                self._address(part, sender, line, entry)
-        return bool(line.parts)
+        if line.unnamed:
+            _rename(line, self._names(lane))
+        found = self._entries(line, lane, heap, mood)
+        if is_forgotten := self._is_forgotten(lane):
+            found = [found[line.main].forgotten()]
+        else:
+            self._note_senders(line)
+        for entry in found:
+            self._writer.insert(entry, line.parts[0].handed_to if line.parts else None)
+            self._tally.add(entry)
+        if line.heap_by != "time":
+            self._times.add(line.time)
+        return "new" if line.parts and not is_forgotten else "skipped"
 
     def finish(self) -> None:
-        self._db.executemany("INSERT OR IGNORE INTO addressed VALUES (?, ?, ?, ?, ?)", self._addressed)
-        self._tally.save(self._db)
-        for lane in settle_copies(self._db, self._copied_to | self._tally.spans().keys()):
-            self._tally.recount(self._db, lane)
-        retyped = [sender for sender in self._senders if _note_participant(self._db, sender)]
-        link_answers(self._db, self._tally.spans(), [key_of(sender.name) for sender in retyped])
-        # Last, and together: the index writes out a segment whenever another statement comes between.
-        self._db.executemany("INSERT INTO search (rowid, words, sender) VALUES (?, ?, ?)", self._words)
+        db = self._db
+        for time in shared_times(db, self._times):
+            put_parents_first(db, time)
+        self._tally.save(db)
+        changed = self._copied_to | self._tally.spans().keys()
+        self._altered |= settle_copies(db, changed)
+        for lane in changed | self._queued_in | self._altered:
+            if settle_queue(db, self._writer, lane, self._forgotten[lane]):
+                self._altered.add(lane)
+        self._writer.save()
+        for lane in self._altered:
+            self._tally.recount(db, lane)
+        for key in self._renamed:
+            participants.doubt_type(db, key)
+        retyped = [sender for sender in self._senders if participants.note_participant(db, sender)]
+        participants.drop_absent(db, self._displaced)
+        link_answers(db, self._tally.spans(), [key_of(sender.name) for sender in retyped])
+        if any(map(self._is_forgotten, changed)):
+            drop_forgotten_titles(db)
 
-    def _is_stored(self, line: Line, main: Part) -> bool:
-        sql = "SELECT time, text, lane FROM entries WHERE uid = ?"
-        if not (stored := self._db.execute(sql, (line.uid,)).fetchone()):
+    def _entries(self, line: Line, lane: int, heap: str, mood: str | None) -> list[Message]:
+        folder = self._folder(line.details["cwd"]) if "cwd" in line.details else None
+        if line.operation:
+            folder = value(self._db, _LATEST_FOLDER, lane, line.time)
+        return [
+            Message(
+                0,
+                line.uid if index == line.main else _part_id(line, index),
+                line.time,
+                tiebreak(line.uid, index),
+                _key_of(part.sender.name),
+                part.kind,
+                lane,
+                heap,
+                mood,
+                line.is_sidechain,
+                line.is_continuation and index == line.main,
+                to_json(part.recipients) if part.recipients else None,
+                None,
+                line.parent,
+                self._now,
+                to_json(line.details | part.details),
+                part.text,
+                part.is_aside,
+                folder,
+                line.subagent,
+            )
+            for index, part in enumerate(line.parts or [LINK])
+        ]
+
+    def _note_senders(self, line: Line) -> None:
+        for part in line.parts:
+            self._senders.add(part.sender)
+            if part.recipients and part.kind == "message":
+                self._senders.update(Sender(name, "human", is_stated=False) for name in part.recipients)
+
+    def _note_operation(self, line: Line, lane: int) -> bool:
+        """Says whether it has words to store."""
+        sql = "INSERT OR IGNORE INTO queue VALUES (?, ?, ?, ?, NULL)"
+        if not self._db.execute(sql, (line.uid, lane, line.time, line.operation)).rowcount:
             return False
-        if line.heap_by == "time":
-            # A plain line's id is its writer's choice, and two writers can choose the same.
-            same_text = main.kind == "tool_result" or stored["text"] == main.text
-            if stored["time"] != line.time or not same_text:
-                raise BadInput(f"the id {line.uid} belongs to a different message; give this one its own")
-        elif line.thread and (lane := self._lane(line.thread, None)) != stored["lane"]:
-            note_copy(self._db, line.uid, lane)
-            self._copied_to |= {lane, stored["lane"]}
-        return True
+        self._queued_in.add(lane)
+        return bool(line.parts)
 
-    def _address(self, part: Part, sender: str, line: Line, entry: int) -> None:
-        handed = {_key_of(part.handed_to)} if part.handed_to else set()
-        to = {_key_of(name) for name in part.recipients} | handed
-        self._senders.update(Sender(name, "human", is_stated=False) for name in part.recipients)
-        for how, recipients in (("to", to), ("mention", mentions_in(part.text) | handed)):
-            self._addressed += [
-                (each, sender, line.time, entry, how) for each in recipients if each != sender
+    def _mend_plain(self, line: Line, old: Message) -> Outcome:
+        if old.is_forgotten:
+            return "skipped"
+        # A plain line's id is its writer's choice, and two writers can choose the same.
+        (part,) = line.parts
+        is_sender = old.sender == _key_of(part.sender.name)
+        is_same = part.kind == "tool_result" or old.text == part.text
+        if old.time != line.time or not (
+            is_same or (is_sender and same_but_for_redaction(old.text, part.text))
+        ):
+            raise BadInput(f"the id {line.uid} belongs to a different message; give this one its own")
+        if is_sender:
+            self._senders.add(part.sender)
+        if is_same:
+            return "skipped"
+        self._replace([old], [old._replace(text=part.text, answers=None)], part.handed_to)
+        return "mended"
+
+    def _mend_transcript(self, line: Line, main: Message) -> Outcome:
+        holders = set()
+        if line.thread and (lane := self._lane(line.thread, None)) != main.lane:
+            holders.add(lane)
+        stored = [
+            each for each in entries(self._db, SAME_TIME, main.time) if line_of(each.tiebreak) == line.uid
+        ]
+        if line.unnamed:
+            _rename(line, self._names(main.lane) | participants.stored_names(self._db, stored))
+        if any(each.is_forgotten for each in stored):
+            is_attachment = "queued" in line.details
+            self._forgotten[main.lane] += [
+                Delivery(line.time, line.uid, part.text, is_attachment) for part in line.parts
             ]
+        new = None
+        if line.parts and line.time == main.time and stored:
+            new = mended(stored, self._entries(line, main.lane, main.heap, None), line)
+        if new:
+            holders |= {
+                row[0] for row in self._db.execute("SELECT lane FROM copies WHERE entry = ?", (main.id,))
+            }
+            self._note_senders(line)
+            self._renamed |= {each.sender for each in new} - {each.sender for each in stored}
+            self._displaced |= participants.involved(stored + new)
+            self._replace(stored, new)
+            self._times.add(line.time)
+        for holder in holders - {main.lane}:
+            if not self._is_forgotten(holder):
+                note_copy(self._db, line.uid, holder)
+                self._copied_to |= {holder, main.lane}
+        return "mended" if new else "skipped"
+
+    def _replace(self, old: list[Message], new: list[Message], handed_to: str | None = None) -> None:
+        for entry in old:
+            self._writer.remove(entry)
+        for entry in new:
+            self._writer.insert(entry, handed_to)
+        self._altered.add(old[0].lane)
 
 
-def _ensure_lane(db: Database, thread: str | None, mood: str | None) -> int:
+_LATEST_FOLDER = """SELECT folder FROM entries WHERE lane = ? AND time <= ? AND folder IS NOT NULL
+                    ORDER BY time DESC LIMIT 1"""
+
+
+def _part_id(line: Line, index: int) -> str:
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, f"{line.uid}#{index}"))
+
+
+def _ensure_lane(db: Connection, thread: str | None, mood: str | None) -> int:
     key = f"thread:{thread}" if thread else f"mood:{mood or ''}"
     db.execute("INSERT OR IGNORE INTO lanes (key, thread) VALUES (?, ?)", (key, thread))
     return int(value(db, "SELECT id FROM lanes WHERE key = ?", key))
 
 
-def _note_participant(db: Database, sender: Sender) -> bool:
-    """Add or correct a participant. Says whether that changed a known one to or from a human."""
-    key, name = key_of(sender.name), sender.name.removeprefix("@")
-    certainty = TYPES.index(sender.type) + len(TYPES) * sender.is_stated
-    before = value(db, "SELECT type = 'human' FROM participants WHERE key = ?", key)
-    db.execute(
-        """INSERT INTO participants VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET
-           name = min(name, excluded.name), certainty = max(certainty, excluded.certainty),
-           type = iif(excluded.certainty > certainty, excluded.type, type)""",
-        (key, name, sender.type, certainty),
-    )
-    return before not in (None, value(db, "SELECT type = 'human' FROM participants WHERE key = ?", key))
+def _names_in_lane(db: Connection, lane: int) -> dict[str, str]:
+    where = """lane = ? AND kind = 'message' AND recipients IS NOT NULL
+               AND (SELECT thread FROM lanes WHERE id = ?1) IS NOT NULL ORDER BY time DESC LIMIT 1"""
+    return participants.stored_names(db, entries(db, where, lane))
+
+
+def _rename(line: Line, known: dict[str, str]) -> None:
+    """Put the names that the record has in place of those that weren't given."""
+    if names := {default: known[default] for default in line.unnamed if default in known}:
+        line.parts = [
+            replace(
+                part,
+                sender=part.sender._replace(name=names.get(part.sender.name, part.sender.name)),
+                recipients=[names.get(name, name) for name in part.recipients],
+            )
+            for part in line.parts
+        ]

@@ -6,12 +6,13 @@ original as far as the lines can tell, and doesn't depend on the order of import
 
 from collections import defaultdict
 from functools import cache, partial
+from sqlite3 import Connection
 
-from units.memory.store.database import Database, value
+from director.common.sqlite import value
 from units.memory.store.schema import ID_SHIFT
 
 
-def note_copy(db: Database, uid: str, lane: int) -> None:
+def note_copy(db: Connection, uid: str, lane: int) -> None:
     """Remember that the stored line `uid` is in this lane's transcript too."""
     # The messages of one line differ only in what follows the slash of their tiebreak.
     db.execute(
@@ -23,7 +24,7 @@ def note_copy(db: Database, uid: str, lane: int) -> None:
     )
 
 
-def settle_copies(db: Database, changed: set[int]) -> set[int]:
+def settle_copies(db: Connection, changed: set[int]) -> set[int]:
     """Move what the `changed` lanes share to where it belongs. Returns the lanes that gained or lost."""
     holders: dict[tuple[int, int], set[int]] = defaultdict(set)
     for lane in changed:
@@ -41,12 +42,13 @@ def settle_copies(db: Database, changed: set[int]) -> set[int]:
     return moved
 
 
-def _parting(db: Database, lane: int) -> tuple[int, str]:
+def _parting(db: Connection, lane: int) -> tuple[int, str]:
     """When a thread first had a line that no other has, or else when it ended. Its name settles a tie."""
     time = value(
         db,
         f"""SELECT coalesce(
-            (SELECT time FROM entries WHERE lane = ?1
+            (SELECT time FROM entries e WHERE lane = ?1
+             AND NOT EXISTS (SELECT 1 FROM queue q WHERE q.uid = e.uid)
              AND NOT EXISTS (SELECT 1 FROM copies WHERE entry = id) ORDER BY time LIMIT 1),
             (SELECT max(entry) >> {ID_SHIFT} FROM copies WHERE lane = ?1))""",
         lane,

@@ -32,6 +32,11 @@ def name(value: object, field: str) -> str:
     return found
 
 
+def speaker(value: object, field: str) -> str | None:
+    """A name that may be left out, but not be empty."""
+    return None if value is None else name(value, field)
+
+
 def time(value: object, field: str) -> int:
     try:
         return parse_time(value)

@@ -3,14 +3,16 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+DEFAULT_AGENT, DEFAULT_USER = "assistant", "user"
+
 
 @dataclass(frozen=True)
 class Origin:
-    """What the importer knows that the lines don't."""
+    """What the importer knows that the lines don't. A name left out is the one that the record has."""
 
     source: str
-    agent: str = "assistant"
-    user: str = "user"
+    agent: str | None = None
+    user: str | None = None
     era: str | None = None
     keep_tool_output: bool = False
 
@@ -31,6 +33,9 @@ class Part:
     recipients: list[str] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)
     handed_to: str | None = None
+    is_aside: bool = False
+    block: str | None = None
+    """The whole block of text that it was taken from, which is what format 1 stored."""
 
 
 @dataclass(slots=True)
@@ -43,13 +48,15 @@ class Line:
     thread: str | None
     era: str | None
     details: dict[str, Any]
-    heap_by: Literal["parent", "time", "itself"]
+    heap_by: Literal["parent", "time", "itself", "thread"]
     parent: str | None = None
     mood: str | None = None
     is_sidechain: bool = False
     is_continuation: bool = False
-
-
-class Summary(NamedTuple):
-    leaf: str
-    text: str
+    subagent: str | None = None
+    main: int = 0
+    """The part that gets the line's own id."""
+    unnamed: tuple[str, ...] = ()
+    """Which of the default names stand in for one that wasn't given."""
+    operation: str | None = None
+    """What it did to the queue of messages typed in mid-turn."""

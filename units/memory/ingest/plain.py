@@ -6,11 +6,11 @@ from contextlib import suppress
 from units.memory.errors import BadInput
 from units.memory.ingest import fields
 from units.memory.ingest.fields import Fields
-from units.memory.ingest.lines import Line, Origin, Part, Sender
+from units.memory.ingest.lines import DEFAULT_AGENT, Line, Origin, Part, Sender
 from units.memory.ingest.redact import scrub, scrub_json
 from units.memory.names import key_of
+from units.memory.store.schema import KINDS
 
-KINDS = ("message", "thought", "tool_use", "tool_result", "journal")
 TYPES = ("human", "ai", "tool", "oracle", "system")
 
 
@@ -26,13 +26,14 @@ def read(line: Fields, origin: Origin) -> Line:
     if fields.flag(line.get("is_error"), "is_error"):
         part.details["is_error"] = True
     mood = fields.optional_name(line.get("mood"), "mood")
+    project = fields.optional_name(line.get("project"), "project")
     return Line(
         uid,
         time,
         [part],
         thread=fields.optional_name(line.get("thread"), "thread"),
         era=fields.optional_name(line.get("era"), "era") or origin.era,
-        details={"source_file": origin.source},
+        details={"source_file": origin.source} | ({"cwd": project} if project else {}),
         heap_by="time",
         mood=mood and fields.name(mood, "mood"),
         is_continuation=is_continuation,
@@ -45,7 +46,7 @@ def _sender(line: Fields, kind: str, is_continuation: bool, origin: Origin) -> S
         return Sender(name, stated)
     if kind == "tool_result":
         return Sender(name, "tool", is_stated=False)
-    is_agent = kind != "message" or is_continuation or key_of(name) == key_of(origin.agent)
+    is_agent = kind != "message" or is_continuation or key_of(name) == key_of(origin.agent or DEFAULT_AGENT)
     return Sender(name, "ai" if is_agent else "human", is_stated=False)
 
 

@@ -2,35 +2,43 @@
 
 import re
 
+from director.common.secret_shapes import hide_secrets
+
 REDACTED = "[REDACTED]"
 PASSWORD = r"(?:password|passwd|passphrase)"
 LABEL = rf"(?:{PASSWORD}|(?-i:_PASS)|secret|token|(?:api|access|private|secret|record|ingest)[_-]?key)"
 SECRET_FIELD = re.compile(rf"(?:{LABEL}|authorization|cookie)$", re.IGNORECASE)
-# The start of a word, also in quoted JSON or a URL, where what comes before is `\n` or `%20`.
-START = r"(?:(?<![\w-])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
 COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
-# Each rule runs only on text that has one of its hints, which is what keeps an import quick.
-# A rule's first group, if it has one, is kept.
+
+# Code that fetches a secret, declares its type or leaves a gap for it. A name with dots could be a password,
+# so it counts as code only when it starts or ends as code does.
+_NAME = r"[A-Za-z_$][\w$]*"
+_ROOT = (
+    "process|import|os|self|this|env|config|conf|cfg|settings|secrets|req|request|args|opts|options|var|vars"
+)
+_LABELLED = r"(?:[A-Za-z_]*_|[A-Za-z]+(?=(?-i:[KTSP][a-z])))?(?:api_?key|key|token|secret|password)"
+CODE = re.compile(
+    rf"""(?:none|null|nil|true|false|undefined|await|async|function|lambda|string|optional)(?=[\s,;)`|]|$)
+    | (?:{_ROOT})[?!]?\.{_NAME}
+    | (?:{_NAME}(?:\??\.|::|->))+{_LABELLED}(?![\w.@-])
+    | (?:{_NAME}(?:\??\.|::|->))+{_NAME}[(\[]
+    | [A-Za-z_]+\((?:[)"'\n]|[A-Za-z_][\w.]*[),(=]|\d+\)|$)
+    | [A-Za-z_]+\[(?:["']|[A-Za-z_.]+[\],]|\d\])
+    | \{{\{{|\{{[A-Za-z_.]+\}}|<[A-Za-z_ -]+>
+    | ["'](?:\$\{{[^}}]+\}}+|\$[A-Z_]+|\$\([^)]+\)|<[A-Za-z_ -]+>)["']""",
+    re.ASCII | re.IGNORECASE | re.VERBOSE,
+)
+# A variable that is passed on, as in `Client(api_key=api_key)`. After a shell's `PASSWORD=`, it is the value.
+VARIABLE = re.compile(rf"{_LABELLED}(?:[,;](?:\s|$)|\s*[)}}])", re.ASCII | re.IGNORECASE)
+
+# What the shared list of shapes can't know: a value is a secret because of the label before it, which is
+# each rule's first group. A rule runs only on text that has one of its hints, which keeps an import quick.
 RULES = [
     (hints, re.compile(pattern, re.ASCII))
     for hints, pattern in [
-        (("private key",), r"(?s)-----BEGIN [A-Z ]{0,30}PRIVATE KEY.*?(?:-----END [A-Z ]{0,40}-----|\Z)"),
-        (("xox", "xapp-"), r"(?:xox[a-z]|xapp)-[\w-]{8,}"),
-        (("sk-",), rf"{START}sk-[\w-]{{16,}}"),
-        (("sk_", "rk_"), r"(?:[sr]k_(?:live|test)_\w{16,}|\bsk_[0-9a-f]{32,})"),
-        (
-            ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"),
-            rf"{START}(?:gh[pousr]|github_pat)_\w{{20,}}",
-        ),
-        (("mrk_", "hf_", "npm_"), r"(?:mrk|hf|npm)_[A-Za-z0-9]{30,}"),
-        (("glpat-", "aiza"), r"(?:glpat-[\w-]{20,}|AIza[\w-]{30,})"),
-        (("akia", "asia"), rf"{START}A[KS]IA[A-Z0-9]{{16}}\b"),
-        (("eyj",), START + r"eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"),
         (("bearer ",), r"(?i)(\bbearer +)(?=[\w.~+/-]{0,200}\d)[\w.~+/-]{12,}=*"),
         (("authorization",), r"""(?i)(authorization["']?: *["']?(?:bearer|basic|token) +)[\w.~+/-]{6,}=*"""),
-        (("://",), r"(://[^\s:/@]{0,200}:)[^\s/]{1,500}(?=@)"),
-        (("hooks",), r"(hooks\.slack\.com/\w+/|discord(?:app)?\.com/api/webhooks/)[\w/-]{16,}"),
         (("curl ",), r"""(\bcurl [^\n]{0,500}?(?<= )(?:-u|--user) +["']?[^\s:]{0,200}:)[^\s"'$][^\s"']+"""),
         (("cookie:",), r"""(?i)(cookie: *)[\w.-]+=[^\n"']+"""),
         (("_key=",), r"""([A-Z]_KEY=["']?)(?=[\w+/-]{0,200}\d)[\w+-][\w+/=-]{11,}"""),
@@ -60,13 +68,29 @@ def scrub(text: str) -> str:
     if not text.isascii():
         # JSON can hold half a surrogate pair, and SQLite can't.
         text = text.encode(errors="replace").decode()
+    text = hide_secrets(text, REDACTED)
     lowered = text.lower()
     for hints, rule in RULES:
         for hint in hints:
             if hint in lowered:
-                text = rule.sub(rf"\1{REDACTED}" if rule.groups else REDACTED, text)
+                text = rule.sub(_redact, text)
                 break
     return text
+
+
+def _redact(found: re.Match[str]) -> str:
+    label, value = found[1], found.string[found.end(1) : found.end(1) + 300]
+    is_shell = label.isupper() and label.endswith("=")
+    return found[0] if CODE.match(value) or (VARIABLE.match(value) and not is_shell) else label + REDACTED
+
+
+def same_but_for_redaction(one: str, other: str) -> bool:
+    """Whether two texts could be one, scrubbed by different rules: they agree outside what was taken out."""
+    if REDACTED not in one and REDACTED not in other:
+        return one == other
+    heads = sorted((text.partition(REDACTED)[0].rstrip('"') for text in (one, other)), key=len)
+    tails = sorted((text.rpartition(REDACTED)[2].lstrip('"') for text in (one, other)), key=len)
+    return heads[1].startswith(heads[0]) and tails[1].endswith(tails[0])
 
 
 def scrub_json(value: object) -> object:

@@ -1,10 +1,10 @@
 """What a batch adds to each thread's totals, gathered in memory and written once."""
 
 from collections import Counter
+from sqlite3 import Connection
 
-from units.memory.ingest.lines import Line
 from units.memory.store import moods
-from units.memory.store.database import Database
+from units.memory.store.entries import Message
 from units.memory.times import EARLIEST, LATEST
 
 RESIZE = """UPDATE lanes SET size = {size},
@@ -24,22 +24,23 @@ class Tally:
         self._claims: dict[tuple[str, int], int] = {}
         self._spans: dict[int, list[int]] = {}
 
-    def add(self, line: Line, lane: int, sender: str, mood: str | None, is_open: bool) -> None:
-        self._sizes[lane] += bool(line.parts)
-        if line.parts and not line.is_sidechain:
-            times = self._speakers.setdefault((sender, lane), [line.time, None, None])
-            times[1] = line.time
-            if is_open:
-                times[2] = line.time
-        if mood:
-            self._claims.setdefault((mood, lane), line.time)
-        self._spans.setdefault(lane, [line.time, 0])[1] = line.time
+    def add(self, entry: Message) -> None:
+        lane, time, is_message = entry.lane, entry.time, entry.kind != "link"
+        self._sizes[lane] += is_message
+        if is_message and not entry.is_sidechain:
+            times = self._speakers.setdefault((entry.sender, lane), [time, None, None])
+            times[1] = time
+            if entry.is_spoken and not (entry.mood or entry.recipients):
+                times[2] = time
+        if entry.mood:
+            self._claims.setdefault((entry.mood, lane), time)
+        self._spans.setdefault(lane, [time, 0])[1] = time
 
     def spans(self) -> dict[int, tuple[int, int]]:
         """The first and last time added to each lane."""
         return {lane: (first, last) for lane, (first, last) in self._spans.items()}
 
-    def save(self, db: Database) -> None:
+    def save(self, db: Connection) -> None:
         db.executemany(RESIZE.format(size="size + ?2"), self._sizes.items())
         db.executemany(
             """INSERT INTO speakers VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
@@ -50,8 +51,8 @@ class Tally:
         for (mood, lane), time in self._claims.items():
             moods.claim(db, mood, lane, time)
 
-    def recount(self, db: Database, lane: int) -> None:
-        """After `save`: work out afresh the totals of a lane whose entries were moved."""
+    def recount(self, db: Connection, lane: int) -> None:
+        """After `save`: work out afresh the totals of a lane whose entries were moved or replaced."""
         db.execute(RESIZE.format(size="(SELECT count(*) FROM messages WHERE lane = ?1)"), (lane,))
         db.execute("DELETE FROM speakers WHERE lane = ?", (lane,))
         db.execute(

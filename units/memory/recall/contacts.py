@@ -7,7 +7,8 @@ any Mood, says something to no one in particular.
 from typing import Any, NamedTuple
 
 from units.memory.recall.life import OWN, Life
-from units.memory.recall.messages import BEFORE, NEWEST_FIRST, SPOKEN, Message, select
+from units.memory.recall.messages import BEFORE, NEWEST_FIRST, SPOKEN, select
+from units.memory.store.entries import Message
 
 SENT = "FROM addressed x WHERE x.recipient = {other} AND x.sender = :me AND x.time >= :since"
 RECEIVED = f"""FROM addressed x WHERE x.recipient = :me AND x.sender = {{other}} AND x.time >= :since

@@ -1,11 +1,14 @@
 """A caller's own life: when it arrived, and which messages are its memory."""
 
 from functools import cache, partial
+from sqlite3 import Connection
 from typing import Any
 
+from director.common.sqlite import value
 from units.memory.names import key_of
-from units.memory.recall.messages import NEWEST_FIRST, SPOKEN, Message, by_row, select
-from units.memory.store.database import Database, value
+from units.memory.recall.messages import CONVERSATION, NEWEST_FIRST, by_row, select
+from units.memory.recall.scope import in_folders
+from units.memory.store.entries import Message
 from units.memory.store.moods import mood_of_lane
 from units.memory.times import LATEST, show_time
 
@@ -22,7 +25,7 @@ OWN = """(m.time >= :arrival AND NOT m.is_sidechain AND (
 
 
 class Life:
-    def __init__(self, db: Database, name: str) -> None:
+    def __init__(self, db: Connection, name: str) -> None:
         self.db, self.name, self.key = db, name, key_of(name)
         self.arrival: int | None = value(
             db,
@@ -55,16 +58,24 @@ class Life:
     def owns(self, message: Message) -> bool:
         return bool(self.own("m.id = :id", id=message.id))
 
-    def latest_continuation(self) -> Message | None:
+    def latest_continuation(self, folders: list[int] | None) -> Message | None:
         # Without the hint, SQLite walks all that the caller ever said.
-        sql = f"""SELECT id FROM entries m INDEXED BY continuations
-                  WHERE is_continuation AND sender = ? AND NOT is_sidechain {NEWEST_FIRST} LIMIT 1"""
+        sql = f"""SELECT id FROM entries m INDEXED BY continuations WHERE is_continuation AND sender = ?
+                  AND NOT is_sidechain AND {in_folders(folders)} {NEWEST_FIRST} LIMIT 1"""
         row = value(self.db, sql, self.key)
         return None if row is None else by_row(self.db, row)
 
-    def recent_conversation(self, count: int) -> list[Message]:
-        """What it last said, what followed in those threads, and what it was last sent. Oldest first."""
-        newest = f"{SPOKEN} {NEWEST_FIRST} LIMIT {count}"
+    def recent_conversation(self, count: int, folders: list[int] | None) -> list[Message]:
+        """The newest of its conversation, in these working folders if any are given. Newest first."""
+        newest = f"{CONVERSATION} {NEWEST_FIRST} LIMIT {count}"
+        if folders is None:
+            found = self._latest_exchanges(newest, count)
+        else:
+            found = [each for folder in folders for each in self.own(f"m.folder = {folder} AND {newest}")]
+        return sorted(set(found), key=lambda message: message.order, reverse=True)[:count]
+
+    def _latest_exchanges(self, newest: str, count: int) -> list[Message]:
+        """What it last said, what followed in those threads, and what it was last sent."""
         found = self.own(f"m.sender = :me AND {newest}")
         lanes = {message.lane for message in found}
         # An agent that only thought or called a tool in a thread was there all the same.
@@ -76,5 +87,4 @@ class Life:
             ON a.recipient = :me AND a.sender = p.key AND a.time IN (
                 SELECT time FROM addressed WHERE recipient = :me AND sender = p.key
                 ORDER BY time DESC LIMIT {count})"""
-        found += self.own(f"m.id IN ({last_sent}) AND +{newest}")
-        return sorted(set(found), key=lambda message: message.order)[-count:]
+        return found + self.own(f"m.id IN ({last_sent}) AND +{newest}")

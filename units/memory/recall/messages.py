@@ -1,17 +1,23 @@
 """Messages as they are read back, and finding one by the id or time that a caller gives."""
 
-import json
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from sqlite3 import Connection
+from typing import Any
 
+from director.common.sqlite import value
 from units.memory.errors import BadInput
 from units.memory.names import key_of
-from units.memory.store.database import Database, value
+from units.memory.store.entries import Message
 from units.memory.times import LATEST, parse_time
 
 OLDEST_FIRST = "ORDER BY m.time, m.tiebreak"
 NEWEST_FIRST = "ORDER BY m.time DESC, m.tiebreak DESC"
 SPOKEN = "m.kind = 'message' AND NOT m.is_sidechain AND NOT m.is_continuation"
+# What people and agents said to each other: no command to the client, and nothing in a machine's name.
+CONVERSATION = f"""{SPOKEN} AND NOT m.is_aside
+    AND (SELECT type FROM participants WHERE key = m.sender) NOT IN ('tool', 'system')"""
+# A call that went well and whose output wasn't kept. There is nothing in it to read.
+EMPTY = "(m.kind = 'tool_result' AND m.text = '' AND NOT instr(m.details, '\"is_error\":true'))"
 # The comparison of `time` alone is what lets SQLite use an index.
 BEFORE = "m.time <= :time AND (m.time, m.tiebreak) < (:time, :tiebreak)"
 AFTER = "m.time >= :time AND (m.time, m.tiebreak) > (:time, :tiebreak)"
@@ -19,57 +25,43 @@ FROM = "m.time >= :time AND (m.time, m.tiebreak) >= (:time, :tiebreak)"
 MIN_PREFIX, MAX_CANDIDATES = 8, 20
 
 
-class Message(NamedTuple):
-    id: int
-    uid: str
-    time: int
-    tiebreak: str
-    sender: str
-    kind: str
-    lane: int
-    heap: str
-    mood: str | None
-    is_sidechain: bool
-    is_continuation: bool
-    recipients: str | None
-    answers: str | None
-    parent: str | None
-    created_at: int
-    details: str
-    text: str
-
-    @property
-    def moment(self) -> dict[str, Any]:
-        """Its place in the record's order, as the parameters of BEFORE, AFTER and FROM."""
-        return {"time": self.time, "tiebreak": self.tiebreak}
-
-    @property
-    def order(self) -> tuple[int, str]:
-        return self.time, self.tiebreak
-
-    @property
-    def facts(self) -> dict[str, Any]:
-        return dict(json.loads(self.details))
-
-
-def scan(db: Database, where: str, **parameters: Any) -> Iterator[Message]:
+def scan(db: Connection, where: str, **parameters: Any) -> Iterator[Message]:
     """Messages, which `where` calls `m`. It may go on to ORDER BY and LIMIT."""
     return (Message(*row) for row in db.execute(f"SELECT m.* FROM messages m WHERE {where}", parameters))
 
 
-def select(db: Database, where: str, **parameters: Any) -> list[Message]:
+def select(db: Connection, where: str, **parameters: Any) -> list[Message]:
     return list(scan(db, where, **parameters))
 
 
-def by_row(db: Database, row: int) -> Message:
+def by_row(db: Connection, row: int) -> Message:
     return select(db, "m.id = :id", id=row)[0]
 
 
-def first(db: Database, where: str, **parameters: Any) -> Message | None:
+def first(db: Connection, where: str, **parameters: Any) -> Message | None:
     return next(scan(db, f"{where} LIMIT 1", **parameters), None)
 
 
-def candidates(db: Database, reference: str, table: str = "messages", column: str = "uid") -> list[str]:
+def strand_of(message: Message) -> tuple[str, dict[str, Any]]:
+    """A test for the other messages of its conversation: its thread's main one, or its own sub-agent's."""
+    parameters = {"lane": message.lane, "subagent": message.subagent, "heap": message.heap}
+    if not message.is_sidechain:
+        return "m.lane = :lane AND NOT m.is_sidechain", parameters
+    # Older transcripts don't name a sub-agent, but each has a heap of its own.
+    same = "m.subagent = :subagent" if message.subagent else "+m.heap = :heap"
+    return f"m.lane = :lane AND m.is_sidechain AND {same}", parameters
+
+
+def neighbouring_turns(db: Connection, message: Message, earlier: bool) -> list[int]:
+    """The two things said before a message, or after it, nearest first."""
+    strand, parameters = strand_of(message)
+    side = f"{BEFORE} {NEWEST_FIRST}" if earlier else f"{AFTER} {OLDEST_FIRST}"
+    sql = f"""SELECT id FROM entries m INDEXED BY turns
+              WHERE m.kind = 'message' AND NOT m.is_aside AND {strand} AND {side} LIMIT 2"""
+    return [row[0] for row in db.execute(sql, parameters | message.moment)]
+
+
+def candidates(db: Connection, reference: str, table: str = "messages", column: str = "uid") -> list[str]:
     """The ids that a full id, a prefix or a `#m-` link could mean."""
     wanted = reference.strip().rpartition("#m-")[2]
     between = f"SELECT DISTINCT {column} FROM {table} WHERE {column} BETWEEN ? AND ? ORDER BY 1 LIMIT ?"
@@ -92,23 +84,24 @@ def only(found: list[str], what: str) -> str:
     return found[0]
 
 
-def find_message(db: Database, reference: str) -> Message:
+def find_message(db: Connection, reference: str) -> Message:
     return select(db, "m.uid = :uid", uid=only(candidates(db, reference), "message"))[0]
 
 
-def find_lane(db: Database, thread: str) -> int:
+def find_lane(db: Connection, thread: str) -> int:
     name = only(candidates(db, thread, "lanes", "thread"), "thread")
     return int(value(db, "SELECT id FROM lanes WHERE key = ?", f"thread:{name}"))
 
 
-def find_heap(db: Database, reference: str) -> str:
+def find_heap(db: Connection, reference: str) -> str:
     """By its own id, or by that of a message in it."""
-    if heaps := candidates(db, reference, "messages", "heap"):
+    heaps = candidates(db, reference, "messages", "heap")
+    if heaps and (heaps == [reference] or candidates(db, reference) != [reference]):
         return only(heaps, "heap")
     return find_message(db, only(candidates(db, reference), "heap")).heap
 
 
-def find_moment(db: Database, reference: str | None) -> dict[str, Any]:
+def find_moment(db: Connection, reference: str | None) -> dict[str, Any]:
     """A place in the record's order, from a message's id or a time. With neither, the end."""
     if not reference:
         return {"time": LATEST, "tiebreak": ""}
@@ -123,7 +116,7 @@ def find_moment(db: Database, reference: str | None) -> dict[str, Any]:
     return find_message(db, reference).moment
 
 
-def find_participant(db: Database, name: str) -> str:
+def find_participant(db: Connection, name: str) -> str:
     if not value(db, "SELECT 1 FROM participants WHERE key = ?", key_of(name)):
         raise BadInput(f"no one named {name!r} is in the record. Names are whole, in any case.")
     return key_of(name)

@@ -4,23 +4,27 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from functools import cache, partial
+from sqlite3 import Connection
 from typing import TypeVar
 
-from units.memory.recall.messages import Message
-from units.memory.store.database import Database, value
+from director.common.sqlite import value
+from units.memory.store.entries import Message
 from units.memory.store.moods import mood_of_lane
+from units.memory.store.words import readable
 from units.memory.times import show_time
 
 T = TypeVar("T")
 
-ANSWER_CHARACTERS = 60_000
+# An answer's size, and its size for a caller who asks for more than the default number of things.
+DEFAULT_ANSWER, LARGE_ANSWER = 20_000, 60_000
 # Left free for an answer's opening lines and its closing notes.
 MARGIN = 2000
 SNIPPET = 240
 
 
 class Renderer:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Connection, answer: int = DEFAULT_ANSWER) -> None:
+        self.room = answer - MARGIN
         self.name = cache(partial(value, db, "SELECT name FROM participants WHERE key = ?"))
         self.thread = cache(partial(value, db, "SELECT thread FROM lanes WHERE id = ?"))
         self._slug = cache(partial(value, db, "SELECT slug FROM moods WHERE id = ?"))
@@ -42,20 +46,52 @@ class Renderer:
 
     def message(self, message: Message, characters: int = 2000) -> str:
         text = text_of(message)
-        if len(text) > characters:
-            rest = f'get_message_by_id("{message.uid}") has all {len(text):,} characters'
-            text = f"{text[:characters]}… [cut short: {rest}]"
-        return f"{self.heading(message)}\n{indent(text)}"
+        # Each line's indent takes room too.
+        shown = text[:characters]
+        shown = shown[: max(characters + 200 - 2 * len(shown.splitlines()), characters // 3)]
+        if len(shown) < len(text):
+            shown += f'… [cut short: get_message_by_id("{message.uid}") has all {len(text):,} characters]'
+        return f"{self.heading(message)}\n{indent(shown)}"
 
     def hit(self, message: Message, terms: Sequence[str]) -> str:
         """A message's heading, and the stretch of it where a term occurs."""
-        text = " ".join(message.text.split())
+        text = " ".join(readable(message.text, message.kind).split())
         # A word may have matched by its stem, so its opening letters are the last resort.
         guesses = [*terms, *(re.sub(r"\W", "", term)[:4] for term in terms)]
         found = (re.search(re.escape(guess), text, re.IGNORECASE) for guess in guesses if guess)
         start = max(0, next((each.start() for each in found if each), 0) - SNIPPET // 3)
         start = min(start, max(0, len(text) - SNIPPET))
         return f"{self.heading(message)}\n  {'…' * bool(start)}{shorten(text[start:], SNIPPET)}"
+
+    def page(
+        self,
+        items: Sequence[T],
+        limit: int,
+        show: Callable[[T], str],
+        go_on: Callable[[T, int], str],
+        *,
+        reverse: bool = False,
+        room: int | None = None,
+    ) -> list[str]:
+        """Up to `limit` items, as far as there is room. Fetch one more, to learn whether there is a rest.
+
+        `go_on` has the last item shown and the number shown, and gives the arguments that reach the rest.
+        """
+        shown: list[str] = []
+        room = self.room if room is None else room
+        for item in items[:limit]:
+            text = show(item)
+            room -= len(text) + 2
+            if room < 0 and shown:
+                break
+            shown.append(text)
+        count = len(shown)
+        if reverse:
+            shown.reverse()
+        if 0 < count < len(items):
+            rest = go_on(items[count - 1], count)
+            shown.append(f"Cut short after {count}: there is more. For the rest, call {rest}.")
+        return shown
 
 
 def text_of(message: Message) -> str:
@@ -71,33 +107,3 @@ def indent(text: str) -> str:
 
 def shorten(text: str, characters: int) -> str:
     return text if len(text) <= characters else f"{text[:characters]}…"
-
-
-def page(
-    items: Sequence[T],
-    limit: int,
-    show: Callable[[T], str],
-    go_on: Callable[[T, int], str],
-    *,
-    reverse: bool = False,
-    room: int = ANSWER_CHARACTERS - MARGIN,
-) -> list[str]:
-    """Up to `limit` items, as far as there is room. Fetch one more, to learn whether there is a rest.
-
-    `go_on` has the last item shown and the number shown, and gives the arguments that reach the rest.
-    """
-    shown: list[str] = []
-    for item in items[:limit]:
-        text = show(item)
-        room -= len(text) + 2
-        if room < 0 and shown:
-            break
-        shown.append(text)
-    count = len(shown)
-    if reverse:
-        shown.reverse()
-    if 0 < count < len(items):
-        shown.append(
-            f"Cut short after {count}: there is more. For the rest, call {go_on(items[count - 1], count)}."
-        )
-    return shown

@@ -1,55 +1,25 @@
 """Searching. A query is never syntax: every piece of it reaches the index quoted."""
 
-import re
+import heapq
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain, groupby, islice
-from typing import Any
+from itertools import groupby, islice
+from sqlite3 import Connection
 
 from units.memory.errors import BadInput
-from units.memory.recall.messages import BEFORE, NEWEST_FIRST, Message, by_row, first, scan
-from units.memory.store.database import Database
-from units.memory.store.schema import ID_SHIFT
-from units.memory.store.words import phrase, sender_word
+from units.memory.recall.messages import NEWEST_FIRST, OLDEST_FIRST, first, select
+from units.memory.recall.query import MAX_TERMS, read_query
+from units.memory.recall.ranking import Ranking
+from units.memory.recall.scope import Scope
+from units.memory.store.entries import Message, entries
+from units.memory.store.schema import FIRST_TITLE
+from units.memory.store.words import phrase, readable
 from units.memory.times import EARLIEST, show_time
 
-# Scoring takes time for each match, so of a word that is everywhere only the newest matches are ranked.
-RANKED = 2000
 # Punctuation isn't in the index, so a query of nothing else has to read messages: this many a call.
 SCANNED = 100_000
-MAX_WORDS = 32
-# Beside other words these say nothing, and they are the slowest to score.
-FILLER = re.compile(
-    "a|about|an|and|are|as|at|be|but|by|did|do|for|from|had|has|have|how|i|in|is|it|me|my|of|on|or|"
-    "that|the|this|to|was|we|were|what|when|where|which|who|why|with|you",
-    re.IGNORECASE,
-)
-
-
-@dataclass(frozen=True)
-class Scope:
-    """Which messages may match: those before a moment, from a sender, that meet a condition on `m`."""
-
-    before: dict[str, Any]
-    sender: str | None = None
-    condition: str = ""
-    parameters: dict[str, Any] = field(default_factory=dict)
-    since: int = EARLIEST
-
-    def bind(self, expression: str) -> dict[str, Any]:
-        sender = f' AND sender : "{sender_word(self.sender)}"' if self.sender else ""
-        match = f"words : ({expression}){sender}"
-        return self.parameters | self.before | {"since": self.since, "match": match}
-
-    @property
-    def matches(self) -> str:
-        """An id holds its message's time, so most matches are settled without reading their rows."""
-        row = "EXISTS (SELECT 1 FROM messages m WHERE m.id = search.rowid AND {})"
-        return f"""FROM search WHERE search MATCH :match
-            AND search.rowid BETWEEN :since << {ID_SHIFT} AND (:time + 1) << {ID_SHIFT}
-            AND (search.rowid < :time << {ID_SHIFT} OR {row.format(BEFORE)})
-            AND {row.format(self.condition) if self.condition else 1} ORDER BY search.rowid DESC"""
+MAX_TITLES = 100
 
 
 @dataclass
@@ -57,79 +27,105 @@ class Hits:
     messages: list[Message]
     terms: list[str]
     notes: list[str] = field(default_factory=list)
+    titles: dict[int, str] = field(default_factory=dict)
+    """For a message that stands for its session, the title that matched."""
+    beside: set[int] = field(default_factory=set)
+    """The messages that have none of the words, but are next to one that does."""
 
 
-def search(db: Database, query: str, exact: bool, scope: Scope, limit: int, offset: int) -> Hits:
-    if not query.strip():
+def search(db: Connection, typed: str, exact: bool, scope: Scope, limit: int, offset: int) -> Hits:
+    if not (typed := typed.strip()):
         raise BadInput("the query is empty; give a word or a phrase to look for")
-    words = [word for word in query.split() if any(character.isalnum() for character in word)]
-    if not words:
-        return _scan_for(db, query.strip(), scope, limit, offset)
+    if scope.folders == []:
+        return Hits([], [], ["No message is from that project. Give its folder's name or full path."])
+    if not any(character.isalnum() for character in typed):
+        return _scan_for(db, typed, scope, limit, offset)
     if exact:
-        wanted = _folded(query)
-        found = newest_with_phrase(db, query, scope, lambda text: wanted in _folded(text))
-        return Hits(list(islice(found, offset, offset + limit)), [query.strip(), *words])
-    words = list(dict.fromkeys([word for word in words if not FILLER.fullmatch(word)] or words))
-    hits = Hits([], words[:MAX_WORDS])
-    if len(words) > MAX_WORDS:
-        hits.notes.append(f"Only the first {MAX_WORDS} words were used.")
-    has_all = _rank(db, " AND ", scope, limit, offset, hits)
-    if not has_all and len(words) > 1 and _rank(db, " OR ", scope, limit, offset, hits):
-        hits.notes.insert(0, "No message has all of these words. These have some of them.")
-    return hits
+        return _exactly(db, typed, scope, limit, offset)
+    query = read_query(db, typed)
+    terms = query.terms[:MAX_TERMS] or query.senders
+    titled = _titled(db, " OR ".join(map(phrase, terms)), scope)
+    ranking = Ranking(db, query, scope, {message.id: score for message, (score, _) in titled.items()})
+    found = list(islice(ranking, offset, offset + limit))
+    notes = [f"Only the first {MAX_TERMS} words were used."] * (len(query.terms) > MAX_TERMS) + ranking.notes
+    titles = {message.id: title for message, (_, title) in titled.items()}
+    return Hits(found, terms + query.senders, notes, titles, {each.id for each in found} - ranking.matched)
 
 
 def newest_with_phrase(
-    db: Database, text: str, scope: Scope, test: Callable[[str], bool]
+    db: Connection, text: str, scope: Scope, test: Callable[[str], bool]
 ) -> Iterator[Message]:
     """The index knows only stems, so it proposes and `test` decides."""
-    rows = db.execute(f"SELECT rowid {scope.matches}", scope.bind(phrase(text)))
-    passed = (message for (entry,) in rows if test((message := by_row(db, entry)).text))
+    rows = db.execute(f"SELECT rowid {scope.matches} ORDER BY rowid DESC", scope.matching(phrase(text)))
+    chunks = iter(lambda: [row[0] for row in rows.fetchmany(100)], [])
+    found = (each for chunk in chunks for each in sorted(scope.keep(db, chunk), reverse=True))
+    passed = (message for message in found if test(readable(message.text, message.kind)))
     for _, simultaneous in groupby(passed, lambda message: message.time):
-        yield from _newest_first(simultaneous)
+        # Within a millisecond, ids are in the order of import, which no answer may depend on.
+        yield from sorted(simultaneous, key=lambda message: message.order, reverse=True)
 
 
-def _rank(db: Database, joiner: str, scope: Scope, limit: int, offset: int, hits: Hits) -> bool:
-    """Fill in a page of hits, and say whether anything matched at all."""
-    scored = db.execute(
-        f"SELECT -bm25(search, 1, 0), rowid >> {ID_SHIFT}, rowid {scope.matches} LIMIT {RANKED + 1}",
-        scope.bind(joiner.join(phrase(word) for word in hits.terms)),
-    ).fetchall()
-    if len(scored) > RANKED:
-        oldest = by_row(db, scored[RANKED - 1][2])
-        hits.notes.append(
-            f"Only the newest {RANKED:,} matches were ranked, back to {show_time(oldest.time)}. "
-            f'Add words, or reach the older ones with before="{oldest.uid}".'
-        )
-    best = sorted(map(tuple, scored[:RANKED]), reverse=True)
-    ties = (_newest_first(by_row(db, row[2]) for row in tie) for _, tie in groupby(best, lambda row: row[:2]))
-    hits.messages = list(islice(chain.from_iterable(ties), offset, offset + limit))
-    return bool(scored)
+def _exactly(db: Connection, text: str, scope: Scope, limit: int, offset: int) -> Hits:
+    wanted = _folded(text)
+    titled = {
+        each: title
+        for each, (_, title) in _titled(db, phrase(text), scope).items()
+        if wanted in _folded(title)
+    }
+    found = heapq.merge(
+        newest_with_phrase(db, text, scope, lambda said: wanted in _folded(said)),
+        sorted(titled, key=lambda message: message.order, reverse=True),
+        key=lambda message: message.order,
+        reverse=True,
+    )
+    once = (message for message, _ in groupby(found))
+    titles = {message.id: title for message, title in titled.items()}
+    return Hits(list(islice(once, offset, offset + limit)), [text, *text.split()], titles=titles)
 
 
-def _scan_for(db: Database, text: str, scope: Scope, limit: int, offset: int) -> Hits:
+def _titled(db: Connection, expression: str, scope: Scope) -> dict[Message, tuple[float, str]]:
+    """For the titles that match: the message that stands for each, with its score and its text."""
+    best = f"""SELECT rowid, -bm25(search, 1, 0) AS score FROM search WHERE search MATCH ?
+               AND rowid > {FIRST_TITLE} ORDER BY score DESC LIMIT {MAX_TITLES * 10}"""
+    rows = db.execute(
+        f"""SELECT leaf, thread, text, score FROM ({best}) hit CROSS JOIN titles t
+            ON t.id = hit.rowid - {FIRST_TITLE} ORDER BY score DESC, text""",
+        (expression,),
+    )
+    found: dict[Message, tuple[float, str]] = {}
+    for leaf, thread, text, score in rows:
+        if message := _standing_for(db, leaf, thread, scope):
+            found.setdefault(message, (score, text))
+        if len(found) == MAX_TITLES:
+            break
+    return found
+
+
+def _standing_for(db: Connection, leaf: str, thread: str, scope: Scope) -> Message | None:
+    """The last thing said before a summary, or the first in a thread."""
+    said = f"m.kind = 'message' AND NOT m.is_aside AND ({scope.where}) IS TRUE"
+    if thread:
+        lane = "m.lane = (SELECT id FROM lanes WHERE key = 'thread:' || :thread)"
+        return first(db, f"{lane} AND {said} {OLDEST_FIRST}", thread=thread, **scope.bound)
+    for end in entries(db, "uid = ?", leaf):
+        place = f"m.lane = :lane AND m.time <= :end AND {said} {NEWEST_FIRST}"
+        return first(db, place, lane=end.lane, end=end.time, **scope.bound)
+    return None
+
+
+def _scan_for(db: Connection, text: str, scope: Scope, limit: int, offset: int) -> Hits:
     edge = db.execute(
         f"SELECT time FROM messages WHERE time <= ? ORDER BY time DESC LIMIT 1 OFFSET {SCANNED}",
         (scope.before["time"],),
     ).fetchone()
-    since = edge[0] if edge else EARLIEST
-    found = scan(
-        db,
-        f"""{BEFORE} AND m.time >= :since AND instr(m.text, :text) AND coalesce(m.sender = :sender, 1)
-            AND {scope.condition or 1} {NEWEST_FIRST} LIMIT {limit} OFFSET {offset}""",
-        **scope.parameters | scope.before | {"since": since, "text": text, "sender": scope.sender},
-    )
-    hits = Hits(list(found), [text])
+    since = max(edge[0] if edge else EARLIEST, scope.since)
+    where = f"instr(m.text, :text) AND {scope.where} {NEWEST_FIRST} LIMIT {limit} OFFSET {offset}"
+    hits = Hits(select(db, where, **scope.bound | {"since": since, "text": text}), [text])
     if len(hits.messages) < limit and since > scope.since and first(db, "m.time < :since", since=since):
         hits.notes.append(
             f'With no word to look up, the search stopped early. Go on with before="{show_time(since)}".'
         )
     return hits
-
-
-def _newest_first(messages: Iterable[Message]) -> list[Message]:
-    """Within a millisecond, ids are in the order of import, which no answer may depend on."""
-    return sorted(messages, key=lambda message: message.order, reverse=True)
 
 
 def _folded(text: str) -> str:

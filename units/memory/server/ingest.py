@@ -49,8 +49,8 @@ def _store(path: Path, body: bytearray) -> dict[str, Any]:
         raise BadInput(SHAPE)
     origin = Origin(
         fields.optional_name(document.get("source"), "source") or "lines",
-        agent=fields.name(document.get("agent") or Origin.agent, "agent"),
-        user=fields.name(document.get("username") or Origin.user, "username"),
+        agent=fields.speaker(document.get("agent") or None, "agent"),
+        user=fields.speaker(document.get("username") or None, "username"),
         era=fields.optional_name(document.get("era_name"), "era_name"),
         keep_tool_output=fields.flag(document.get("keep_tool_output"), "keep_tool_output"),
     )

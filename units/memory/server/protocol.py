@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 from random import Random
+from sqlite3 import Connection
 from typing import Any
 
 from anyio import to_thread
@@ -13,7 +14,7 @@ from mcp.server.stdio import stdio_server
 from director import __version__
 from units.memory.errors import RecordError
 from units.memory.store import keys
-from units.memory.store.database import Database, opened
+from units.memory.store.database import opened
 from units.memory.tools import TOOLS
 from units.memory.tools.registry import Call, Tool
 
@@ -68,7 +69,7 @@ async def serve_stdio(path: Path, key: str) -> None:
         await server.run(reading, writing, server.create_initialization_options())
 
 
-def _caller(db: Database, key: str) -> str:
+def _caller(db: Connection, key: str) -> str:
     caller = keys.owner_of(db, key, "mcp")
     if caller is None:
         raise MCPError(types.INVALID_REQUEST, REFUSED)

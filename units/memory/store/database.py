@@ -2,17 +2,31 @@
 
 import os
 import sqlite3
-import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-from director.host.paths import data_dir, private_dir
+from director.common.sqlite import NewerFormat, NotOurs, Schema, errors_as, open_database
+from director.host.paths import data_dir
 from units.memory.errors import BadInput, RecordError
-from units.memory.store.schema import APPLICATION_ID, FORMAT, SCHEMA
+from units.memory.store.schema import APPLICATION_ID, FORMAT_1, FORMAT_2
+from units.memory.store.upgrade import fill_format_2
 
-Database = sqlite3.Connection
+SCHEMA = Schema(
+    [FORMAT_1.split(";\n"), [*FORMAT_2.split(";\n"), fill_format_2]],
+    APPLICATION_ID,
+    pragmas=[
+        # A writer is told that its lines are stored, and may then delete its own copy.
+        "synchronous = FULL",
+        "cache_size = -64000",
+        # Each batch touches pages all over the index of ids. Fewer checkpoints write each once.
+        "wal_autocheckpoint = 50000",
+        "journal_size_limit = 8000000",
+    ],
+)
+FORMAT = len(SCHEMA.versions)
 
 
 def record_path() -> Path:
@@ -24,79 +38,53 @@ def record_path() -> Path:
 
 
 @contextmanager
-def opened(path: Path, access: Literal["read", "write", "create"]) -> Iterator[Database]:
+def opened(path: Path, access: Literal["read", "write", "create"]) -> Iterator[sqlite3.Connection]:
     """A connection whose failures become RecordError. Under "read" it sees one moment and can't write."""
-    _ensure_file(path, create=access == "create")
+    _check_path(path, must_exist=access != "create")
     try:
-        with closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as db:
+        with (
+            errors_as(partial(_explain, path)),
+            closing(open_database(path, SCHEMA, adopt_empty=access == "create")) as db,
+        ):
             db.row_factory = sqlite3.Row
-            _check_format(db, path, create=access == "create")
             if access == "read":
                 db.executescript("PRAGMA query_only = 1; BEGIN")
-            else:
-                # A writer is told that its lines are stored, and may then delete its own copy.
-                db.executescript("PRAGMA synchronous = FULL; PRAGMA cache_size = -64000")
-                # Each batch touches pages all over the index of ids. Fewer checkpoints write each once.
-                db.executescript("PRAGMA wal_autocheckpoint = 50000; PRAGMA journal_size_limit = 8000000")
             yield db
-    except sqlite3.Error as error:
-        raise RecordError(f"cannot use the record at {path}: {error}") from None
     except UnicodeEncodeError:
         raise BadInput("a name or id is not UTF-8 text") from None
 
 
-@contextmanager
-def transaction(db: Database) -> Iterator[None]:
-    with db:
-        db.execute("BEGIN IMMEDIATE")
-        yield
+def purge(db: sqlite3.Connection) -> None:
+    """Rewrite the file, since deleted text stays in the index's segments, in free pages and in the log."""
+    db.execute("INSERT INTO search (search) VALUES ('optimize')")
+    db.execute("VACUUM")
+    is_busy, _, _ = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+    if is_busy:
+        raise RecordError(
+            "no tool shows the removed text, but it is still in the file, which another program is reading; "
+            "run this command again when that has finished"
+        )
 
 
-def value(db: Database, sql: str, *parameters: object) -> Any:
-    """The first column of the first row, or None."""
-    row = db.execute(sql, parameters).fetchone()
-    return row[0] if row else None
-
-
-def _ensure_file(path: Path, create: bool) -> None:
+def _check_path(path: Path, must_exist: bool) -> None:
     try:
-        if path.exists():
-            return
-        if not create:
+        path.stat()
+    except FileNotFoundError:
+        if must_exist:
             raise RecordError(
                 f"there is no record at {path}; run `memory-record init`, or set MEMORY_RECORD_DB"
-            )
-        private_dir(path.parent)
-        path.touch(mode=0o600)
+            ) from None
     except OSError as error:
         raise RecordError(
-            f"cannot use the record at {path} ({error.filename}: {error.strerror}); "
-            "set MEMORY_RECORD_DB to another file"
+            f"cannot use the record at {path} ({error.strerror}); set MEMORY_RECORD_DB to another file"
         ) from None
 
 
-def _check_format(db: Database, path: Path, create: bool) -> None:
-    if create and not value(db, "SELECT count(*) FROM sqlite_master"):
-        _create(db)
-    if value(db, "PRAGMA application_id") != APPLICATION_ID:
-        raise RecordError(f"{path} is not a memory record; set MEMORY_RECORD_DB to another file")
-    if (found := value(db, "PRAGMA user_version")) > FORMAT:
-        raise RecordError(f"{path} has format {found}, from a newer Director; upgrade Director to read it")
-
-
-def _create(db: Database) -> None:
-    # Two commands may be here at once, and SQLite doesn't wait for the lock that a change of journal needs.
-    for attempts_left in reversed(range(100)):
-        try:
-            db.execute("PRAGMA journal_mode = WAL")
-            break
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or not attempts_left:
-                raise
-            time.sleep(0.05)
-    with transaction(db):
-        if not value(db, "SELECT count(*) FROM sqlite_master"):
-            for statement in SCHEMA.split(";\n"):
-                db.execute(statement)
-            db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-            db.execute(f"PRAGMA user_version = {FORMAT}")
+def _explain(path: Path, error: sqlite3.Error) -> RecordError:
+    if isinstance(error, NotOurs):
+        return RecordError(f"{path} is not a memory record; set MEMORY_RECORD_DB to another file")
+    if isinstance(error, NewerFormat):
+        return RecordError(
+            f"{path} has format {error.found}, from a newer Director; upgrade Director to read it"
+        )
+    return RecordError(f"cannot use the record at {path}: {error}")

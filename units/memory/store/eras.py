@@ -1,12 +1,13 @@
 """Eras: named groups of heaps. At most one is current."""
 
 import re
+from sqlite3 import Connection
 
+from director.common.sqlite import value
 from units.memory.errors import BadInput
-from units.memory.store.database import Database, value
 
 
-def ensure_era(db: Database, name: str) -> str:
+def ensure_era(db: Connection, name: str) -> str:
     """The era's key. Of spellings that differ only in case, the same one is kept in any order of import."""
     key = _key(name)
     if not key:
@@ -18,27 +19,27 @@ def ensure_era(db: Database, name: str) -> str:
     return key
 
 
-def find_era(db: Database, name: str) -> str | None:
+def find_era(db: Connection, name: str) -> str | None:
     """By its name, or the words that its name starts with: `Era 1` finds `Era 1: Beginnings`."""
     keys = [row[0] for row in db.execute("SELECT key FROM eras ORDER BY length(key), key")]
     return next((key for key in keys if re.match(rf"{re.escape(_key(name))}(?!\w)", key)), None)
 
 
-def current_era(db: Database) -> str | None:
+def current_era(db: Connection) -> str | None:
     key: str | None = value(db, "SELECT key FROM eras WHERE is_current")
     return key
 
 
-def set_current(db: Database, era: str, current: bool) -> None:
+def set_current(db: Connection, era: str, current: bool) -> None:
     db.execute("UPDATE eras SET is_current = NULL WHERE key = ? OR ?", (era, current))
     db.execute("UPDATE eras SET is_current = 1 WHERE key = ? AND ?", (era, current))
 
 
-def describe_era(db: Database, era: str, description: str) -> None:
+def describe_era(db: Connection, era: str, description: str) -> None:
     db.execute("UPDATE eras SET description = ? WHERE key = ?", (description, era))
 
 
-def place_heap(db: Database, era: str, heap: str, move: bool = False) -> None:
+def place_heap(db: Connection, era: str, heap: str, move: bool = False) -> None:
     db.execute(f"INSERT OR {'REPLACE' if move else 'IGNORE'} INTO era_heaps VALUES (?, ?)", (heap, era))
 
 

@@ -3,9 +3,10 @@
 import hashlib
 import secrets
 from dataclasses import dataclass
+from sqlite3 import Connection
 from typing import Literal
 
-from units.memory.store.database import Database, value
+from director.common.sqlite import value
 
 Purpose = Literal["mcp", "ingest"]
 PREFIX = "mrk_"
@@ -23,24 +24,24 @@ class Key:
         return self.hash[:8]
 
 
-def issue(db: Database, name: str, purpose: Purpose, now: int) -> str:
+def issue(db: Connection, name: str, purpose: Purpose, now: int) -> str:
     key = PREFIX + secrets.token_hex(32)
     db.execute("INSERT INTO keys VALUES (?, ?, ?, ?)", (hash_of(key), name, purpose, now))
     return key
 
 
-def owner_of(db: Database, key: str, purpose: Purpose) -> str | None:
+def owner_of(db: Connection, key: str, purpose: Purpose) -> str | None:
     name: str | None = value(
         db, "SELECT name FROM keys WHERE hash = ? AND purpose = ?", hash_of(key), purpose
     )
     return name
 
 
-def all_keys(db: Database) -> list[Key]:
+def all_keys(db: Connection) -> list[Key]:
     return [Key(*row) for row in db.execute("SELECT * FROM keys ORDER BY created_at")]
 
 
-def revoke(db: Database, key_hash: str) -> bool:
+def revoke(db: Connection, key_hash: str) -> bool:
     """Returns whether this record had the key."""
     return db.execute("DELETE FROM keys WHERE hash = ?", (key_hash,)).rowcount > 0
 

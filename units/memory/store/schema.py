@@ -1,12 +1,15 @@
-"""The tables. A change here needs a new FORMAT and a step that upgrades older files."""
+"""The tables, as the steps that lead to each format. A released step never changes: add another."""
 
-FORMAT = 1
 APPLICATION_ID = 0x4D454D52  # "MEMR"
+
+KINDS = ("message", "thought", "tool_use", "tool_result", "journal")
 
 # An entry's id is (time << ID_SHIFT) plus a serial, so that the search index is in time order too.
 ID_SHIFT = 20
+# In the search index, a title's row is its id plus this, which is past every entry's.
+FIRST_TITLE = 9 * 10**18
 
-SCHEMA = """
+FORMAT_1 = """
 CREATE TABLE participants (
     key TEXT PRIMARY KEY, name TEXT NOT NULL, type TEXT NOT NULL,
     certainty INTEGER NOT NULL  -- a type that a line stated beats one that was guessed
@@ -79,5 +82,39 @@ CREATE TABLE slugs (slug TEXT PRIMARY KEY, mood TEXT NOT NULL);
 
 CREATE TABLE keys (
     hash TEXT PRIMARY KEY, name TEXT NOT NULL, purpose TEXT NOT NULL, created_at INTEGER NOT NULL
+);
+"""
+
+FORMAT_2 = """
+-- An aside is no part of the conversation: a command typed to the client, or the client's own notice.
+ALTER TABLE entries ADD is_aside INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE entries ADD folder INTEGER;
+ALTER TABLE entries ADD subagent TEXT;
+ALTER TABLE lanes ADD is_forgotten INTEGER NOT NULL DEFAULT 0;
+CREATE TABLE folders (id INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE);
+CREATE INDEX turns ON entries (lane, time) WHERE kind = 'message';
+CREATE INDEX by_folder ON entries (folder, time) WHERE kind = 'message' AND folder IS NOT NULL;
+
+-- A title is of a thread, or of what led up to the entry `leaf`. The other column is empty.
+CREATE TABLE titles (
+    id INTEGER PRIMARY KEY, leaf TEXT NOT NULL, thread TEXT NOT NULL, text TEXT NOT NULL,
+    is_chosen INTEGER NOT NULL DEFAULT 0,  -- by a person
+    UNIQUE (leaf, thread, text)
+);
+INSERT INTO titles (leaf, thread, text) SELECT leaf, '', text FROM summaries;
+DROP TABLE summaries;
+
+-- What the client did with the messages typed in mid-turn. Their words are in the entry `uid`, until
+-- the line `settled_by` repeats or withdraws them.
+CREATE TABLE queue (
+    uid TEXT PRIMARY KEY, lane INTEGER NOT NULL, time INTEGER NOT NULL, operation TEXT NOT NULL,
+    settled_by TEXT
+) WITHOUT ROWID;
+CREATE INDEX queue_by_lane ON queue (lane, time);
+
+-- `facets` has a word each for the sender, the kind and the folder.
+DROP TABLE search;
+CREATE VIRTUAL TABLE search USING fts5(
+    words, facets, content = '', tokenize = 'porter unicode61 remove_diacritics 2'
 );
 """

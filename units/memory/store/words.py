@@ -1,4 +1,8 @@
-"""Text as the search index sees it. Messages and queries go through the same steps."""
+"""Text as the search index sees it. Messages and queries go through the same steps.
+
+The index keeps no text, and can drop a row only when given the same words again. So a change to what these
+functions return needs a new format, which builds the index afresh.
+"""
 
 import hashlib
 import re
@@ -6,22 +10,45 @@ import unicodedata
 from functools import lru_cache
 
 # Scripts written without spaces, and the emoji that SQLite's tokenizer would glue to a word beside them.
-UNSPACED = re.compile(
-    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\U0001f000-\U0003ffff]"
+UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\U0001f000-\U0003ffff"
 )
+_UNSPACED = re.compile(f"[{UNSPACED}]")
+_JSON_ESCAPE = re.compile(r'\\([nrt"\\])')
+_ESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
+_AFTER_ESCAPE = re.compile(r"\\[nrt](\w+)")
 
 
-def indexed(text: str) -> str:
-    """Each such character becomes a word, so that any run of them can be found as a phrase."""
-    return text if text.isascii() else UNSPACED.sub(r" \g<0> ", unicodedata.normalize("NFKC", text))
+def readable(text: str, kind: str) -> str:
+    """A tool call's arguments are stored as JSON. This is the text that they stand for."""
+    if kind != "tool_use" or "\\" not in text:
+        return text
+    return _JSON_ESCAPE.sub(lambda found: _ESCAPED.get(found[1], found[1]), text)
+
+
+def indexed(text: str, kind: str) -> str:
+    text = readable(text, kind)
+    if "\\" in text:
+        # `\nothing` may be a folder on Windows or a line break in code, so it is found either way.
+        text = " ".join([text, *_AFTER_ESCAPE.findall(text)])
+    return _spaced(text)
 
 
 def phrase(text: str) -> str:
     """The text as one quoted string of a query, in which nothing is syntax."""
-    return '"' + indexed(text).replace('"', " ").replace("\0", " ") + '"'
+    return '"' + _spaced(text).replace('"', " ").replace("\0", " ") + '"'
 
 
 @lru_cache(maxsize=4096)
-def sender_word(key: str) -> str:
-    """One word for a sender. It is all digits, which the stemmer leaves alone."""
-    return str(int.from_bytes(hashlib.blake2b(key.encode(), digest_size=8).digest()))
+def facet(name: str, value: object) -> str:
+    """One word for a sender, a kind or a folder. It is all digits, which the stemmer leaves alone."""
+    return str(int.from_bytes(hashlib.blake2b(f"{name}:{value}".encode(), digest_size=8).digest()))
+
+
+def facets(sender: str, kind: str, folder: int | None) -> str:
+    return f"{facet('sender', sender)} {facet('kind', kind)} {facet('folder', folder) if folder else ''}"
+
+
+def _spaced(text: str) -> str:
+    """Each unspaced character becomes a word, so that any run of them can be found as a phrase."""
+    return text if text.isascii() else _UNSPACED.sub(r" \g<0> ", unicodedata.normalize("NFKC", text))

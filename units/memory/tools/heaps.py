@@ -1,17 +1,26 @@
 """Tools for context windows and the eras that group them."""
 
 import json
+from sqlite3 import Connection
 from typing import Annotated
 
 from pydantic import Field
 
+from director.common.sqlite import value
 from units.memory.errors import BadInput
-from units.memory.recall.messages import NEWEST_FIRST, OLDEST_FIRST, SPOKEN, find_heap, first, select
-from units.memory.recall.render import indent, page, shorten
-from units.memory.store.database import Database, value
+from units.memory.recall.messages import (
+    CONVERSATION,
+    EMPTY,
+    NEWEST_FIRST,
+    OLDEST_FIRST,
+    find_heap,
+    first,
+    select,
+)
+from units.memory.recall.render import indent, shorten
 from units.memory.store.eras import find_era
 from units.memory.times import show_time
-from units.memory.tools.arguments import Offset
+from units.memory.tools.arguments import Everything, Offset
 from units.memory.tools.registry import Call, Paragraphs
 
 HEAPS_A_PAGE, MESSAGES_A_PAGE = 100, 500
@@ -46,13 +55,19 @@ def get_era_summary(
     )
 
     def show(heap: tuple[str, int, int, int]) -> str:
-        words = first(db, f"m.heap = :heap AND (m.is_continuation OR +{SPOKEN}) {OLDEST_FIRST}", heap=heap[0])
+        words = first(
+            db, f"m.heap = :heap AND (m.is_continuation OR {CONVERSATION}) {OLDEST_FIRST}", heap=heap[0]
+        )
         start = f"\n{indent(shorten(words.text, 200))}" if words else ""
         size = f"{heap[1]:,} messages from {show_time(heap[2])}"
         return f"heap {heap[0]} ({_heap_type(db, heap[0])}): {size}{start}"
 
-    return opening + page(
-        heaps[offset:], HEAPS_A_PAGE, show, lambda _, shown: f"again with offset={offset + shown}"
+    return opening + call.show.page(
+        heaps[offset:],
+        HEAPS_A_PAGE,
+        show,
+        lambda _, shown: f"again with offset={offset + shown}",
+        room=call.show.room - 1000,
     )
 
 
@@ -60,13 +75,14 @@ def get_context_heap(
     call: Call,
     heap_id: Annotated[str, Field(description="The heap's id, or the id of any message in it.")],
     offset: Offset = 0,
+    everything: Everything = False,
 ) -> Paragraphs:
     """Read one context heap, which is all that was in one context window, in order."""
     db, heap = call.db, find_heap(call.db, heap_id)
     era = value(db, "SELECT name FROM era_heaps JOIN eras ON key = era WHERE heap = ?", heap)
     size = value(db, "SELECT count(*) FROM messages WHERE heap = ?", heap)
     summaries = db.execute(
-        """SELECT s.text FROM entries JOIN summaries s ON leaf = uid WHERE heap = ?
+        """SELECT s.text FROM entries JOIN titles s ON leaf = uid WHERE heap = ?
            ORDER BY time DESC, 1 LIMIT 3""",
         (heap,),
     )
@@ -75,10 +91,9 @@ def get_context_heap(
         *_compaction(db, heap),
         *(f"Summary: {shorten(' '.join(row[0].split()), 200)}" for row in summaries),
     ]
-    found = select(
-        db, f"m.heap = :heap {OLDEST_FIRST} LIMIT {MESSAGES_A_PAGE + 1} OFFSET {offset}", heap=heap
-    )
-    return opening + page(
+    where = f"m.heap = :heap {'' if everything else f'AND NOT {EMPTY}'} {OLDEST_FIRST}"
+    found = select(db, f"{where} LIMIT {MESSAGES_A_PAGE + 1} OFFSET {offset}", heap=heap)
+    return opening + call.show.page(
         found, MESSAGES_A_PAGE, call.show.message, lambda _, shown: f"again with offset={offset + shown}"
     )
 
@@ -90,10 +105,10 @@ def get_latest_continuation(call: Call) -> Paragraphs:
     found = first(call.db, f"m.id IN ({ids}) {NEWEST_FIRST}")
     if not found:
         return ["The record has no continuation yet."]
-    return [*_compaction(call.db, found.heap), call.show.message(found, 20_000)]
+    return [*_compaction(call.db, found.heap), call.show.message(found, 17_000)]
 
 
-def _heap_type(db: Database, heap: str) -> str:
+def _heap_type(db: Connection, heap: str) -> str:
     """`split_point` is a heap whose first message has a parent that the record lacks."""
     if _compaction(db, heap) or value(db, "SELECT is_continuation FROM entries WHERE uid = ?", heap):
         return "post_compacting"
@@ -102,7 +117,7 @@ def _heap_type(db: Database, heap: str) -> str:
     return "split_point" if is_orphaned else "fresh"
 
 
-def _compaction(db: Database, heap: str) -> Paragraphs:
+def _compaction(db: Connection, heap: str) -> Paragraphs:
     """The compaction that opened a heap: its first line, or that line's parent."""
     sql = """SELECT details, parent FROM entries
              WHERE kind = 'link' AND uid IN (?1, (SELECT parent FROM entries WHERE uid = ?1))"""

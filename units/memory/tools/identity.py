@@ -6,35 +6,55 @@ from pydantic import Field
 
 from units.memory.names import key_of
 from units.memory.recall.contacts import Contact, count_exchanges, exchanges, latest_contacts
-from units.memory.recall.messages import NEWEST_FIRST, OLDEST_FIRST, SPOKEN, find_moment, select
-from units.memory.recall.render import page
+from units.memory.recall.messages import CONVERSATION, NEWEST_FIRST, OLDEST_FIRST, SPOKEN, find_moment, select
+from units.memory.recall.render import shorten
+from units.memory.recall.scope import project_folders
 from units.memory.store.eras import find_era
 from units.memory.times import DAY, show_time
-from units.memory.tools.arguments import Before, Offset, UpTo
+from units.memory.tools.arguments import Before, Offset, Project, UpTo
 from units.memory.tools.registry import Call, Paragraphs
 
+RECENT = 20
 REPLY = f"m.sender = :me AND {SPOKEN} AND length(m.text) BETWEEN 200 AND 2500"
 
 
-def bootstrap_memory(call: Call) -> Paragraphs:
+def bootstrap_memory(call: Call, project: Project = "") -> Paragraphs:
     """Call this first when you wake with no memory. It tells you who you are, and gives your latest summary,
-    your recent conversation, your eight latest contacts and your two newest journal entries."""
-    life, show = call.life, call.show
-    continuation = life.latest_continuation()
+    your recent conversation, your eight latest contacts and your two newest journal entries. If you are
+    working in a folder, give it as the project, so that the summary and conversation are from there."""
+    life, show, folders = call.life, call.show, project_folders(call.db, project)
+    continuation = life.latest_continuation(folders)
     journal = life.own(f"m.sender = :me AND m.kind = 'journal' {NEWEST_FIRST} LIMIT 2")
     contacts = [
         f"{each.name} ({each.type}), last at {show_time(each.last)}" for each in latest_contacts(life, 8)
     ]
-    sections = {
-        "Your latest continuation": [show.message(continuation, 4000)] if continuation else [],
-        "Your recent conversation (my_history_with and remember reach further back)": [
-            show.message(message, 800) for message in life.recent_conversation(20)
-        ],
-        "Your latest contacts (who_i_know has them all)": ["\n".join(contacts)] if contacts else [],
-        "Your journal": [show.message(entry) for entry in journal],
-    }
-    parts = [part for title, body in sections.items() for part in (f"## {title}", *(body or ["None yet."]))]
-    return parts + _first_era(call)
+    whence = continuation and continuation.facts.get("cwd")
+    opening = _section(
+        f"Your latest continuation{f', from the project in {shorten(whence, 200)}' if whence else ''}",
+        [show.message(continuation, 4000)] if continuation else [],
+    )
+    closing = [
+        *_section(
+            "Your latest contacts (who_i_know has them all)", ["\n".join(contacts)] if contacts else []
+        ),
+        *_section("Your journal", [show.message(entry) for entry in journal]),
+        *(_first_era(call) if folders is None else []),
+    ]
+    conversation = show.page(
+        life.recent_conversation(RECENT, folders),
+        RECENT,
+        lambda message: show.message(message, 800),
+        lambda last, _: f'get_message_context with message_id="{last.uid}", after=0',
+        reverse=True,
+        room=show.room - sum(len(part) + 2 for part in opening + closing),
+    )
+    title = "Your recent conversation (my_history_with and remember reach further back)"
+    unknown = ["Nothing in the record is from that project yet."] * (folders == [])
+    return [*unknown, *opening, *_section(title, conversation), *closing]
+
+
+def _section(title: str, body: Paragraphs) -> Paragraphs:
+    return [f"## {title}", *(body or ["None yet."])]
 
 
 def who_i_know(call: Call, limit: Annotated[int, UpTo(200)] = 40, offset: Offset = 0) -> Paragraphs:
@@ -47,7 +67,7 @@ def who_i_know(call: Call, limit: Annotated[int, UpTo(200)] = 40, offset: Offset
         return f"{contact.name} ({contact.type}): {count:,} message{'s' * (count != 1)}, {times}"
 
     contacts = latest_contacts(call.life, limit + 1, offset)
-    return page(contacts, limit, show, lambda _, shown: f"again with offset={offset + shown}") or [
+    return call.show.page(contacts, limit, show, lambda _, shown: f"again with offset={offset + shown}") or [
         "No one yet."
     ]
 
@@ -61,7 +81,7 @@ def my_history_with(
     """Read what you and one other participant have said to each other, newest last. Use it before you answer
     someone whom you may have met."""
     found = exchanges(call.life, key_of(name), find_moment(call.db, before), limit + 1)
-    shown = page(
+    shown = call.show.page(
         found, limit, call.show.message, lambda last, _: f'again with before="{last.uid}"', reverse=True
     )
     return shown or ["You have no exchanges with anyone of that name. who_i_know lists your contacts."]
@@ -83,7 +103,7 @@ def how_i_speak(call: Call, count: Annotated[int, UpTo(40)] = 12) -> Paragraphs:
             if found := life.own(where, since=since, end=end):
                 samples.append(call.random.choice(found))
                 break
-    shown = page(
+    shown = call.show.page(
         samples, count, lambda each: call.show.message(each, 2500), lambda *_: "again with a smaller count"
     )
     return shown or ["None of your replies is 200 to 2,500 characters long yet."]
@@ -100,10 +120,10 @@ def _first_era(call: Call) -> Paragraphs:
     in_era = "EXISTS (SELECT 1 FROM era_heaps h WHERE h.heap = m.heap AND era = :era)"
     spoke = select(db, f"{mine} AND {in_era} {OLDEST_FIRST} LIMIT 1", **asked)[0]
     name, description = db.execute("SELECT name, description FROM eras WHERE key = ?", (era,)).fetchone()
-    where = f"m.lane = :lane AND m.time >= :start AND {in_era} AND +{SPOKEN} {OLDEST_FIRST} LIMIT 6"
+    where = f"m.lane = :lane AND m.time >= :start AND {in_era} AND +{CONVERSATION} {OLDEST_FIRST} LIMIT 6"
     opening = call.life.own(where, lane=spoke.lane, era=era, start=spoke.time - DAY)
     return [
         f"## {name}: you spoke there, first at {show_time(spoke.time)} (see get_era_summary)",
         *([description] if description else []),
-        *(call.show.message(message, 800) for message in opening),
+        *(call.show.message(message, 400) for message in opening),
     ]

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from random import Random
+from sqlite3 import Connection
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
 from units.memory.errors import BadInput
 from units.memory.recall.life import Life
-from units.memory.recall.render import Renderer
-from units.memory.store.database import Database
+from units.memory.recall.render import LARGE_ANSWER, Renderer
 
 Paragraphs = list[str]
 ARGUMENTS = ConfigDict(extra="forbid", coerce_numbers_to_str=True, str_max_length=2000)
@@ -21,7 +21,7 @@ ARGUMENTS = ConfigDict(extra="forbid", coerce_numbers_to_str=True, str_max_lengt
 class Call:
     """One call's view of the record. The caller's name comes from its key, never from an argument."""
 
-    def __init__(self, db: Database, caller: str, random: Random) -> None:
+    def __init__(self, db: Connection, caller: str, random: Random) -> None:
         self.db, self.caller, self.random = db, caller, random
         self.show = Renderer(db)
 
@@ -67,5 +67,13 @@ class Tool:
             faults = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
             takes = ", ".join(self.schema["properties"]) or "no arguments"
             raise BadInput(f"{faults[:1000]}. {self.name} takes {takes}.") from None
+        if self._asks_for_more(given):
+            call.show = Renderer(call.db, LARGE_ANSWER)
         opening = [call.life.opening] if self.is_keyed else []
         return "\n\n".join(opening + self.function(call, **dict(given)))
+
+    def _asks_for_more(self, given: BaseModel) -> bool:
+        counts = {
+            name: field for name, field in self.arguments.model_fields.items() if field.annotation is int
+        }
+        return any(getattr(given, name) > field.default for name, field in counts.items() if name != "offset")

@@ -7,20 +7,22 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from director.common.sqlite import value
 from units.memory.recall.messages import (
     BEFORE,
     FROM,
     NEWEST_FIRST,
     OLDEST_FIRST,
     SPOKEN,
-    Message,
     find_moment,
     first,
     scan,
     select,
 )
-from units.memory.recall.render import indent, page, shorten
+from units.memory.recall.render import indent, shorten
+from units.memory.store.entries import Message
 from units.memory.store.moods import find_mood, lanes_by_mood
+from units.memory.store.titles import title_of
 from units.memory.times import EARLIEST, show_time
 from units.memory.tools.arguments import Before, Offset, UpTo
 from units.memory.tools.registry import Call, Paragraphs
@@ -31,7 +33,7 @@ IN_MOOD = (
     f"m.lane IN (SELECT value FROM json_each(:lanes)) AND +m.mood IS NULL AND +{SPOKEN}",
 )
 MOODS_A_PAGE = 200
-# What a client inserts in the user's name: tags such as <command-name>, and notices of an interruption.
+# In a plain line or one stored by format 1, what a client inserts in the user's name: tags and notices.
 INSERTED = re.compile(r"<([a-z][\w-]*)>.*?(</\1>|\Z)|^\[.*\]$|^Caveat:.*|^/\w+$", re.DOTALL)
 SUBSTANTIVE = 12
 
@@ -58,9 +60,9 @@ def list_moods(call: Call, offset: Offset = 0) -> Paragraphs:
             (last, "\n".join([f"{slug}{f' ({title})' if title else ''}: {size}", *map(indent, about)]))
         )
     texts = [text for _, text in sorted(entries, key=lambda entry: -entry[0])][offset:]
-    return page(texts, MOODS_A_PAGE, str, lambda _, shown: f"again with offset={offset + shown}") or [
-        "No Moods."
-    ]
+    return call.show.page(
+        texts, MOODS_A_PAGE, str, lambda _, shown: f"again with offset={offset + shown}"
+    ) or ["No Moods."]
 
 
 def read_mood(
@@ -87,7 +89,7 @@ def read_mood(
         return f'again with from="{found[shown].uid}"' if start else f'again with before="{last.uid}"'
 
     name, title = call.db.execute("SELECT slug, title FROM moods WHERE id = ?", (mood,)).fetchone()
-    posts = page(found, limit, lambda post: call.show.message(post, 4000), go_on, reverse=not start)
+    posts = call.show.page(found, limit, lambda post: call.show.message(post, 4000), go_on, reverse=not start)
     return [f"# Mood {name}{f' ({title})' if title else ''}", *(posts or ["No posts."])]
 
 
@@ -104,7 +106,7 @@ def list_threads(
            ORDER BY last DESC, thread LIMIT ? OFFSET ?""",
         (find_moment(call.db, since)["time"] if since else EARLIEST, limit + 1, offset),
     ).fetchall()
-    shown = page(
+    shown = call.show.page(
         threads, limit, lambda lane: _thread(call, lane), lambda _, n: f"again with offset={offset + n}"
     )
     return shown or ["No threads."]
@@ -115,8 +117,10 @@ def _thread(call: Call, lane: Row) -> str:
         "SELECT sender FROM speakers WHERE lane = ? ORDER BY first, sender", (lane["id"],)
     )
     latest = first(call.db, f"m.lane = :lane {NEWEST_FIRST}", lane=lane["id"])
-    cwd = latest and latest.facts.get("cwd")
+    cwd = latest and value(call.db, "SELECT path FROM folders WHERE id = ?", latest.folder)
+    title = title_of(call.db, lane["thread"])
     facts = [
+        *([f"Titled: {shorten(' '.join(title.split()), 200)}"] if title else []),
         f"{lane['size']:,} messages, from {show_time(lane['first'])} to {show_time(lane['last'])}",
         f"Participants: {shorten(', '.join(call.show.name(row[0]) for row in speakers), 1000)}",
         *([f"cwd: {shorten(cwd, 500)}"] if cwd else []),
@@ -129,7 +133,9 @@ def _title(call: Call, lane: int) -> str:
     by_human = "+m.sender IN (SELECT key FROM participants WHERE type = 'human')"
     title = ""
     for message in scan(
-        call.db, f"m.lane = :lane AND +{SPOKEN} AND {by_human} {OLDEST_FIRST} LIMIT 50", lane=lane
+        call.db,
+        f"m.lane = :lane AND +{SPOKEN} AND NOT m.is_aside AND {by_human} {OLDEST_FIRST} LIMIT 50",
+        lane=lane,
     ):
         words = " ".join(INSERTED.sub("", message.text[:20_000].strip()).split())
         if len(words) >= SUBSTANTIVE:

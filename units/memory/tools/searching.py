@@ -1,10 +1,12 @@
 """Tools that look for words and names."""
 
+from dataclasses import replace
 from itertools import islice
 from typing import Annotated
 
 from pydantic import Field
 
+from units.memory.errors import BadInput
 from units.memory.names import is_named_in
 from units.memory.recall.life import OWN
 from units.memory.recall.messages import (
@@ -13,16 +15,18 @@ from units.memory.recall.messages import (
     NEWEST_FIRST,
     OLDEST_FIRST,
     SPOKEN,
-    Message,
     find_moment,
     find_participant,
     first,
     select,
 )
-from units.memory.recall.render import indent, page
-from units.memory.recall.search import Scope, newest_with_phrase, search
-from units.memory.times import DAY
-from units.memory.tools.arguments import Before, Exact, Offset, Query, UpTo
+from units.memory.recall.render import indent, shorten
+from units.memory.recall.scope import Scope, project_folders
+from units.memory.recall.search import newest_with_phrase, search
+from units.memory.store.entries import Message
+from units.memory.store.schema import KINDS
+from units.memory.times import DAY, EARLIEST
+from units.memory.tools.arguments import Before, Exact, Kind, Offset, Project, Query, Since, UpTo
 from units.memory.tools.registry import Call, Paragraphs
 
 
@@ -33,11 +37,14 @@ def remember(
     limit: Annotated[int, UpTo(100)] = 20,
     before: Before = "",
     offset: Offset = 0,
+    project: Project = "",
+    kind: Kind = "",
+    since: Since = "",
 ) -> Paragraphs:
     """Search your own memory: what you said, the threads you took part in and what was addressed to you,
     since you arrived. For things that you did not live through, use search_messages."""
-    own = call.life.parameters
-    scope = Scope(find_moment(call.db, before), condition=OWN, parameters=own, since=own["arrival"])
+    own, scope = call.life.parameters, _scope(call, before, since, project, kind)
+    scope = replace(scope, condition=OWN, parameters=own, since=max(scope.since, own["arrival"]))
     nothing = "Nothing in your own memory matches. search_messages reaches the whole record."
     return _search(call, query, exact, scope, limit, offset, nothing)
 
@@ -50,10 +57,15 @@ def search_messages(
     limit: Annotated[int, UpTo(100)] = 20,
     before: Before = "",
     offset: Offset = 0,
+    project: Project = "",
+    kind: Kind = "",
+    since: Since = "",
 ) -> Paragraphs:
-    """Search the whole record: everyone's messages, thoughts and tool calls, best match first. What you find
-    may be another's experience; for your own, use remember. Read a hit with get_message_context."""
-    scope = Scope(find_moment(call.db, before), find_participant(call.db, sender) if sender else None)
+    """Search the whole record: everyone's messages, thoughts, tool calls and session titles, best match
+    first. What you find may be another's experience; for your own, use remember. Read a hit with
+    get_message_context."""
+    scope = _scope(call, before, since, project, kind)
+    scope = replace(scope, sender=find_participant(call.db, sender) if sender else None)
     return _search(call, query, exact, scope, limit, offset, "No message matches.")
 
 
@@ -74,7 +86,7 @@ def mentions_of_me(
         scope = Scope(moment, condition=f"{SPOKEN} AND m.sender != :me", parameters={"me": me})
         found += islice(newest_with_phrase(call.db, me, scope, lambda text: is_named_in(text, me)), limit + 1)
     found = sorted(set(found), key=lambda message: message.order, reverse=True)
-    shown = page(
+    shown = call.show.page(
         found, limit, lambda each: _mention(call, each), lambda last, _: f'again with before="{last.uid}"'
     )
     return shown or ["No one has mentioned you."]
@@ -97,14 +109,28 @@ def _mention(call: Call, message: Message) -> str:
     return f"{label}{text}\n{indent(reply)}"
 
 
+def _scope(call: Call, before: str, since: str, project: str, kind: str) -> Scope:
+    if (kind := kind.strip().lower()) and kind not in KINDS:
+        raise BadInput(f"kind must be one of {', '.join(KINDS)}")
+    return Scope(
+        find_moment(call.db, before),
+        since=find_moment(call.db, since)["time"] if since else EARLIEST,
+        kind=kind or None,
+        folders=project_folders(call.db, project),
+    )
+
+
 def _search(
     call: Call, query: str, exact: bool, scope: Scope, limit: int, offset: int, nothing: str
 ) -> Paragraphs:
     hits = search(call.db, query, exact, scope, limit + 1, offset)
-    shown = page(
-        hits.messages,
-        limit,
-        lambda message: call.show.hit(message, hits.terms),
-        lambda _, count: f"again with offset={offset + count}",
-    )
+
+    def show(message: Message) -> str:
+        text = call.show.hit(message, hits.terms)
+        if message.id in hits.titles:
+            title = shorten(" ".join(hits.titles[message.id].split()), 200)
+            return f"{text}\n  (its session is titled: {title})"
+        return f"{text}\n  (next to a match)" if message.id in hits.beside else text
+
+    shown = call.show.page(hits.messages, limit, show, lambda _, count: f"again with offset={offset + count}")
     return hits.notes + (shown or [nothing])

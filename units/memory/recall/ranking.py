@@ -1,0 +1,157 @@
+"""Ranking: BM25 over the whole record, and then what the conversation around each match adds."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import accumulate, islice
+from sqlite3 import Connection
+
+from units.memory.recall.messages import neighbouring_turns
+from units.memory.recall.query import MAX_TERMS, Query
+from units.memory.recall.scope import Scope, any_facet
+from units.memory.store.entries import Message
+from units.memory.store.schema import ID_SHIFT
+from units.memory.store.words import phrase
+from units.memory.times import EPOCH, MILLISECOND, show_time
+
+Scores = dict[int, float]
+
+# Scoring takes time for each match. The rarest words lead, as far as this many matches; the common words
+# that are left add to those messages' scores.
+RANKED = 25_000
+MAX_COMMON = 6
+# How many of the best matches have the turns around them looked at.
+SEEDS = 150
+# The share of a turn's score that goes to the two before it and the two after it, nearest first.
+TO_EARLIER, TO_LATER = (0.4, 0.35), (0.5, 0.35)
+# The turn after a question is likely to be its answer.
+TO_ANSWER = 0.8
+# The share of a thread's best score that each match in it gains.
+FROM_THREAD = 0.3
+BY_NAMED_SENDER, NAMES_THEM, AT_NAMED_DATE = 2.0, 1.3, 2.0
+
+
+class Ranking:
+    """Messages, best first. `notes` says what was left out, as far as they have been read."""
+
+    def __init__(self, db: Connection, query: Query, scope: Scope, titled: Scores) -> None:
+        self._db, self._query, self._scope, self._titled = db, query, scope, titled
+        self.notes: list[str] = []
+        self.matched: set[int] = set(titled)
+
+    def __iter__(self) -> Iterator[Message]:
+        rare, common = self._by_rarity()
+        scores = self._score(_any(rare), common) if rare else {}
+        if len(common) > 1:
+            # Two common words together are rare enough, and may say more than the rare ones.
+            scores = self._score(f"{common[0]} AND {common[1]}", common[2:], RANKED // 2) | scores
+        seen: set[int] = set()
+        rounds = [lambda: scores or self._score_common(common)]
+        rounds += [lambda: self._score_common(common)] * bool(scores and common)
+        for score in [*rounds, self._score_names]:
+            for message in self._ordered(score(), seen):
+                seen.add(message.id)
+                yield message
+
+    def _by_rarity(self) -> tuple[list[str], list[str]]:
+        """Counting stops at RANKED. Of two words that get there, the one that takes longer is the rarer."""
+        first = f"SELECT rowid {self._scope.matches} ORDER BY rowid LIMIT {RANKED + 1}"
+        sql = f"SELECT count(*), -max(rowid) FROM ({first})"
+        terms = [phrase(term) for term in self._query.terms[:MAX_TERMS]]
+        counts = {term: tuple(self._db.execute(sql, self._scope.matching(term)).fetchone()) for term in terms}
+        present = sorted((term for term in terms if counts[term][0]), key=counts.__getitem__)
+        leading = sum(total <= RANKED for total in accumulate(counts[term][0] for term in present))
+        return present[:leading], present[leading:][:MAX_COMMON]
+
+    def _score(self, required: str, optional: list[str], newest: int | None = None) -> Scores:
+        """The index has no optional words, so what has some of them is scored a second time."""
+        scope, cursor = self._scope, self._db.cursor()
+        cursor.row_factory = None
+        sql = "SELECT rowid, -bm25(search, 1, 0) "
+        sql += f"{scope.own_matches} ORDER BY rowid DESC LIMIT {newest + 1}" if newest else scope.matches
+        scores = dict(cursor.execute(sql, scope.matching(required)))
+        if newest and len(scores) > newest:
+            edge = show_time((min(scores) >> ID_SHIFT) + 1)
+            self.notes[:] = [
+                "Some of these words are in so many messages that, of those with no rarer one, only the "
+                f'newest were ranked. Add a word or a filter, or reach the older ones with before="{edge}".'
+            ]
+            del scores[min(scores)]
+        if scores and optional:
+            scores.update(cursor.execute(sql, scope.matching(f"({required}) AND ({_any(optional)})")))
+        return scores
+
+    def _score_common(self, common: list[str]) -> Scores:
+        return self._score(_any(common), [], RANKED) if common else {}
+
+    def _score_names(self) -> Scores:
+        """With no other word to go by: what is said about those whom the query names, then what they said."""
+        senders = self._query.senders
+        if not senders or self.matched:
+            return {}
+        return self._score(
+            f"{_any(list(map(phrase, senders)))} OR {any_facet('sender', senders)}", [], SEEDS * 10
+        )
+
+    def _ordered(self, scores: Scores, seen: set[int]) -> Iterator[Message]:
+        self.matched.update(scores)
+        by_named = self._among(scores, any_facet("sender", self._query.senders))
+        weighted = (
+            scores | {entry: scores[entry] * BY_NAMED_SENDER for entry in by_named} if by_named else scores
+        )
+        best = sorted(scores, key=weighted.__getitem__, reverse=True)
+        matches = self._in_scope([entry for entry in best if entry not in seen] if seen else best, weighted)
+        totals = self._with_context(list(islice(matches, SEEDS)), scores)
+        found = self._scope.keep(self._db, totals.keys() - seen)
+        found.sort(key=lambda each: (totals[each.id] * self._weight(each), each.order), reverse=True)
+        yield from found
+        yield from (message for message in matches if message.id not in totals)
+
+    def _among(self, scores: Scores, senders: str) -> set[int]:
+        """The matches that these senders wrote, where there are too many matches to read them all."""
+        if len(scores) <= SEEDS or not (self._query.senders and self._query.terms):
+            return set()
+        terms = _any([phrase(term) for term in self._query.terms[:MAX_TERMS]])
+        sql = f"SELECT rowid {self._scope.matches} ORDER BY rowid DESC LIMIT {RANKED}"
+        rows = self._db.execute(sql, self._scope.matching(f"({terms}) AND {senders}"))
+        return {entry for (entry,) in rows if entry in scores}
+
+    def _in_scope(self, ids: list[int], scores: Scores) -> Iterator[Message]:
+        for start in range(0, len(ids), SEEDS):
+            found = self._scope.keep(self._db, ids[start : start + SEEDS])
+            # Within a millisecond, ids are in the order of import, which no answer may depend on.
+            yield from sorted(found, key=lambda each: (scores[each.id], each.order), reverse=True)
+
+    def _with_context(self, seeds: list[Message], scores: Scores) -> Scores:
+        """An answer often lacks the question's words, so a sentence also finds the turns beside a match."""
+        totals: Scores = defaultdict(float)
+        lanes = {seed.id: seed.lane for seed in seeds}
+        for seed in seeds:
+            if seed.kind != "message" or seed.is_aside or seed.is_continuation:
+                continue
+            to_later = (TO_ANSWER, *TO_LATER[1:]) if "?" in seed.text[-60:] else TO_LATER
+            for shares, earlier in ((TO_EARLIER, True), (to_later, False)):
+                for share, turn in zip(shares, neighbouring_turns(self._db, seed, earlier), strict=False):
+                    if self._query.is_sentence or turn in scores:
+                        totals[turn] += share * scores[seed.id]
+                        lanes[turn] = seed.lane
+        best: Scores = defaultdict(float)
+        for seed in seeds:
+            best[seed.lane] = max(best[seed.lane], scores[seed.id])
+        for entry, lane in lanes.items():
+            totals[entry] += scores.get(entry, 0) + FROM_THREAD * best[lane]
+        for entry, score in self._titled.items():
+            # A title is what a whole thread is about, so it counts as much as a match amid others.
+            totals[entry] += 2 * score
+        return totals
+
+    def _weight(self, message: Message) -> float:
+        weight, query = 1.0, self._query
+        if message.sender in query.senders:
+            weight = BY_NAMED_SENDER if query.terms else 1
+        elif query.senders and any(name in message.text[:5000].casefold() for name in query.senders):
+            weight = NAMES_THEM
+        return weight * (AT_NAMED_DATE if query.mentions_date(EPOCH + message.time * MILLISECOND) else 1)
+
+
+def _any(terms: list[str]) -> str:
+    return " OR ".join(terms)

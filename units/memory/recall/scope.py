@@ -1,0 +1,91 @@
+"""Which messages a search may give."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from sqlite3 import Connection
+from typing import Any
+
+from units.memory.recall.messages import BEFORE, select
+from units.memory.store.entries import Message
+from units.memory.store.schema import ID_SHIFT
+from units.memory.store.words import facet
+from units.memory.times import EARLIEST
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Those between two moments that pass the filters, and meet a `condition` on `m`."""
+
+    before: dict[str, Any]
+    since: int = EARLIEST
+    sender: str | None = None
+    kind: str | None = None
+    folders: list[int] | None = None
+    condition: str = ""
+    parameters: dict[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def where(self) -> str:
+        """All of it, as a test of the row `m`. The `+` keeps SQLite from starting at that column's index."""
+        tests = [BEFORE, "m.time >= :since", self.condition, in_folders(self.folders)]
+        tests += ["+m.sender = :sender"] * bool(self.sender) + ["+m.kind = :kind"] * bool(self.kind)
+        return " AND ".join(filter(None, tests))
+
+    @cached_property
+    def bound(self) -> dict[str, Any]:
+        return self.parameters | self.before | {"since": self.since, "sender": self.sender, "kind": self.kind}
+
+    @property
+    def matches(self) -> str:
+        """The rows of the index that may be in scope. An id holds its time, so no message is read."""
+        return f"""FROM search WHERE search MATCH :match
+                   AND search.rowid BETWEEN :since << {ID_SHIFT} AND ((:time + 1) << {ID_SHIFT}) - 1"""
+
+    @property
+    def own_matches(self) -> str:
+        """`matches`, less those that fail `condition`. This does read messages."""
+        row = f" AND EXISTS (SELECT 1 FROM messages m WHERE m.id = search.rowid AND {self.condition})"
+        return self.matches + row * bool(self.condition)
+
+    def matching(self, expression: str) -> dict[str, Any]:
+        """The parameters of `matches`."""
+        filters: dict[str, Sequence[object]] = {
+            "sender": [self.sender],
+            "kind": [self.kind],
+            "folder": self.folders or [],
+        }
+        narrowed = [any_facet(name, values) for name, values in filters.items() if any(values)]
+        return self.bound | {"match": " AND ".join([f"({expression})", *narrowed])}
+
+    def keep(self, db: Connection, ids: Iterable[int]) -> list[Message]:
+        """Those of these messages that are in scope, in no order."""
+        where = f"m.id IN (SELECT value FROM json_each(:ids)) AND ({self.where}) IS TRUE"
+        return select(db, where, ids=json.dumps(list(ids)), **self.bound)
+
+
+def in_folders(folders: list[int] | None) -> str:
+    return "1" if folders is None else f"+m.folder IN ({', '.join(map(str, folders or [0]))})"
+
+
+def any_facet(name: str, values: Iterable[object]) -> str:
+    return f"({' OR '.join(facet(name, each) for each in values)})"
+
+
+def project_folders(db: Connection, project: str) -> list[int] | None:
+    """The working folders at or under a path, or under a folder of that name. None if none was asked for."""
+    if not project.strip():
+        return None
+    wanted = _slashed(re.sub(r"^~(?=/|$)", lambda _: str(Path.home()), project.strip()))
+    paths = {folder: _slashed(path) for folder, path in db.execute("SELECT id, path FROM folders")}
+    is_full = project.strip().startswith(("/", "~"))
+    return [
+        folder for folder, path in paths.items() if (path.startswith(wanted) if is_full else wanted in path)
+    ]
+
+
+def _slashed(path: str) -> str:
+    return "/".join(["", *filter(None, path.casefold().replace("\\", "/").split("/")), ""])
