@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.rigs.managers import use_manager
-from tests.rigs.sandbox import alive, free_port, wait_for
+from tests.rigs.sandbox import ROOT, alive, free_port, wait_for
 from tests.rigs.scripted_ollama import MODEL, ScriptedOllama, calls
 from tests.units.memory.world import PLAIN
 
@@ -37,6 +37,16 @@ def test_it_serves_the_record_and_teardown_keeps_it(box):
     assert box.processes() == []
     assert not list(box.home.rglob("*-wal"))
     assert box.run("memory-record", "status", "--json").json()["messages"] == 21
+
+
+@pytest.mark.real
+def test_a_copy_of_the_released_plan_still_runs(box):
+    use_manager(box, "foreground")
+    shutil.copy(ROOT / "tests/samples/memory-plan-1.md", box.cwd / "old.md")
+    box.run("director", "apply", "old.md", f"--set=MEMORY_PORT={free_port()}")
+    assert list(box.results("old.md").values()) == ["PASS"] * 7
+    box.run("director", "teardown", "old.md", "--yes")
+    assert box.processes() == []
 
 
 @pytest.mark.real
