@@ -14,6 +14,27 @@ find_python() {
   return 2
 }
 
+# uv takes seconds where pip takes most of a minute. It installs wheels only, so that nobody needs a compiler.
+install_with_uv() {
+  local index
+  # uv reads none of pip's settings, so a mirror is handed on.
+  index=${UV_DEFAULT_INDEX:-${PIP_INDEX_URL:-$(run_pip config get global.index-url 2>/dev/null || true)}}
+  run_pip install --quiet --constraint requirements.lock --only-binary :all: uv &&
+    env ${index:+"UV_DEFAULT_INDEX=$index"} "$venv/bin/uv" pip install --quiet --native-tls \
+      --python "$venv/bin/python" --constraint requirements.lock \
+      --only-binary :all: --no-binary ephemera-director --editable ".[$1]"
+}
+
+# For a platform that lacks a wheel, or a network that only pip is set up for.
+install_with_pip() {
+  echo "Trying again with pip, which is slower" >&2
+  run_pip install --quiet --constraint requirements.lock --editable ".[$1]"
+}
+
+run_pip() {
+  "$venv/bin/python" -m pip --disable-pip-version-check "$@"
+}
+
 use_venv() {
   local extras=$1 stamp python
   stamp="$(cat "$root/pyproject.toml" "$root/requirements.lock" | cksum)"
@@ -22,7 +43,7 @@ use_venv() {
   if [ -x "$venv/bin/python" ] && grep -qsxF "$root" "$venv/made-for"; then usable=yes; fi
   if [ -n "$usable" ] && grep -qsxF "$stamp $extras" "$venv/installed"; then return; fi
 
-  echo "Setting up .venv (once; this takes a minute or so)" >&2
+  echo "Setting up .venv (once; this takes a few seconds)" >&2
   if [ -z "$usable" ]; then
     python=$(find_python) || exit 2
     if ! "$python" -m venv --clear "$venv" >&2; then
@@ -31,9 +52,9 @@ use_venv() {
     fi
     printf '%s\n' "$root" >"$venv/made-for"
   fi
-  if ! "$venv/bin/python" -m pip install --quiet --disable-pip-version-check \
-    --constraint "$root/requirements.lock" --editable "${root}[$extras]" >&2 </dev/null; then
-    echo "error: installing Director's libraries failed; pip's reason is above. Fix that and run this again." >&2
+  # From the clone, since uv splits the path of a constraints file at spaces.
+  if ! (cd "$root" && { install_with_uv "$extras" || install_with_pip "$extras"; }) >&2 </dev/null; then
+    echo "error: installing Director's libraries failed; the reason is above. Fix that and run this again." >&2
     exit 2
   fi
   printf '%s\n' "$stamp all" "$stamp $extras" >"$venv/installed"

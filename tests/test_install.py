@@ -8,6 +8,15 @@ from tests.rigs.sandbox import BIN, ROOT, free_port
 pytestmark = pytest.mark.real
 
 
+@pytest.mark.parametrize(
+    "platform", ["x86_64-apple-darwin", "aarch64-apple-darwin", "aarch64-manylinux_2_28"]
+)
+def test_every_locked_library_has_a_wheel(platform):
+    target = ["--python-platform", platform, "--python-version", "3.11", "--only-binary", ":all:"]
+    wanted = ["--all-extras", "--constraint", "requirements.lock", "pyproject.toml"]
+    assert "cryptography==" in sh(BIN / "uv", "pip", "compile", "--native-tls", *target, *wanted, cwd=ROOT)
+
+
 def test_a_built_wheel_works_outside_the_checkout(box):
     sh(sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", box.root / "dist", ROOT)
     sh(sys.executable, "-m", "venv", "--without-pip", box.root / "venv")

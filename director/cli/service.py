@@ -83,6 +83,7 @@ def service() -> None:
 @env_option
 @click.option("--port", type=click.IntRange(1, 65535), help="A TCP port that it must itself listen on.")
 @click.option("--check", is_flag=True, help="Change nothing; exit 0 if it runs with exactly this definition.")
+@click.option("--restart", is_flag=True, help="Start it afresh even if nothing has changed.")
 @settle_option
 @command_argument
 def install(
@@ -92,6 +93,7 @@ def install(
     env: tuple[str, ...],
     port: int | None,
     check: bool,
+    restart: bool,
     settle: float,
     command: tuple[str, ...],
 ) -> None:
@@ -110,7 +112,7 @@ def install(
         difference = lifecycle.difference(wanted)
         click.echo(f"{name}: {difference or 'running as defined'}")
         sys.exit(1 if difference else 0)
-    outcome = lifecycle.install(wanted, settle)
+    outcome = lifecycle.install(wanted, settle, restart=restart)
     now = status_of(name)
     click.echo(f"{name}: {outcome}, {now.summary}\n{now.boot_note}")
 

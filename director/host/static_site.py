@@ -1,5 +1,6 @@
 """Serving a folder to this machine alone."""
 
+import os
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -14,9 +15,16 @@ class _Server(ThreadingHTTPServer):
         TCPServer.server_bind(self)
 
 
+class _Handler(SimpleHTTPRequestHandler):
+    def end_headers(self) -> None:
+        # Lets a check tell this server from any other that has the port.
+        self.send_header("Served-By", f"pid {os.getpid()}")
+        super().end_headers()
+
+
 def serve(folder: Path, port: int) -> None:
     try:
-        server = _Server(("127.0.0.1", port), partial(SimpleHTTPRequestHandler, directory=folder))
+        server = _Server(("127.0.0.1", port), partial(_Handler, directory=folder))
     except OSError as error:
         raise HostError(f"cannot listen on port {port}: {error.strerror}; choose another") from None
     with server:

@@ -10,7 +10,7 @@ from tests.rigs import ollama as rig
 from tests.rigs.agent_stack import TOKENS, ollama, slack, store_tokens
 from tests.rigs.keyring import gnome_keyring
 from tests.rigs.managers import use_manager
-from tests.rigs.sandbox import BIN, alive, free_port, wait_for
+from tests.rigs.sandbox import BIN, ROOT, alive, free_port, wait_for
 from tests.rigs.scripted_ollama import MODEL
 from tests.rigs.slack import APP_TOKEN, BOT_TOKEN, TerseSlack
 from units.ollama.sources import base_tag
@@ -47,12 +47,12 @@ def apply(box, *flags, **options):
 
 
 def bring_up(box, slack, settings):
-    """Apply, send the message that the plan waits for, and confirm. Returns the reply."""
+    """Apply, send the message that the plan waits for, and apply again. Returns the reply."""
     waiting = apply(box, set=settings, code=3)
     assert "No message has reached this runner" in waiting.output
     question = slack.dm("What is the capital of France? Answer in one word.")
     reply = wait_for(lambda: slack.replies(question), "the model's reply", 240)[0]
-    apply(box, "--confirm=4")
+    apply(box)
     assert box.results(AGENT) == dict.fromkeys(CHECKS, "PASS")
     return reply
 
@@ -76,11 +76,13 @@ def stored_tokens(box):
     return [name for name in names if box.run("director", "secret", "has", name, code=None).returncode == 0]
 
 
-def test_the_plans_fit_together_on_a_terse_slack_in_an_awkward_folder(box, ollama):
+@pytest.mark.parametrize("folder", ["plans", pytest.param("tests/samples/plans-1", marks=pytest.mark.real)])
+def test_the_plans_fit_together_on_a_terse_slack_in_an_awkward_folder(box, ollama, folder):
+    """Today's plans, and those that a user copied from the first release."""
     use_manager(box, "foreground")
     box.cwd /= "Sam's $HOME & 100% [bots]"
-    box.cwd.mkdir()
-    box.run("director", "init", *(plan.removeprefix("plans/") for plan in PLANS))
+    for plan in PLANS:
+        box.write(plan, (ROOT / folder / plan.removeprefix("plans/")).read_text())
     with TerseSlack() as slack:
         box.env |= {"SLACK_BOT_TOKEN": slack.bot_token, "SLACK_APP_TOKEN": slack.app_token}
         # Slack offers this to the plan's trial connection first, which must leave it for the runner.

@@ -133,5 +133,6 @@ def test_a_folder_of_safetensors_is_imported_into_a_borrowed_daemon(box):
         run(box, "apply", f'OLLAMA_HOST="http://{host}/"', "NUM_CTX=512", *inputs)
         assert set(box.results(PLAN).values()) == {"PASS"}
         assert client.show("me/mine:v1").weights, "without them, any tag would pass for derived"
+        assert "+" in box.state(PLAN)["realized"]["our_stamp"], "Ollama didn't keep the note"
         run(box, "teardown", "PURGE=on")
         assert set(client.tags()) == before

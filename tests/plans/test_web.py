@@ -1,12 +1,12 @@
 import os
 import signal
-import sys
 
 import httpx
 import pytest
 
 from tests.rigs.managers import MODES, use_manager
-from tests.rigs.sandbox import BIN, alive, free_port, wait_for
+from tests.rigs.sandbox import BIN, ROOT, alive, free_port, wait_for
+from tests.rigs.systemd import real_systemd
 
 PLAN = "plans/web.local.md"
 
@@ -26,7 +26,7 @@ def fetch(port):
 
 
 def start_stranger(box, port):
-    server = box.start(sys.executable, "-u", "-m", "http.server", port, "--bind", "127.0.0.1")
+    server = box.start("director", "service", "serve-folder", ".", "--port", port)
     assert "Serving" in server.stdout.readline()
     return server
 
@@ -48,6 +48,49 @@ def test_it_serves_a_starter_page_and_removes_all_that_it_made(box, port, mode):
     box.run("director", "teardown", PLAN, "--yes")
     assert box.processes() == []
     assert not (box.cwd / "plans/site").exists()
+
+
+@pytest.mark.real
+def test_a_real_systemd_runs_two_environments_and_brings_back_a_crash(box, port):
+    staging = {"DIRECTOR_ENV": "staging"}
+    with real_systemd(box):
+        apply(box, f"PORT={port}", "RUN_MODE=systemd", "SITE_DIR=100% $odd site")
+        twin = ("director", "service", "serve-folder", ".", "--port", (other := free_port()))
+        box.run(
+            "director",
+            "service",
+            "install",
+            "web",
+            "--mode=systemd",
+            "--port",
+            other,
+            "--",
+            *twin,
+            env=staging,
+        )
+        first = box.state(PLAN)["realized"]["pid"]
+        main_pid = box.run("systemctl", "--user", "show", "--value", "-p", "MainPID", "director-web")
+        assert main_pid.stdout.strip() == first
+
+        os.kill(int(first), signal.SIGKILL)
+        wait_for(lambda: not alive(first))
+        wait_for(lambda: box.run("director", "service", "status", "web", code=None).returncode == 0)
+        box.run("director", "update", PLAN)
+        assert "It works" in fetch(port)
+
+        box.run("director", "teardown", PLAN, "--yes")
+        assert "Directory listing" in fetch(other)
+        box.run("director", "service", "remove", "staging/web")
+        assert box.run("systemctl", "--user", "list-units", "--all", "--no-legend", "director*").stdout == ""
+        assert list(box.home.rglob("*.service")) == []
+
+
+def test_the_plan_as_first_released_still_runs(box):
+    box.write(PLAN, (ROOT / "tests/samples/plans-1/web.local.md").read_text())
+    apply(box, f"PORT={(port := free_port())}")
+    assert "It works" in fetch(port)
+    box.run("director", "teardown", PLAN, "--yes")
+    assert box.processes() == []
 
 
 def test_a_page_that_was_there_or_was_edited_stays(box, port):

@@ -165,6 +165,7 @@ class ScriptedOllama:
             "capabilities": model["capabilities"],
             "parameters": "\n".join(f"{key:<30} {value}" for key, value in model["parameters"].items()),
             "modelfile": f"# FROM {name}\n\nFROM /models/blobs/sha256-{model['weights']}\n",
+            "license": model.get("license", ""),
             "details": {"parent_model": model["parent"]},
             "model_info": {"general.architecture": "llama", "llama.context_length": model["max_context"]},
         }
@@ -182,6 +183,7 @@ class ScriptedOllama:
         parent = full_name(body["from"])
         base = self.models[parent]
         self.models[name] = base | {"parent": parent, "parameters": base["parameters"] | body["parameters"]}
+        self.models[name]["license"] = base.get("license", "") + body.get("license", "")
         return [{"status": "writing manifest"}, {"status": "success"}]
 
     def _api_delete(self, name, _body):

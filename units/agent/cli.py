@@ -12,6 +12,9 @@ import click
 from director.common.errors import DirectorError
 from director.common.retry import retry
 from director.common.text import printable
+from director.host.services import logs
+from director.host.services.names import folder_of, full_name
+from director.host.services.status import status_of
 from units.agent import checks
 from units.agent.record import Record, record_path
 from units.agent.settings import read_settings
@@ -90,10 +93,37 @@ def ask(question: tuple[str, ...], admin: bool) -> None:
 @_wait
 @click.option("--pid", type=click.IntRange(1), help="Also require that it is this process.")
 @click.option("--current", is_flag=True, help="Also require that it has the inputs and tokens set here.")
-def status(wait: int, pid: int | None, current: bool) -> None:
+@click.option("--service", metavar="NAME", help="Also require that it is this service's process.")
+def status(wait: int, pid: int | None, current: bool, service: str | None) -> None:
     """Check that the runner is connected to Slack now."""
     wanted = read_settings(os.environ).installation(Tokens.load(current_account())) if current else None
-    _check(lambda record, account: checks.connection(record, account, pid, wanted), wait)
+    if service and not (pid := status_of(service).pid):
+        raise DirectorError(f"The runner is {status_of(service).summary}.{_last_words(service)}")
+    try:
+        _check(lambda record, account: checks.connection(record, account, pid, wanted), wait)
+    except DirectorError as error:
+        raise DirectorError(f"{error}{_last_words(service) if service else ''}", error.exit_code) from None
+
+
+def _last_words(service: str) -> str:
+    return "".join(f"\n  {line}" for line in logs.last_words(folder_of(full_name(service)), 5))
+
+
+@cli.command(epilog="Example: slack-agent after-reboot")
+@click.option("--service", default="slack-agent", show_default=True, help="Director's name for the runner.")
+def after_reboot(service: str) -> None:
+    """Say whether the runner comes back after a reboot and, if it does, whether Ollama will be there."""
+    from units.ollama.address import parse_host
+    from units.ollama.machine import reboot_note
+
+    runner = status_of(service)
+    if runner.starts_at == "never":
+        click.echo(runner.boot_note)
+        return
+    ollama = reboot_note(parse_host(runner.env.get("OLLAMA_HOST", "")), "ollama")
+    click.echo(f"{runner.boot_note} {ollama}")
+    if ollama.startswith("warning:"):
+        click.echo(ollama, err=True)
 
 
 @cli.command(epilog="Example: slack-agent round-trip --wait 240")

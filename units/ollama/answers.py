@@ -35,6 +35,8 @@ class ModelInfo:
     """The tag that this one was derived from, if any."""
     weights: tuple[str, ...]
     """The digests of its weights, where Ollama shows them."""
+    license: str = ""
+    system: str = ""
 
     @classmethod
     def from_json(cls, data: Json) -> Self:
@@ -46,6 +48,8 @@ class ModelInfo:
             max_context=facts.get(f"{facts.get('general.architecture')}.context_length"),
             parent=(data.get("details") or {}).get("parent_model", ""),
             weights=tuple(re.findall(r"(?m)^FROM .*sha256[-:](\w+)$", data.get("modelfile") or "")),
+            license=data.get("license") or "",
+            system=data.get("system") or "",
         )
 
     @property

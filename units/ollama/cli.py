@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from units.commandline import run_unit
-from units.ollama import machine, sources
+from units.ollama import choice, machine, sources
 from units.ollama.address import DEFAULT_HOST, parse_host
-from units.ollama.derived import Derived, lookup, short_digest, stamp
+from units.ollama.derived import Derived, is_ours, lookup, short_digest
 from units.ollama.errors import OllamaError, Unreachable, Unsupported
-from units.ollama.names import full_name
 from units.ollama.progress import size_in_words
 
 if TYPE_CHECKING:
@@ -63,14 +62,59 @@ def program(last_seen: str) -> None:
 
     It isn't needed where a daemon answers already, in a container or on another machine.
     """
-    if path := machine.find_program(last_seen):
+    if path := machine.find_program(last_seen) or machine.find_program(machine.service_program("ollama")):
         _say(f"ollama is at {path}")
         click.echo(path)
         return
     try:
         _say(f"no ollama program is needed: Ollama {_connect().version()} answers already")
     except Unreachable:
-        raise OllamaError(f"Ollama is not installed. {machine.install_advice()}") from None
+        raise OllamaError(
+            f"Ollama is not installed. {machine.install_advice()}\n"
+            f"Ollama does not answer at {parse_host(_host()).url} either. To use one that runs elsewhere, "
+            "add --set OLLAMA_HOST=HOST:PORT."
+        ) from None
+
+
+@cli.command(epilog="Example: director-ollama offer")
+def offer() -> None:
+    """Say which model fits this machine's memory, and so what `auto` means."""
+    memory = machine.total_memory()
+    best = choice.fitting(memory)
+    click.echo(
+        f"With {memory / 2**30:.0f} GB of memory, `auto` is {best.model}: a download of "
+        f"{best.size / 1e9:.0f} GB, with {best.context} tokens of context"
+    )
+
+
+@cli.group(epilog="Example: director-ollama choose model auto")
+def choose() -> None:
+    """Print a value as it was given or, for `auto`, the one that fits."""
+
+
+@choose.command("model", epilog="Example: director-ollama choose model auto")
+@click.argument("given")
+@click.option("--source", default="ollama", show_default=True)
+def choose_model(given: str, source: str) -> None:
+    """The largest suggested model that fits this machine's memory."""
+    click.echo(choice.base_model(given, source, machine.total_memory()))
+
+
+@choose.command("context", epilog="Example: director-ollama choose context auto --for qwen3:8b")
+@click.argument("given")
+@click.option("--for", "model", required=True, metavar="MODEL")
+def choose_context(given: str, model: str) -> None:
+    """The context that suits a model."""
+    click.echo(choice.context(given, model))
+
+
+@choose.command("tag", epilog="Example: director-ollama choose tag auto --for qwen3:8b --num-ctx 16384")
+@click.argument("given")
+@click.option("--for", "model", required=True, metavar="MODEL")
+@click.option("--num-ctx", required=True)
+def choose_tag(given: str, model: str, num_ctx: str) -> None:
+    """A name for the derived tag, from the model's and the context."""
+    click.echo(choice.tag_name(given, model, num_ctx))
 
 
 @cli.command(epilog="Example: director-ollama ping --wait 60")
@@ -82,7 +126,8 @@ def ping(wait: int) -> None:
 
 
 @cli.command(epilog="Example: OLLAMA_HOST=$(director-ollama listen-address) ollama serve")
-def listen_address() -> None:
+@click.option("--port", is_flag=True, help="Print only the port.")
+def listen_address(port: bool) -> None:
     """Print the HOST:PORT for a daemon started here, which is always on loopback."""
     address = parse_host(_host())
     if not address.is_loopback or address.scheme != "http" or address.path:
@@ -90,7 +135,9 @@ def listen_address() -> None:
             f"Ollama does not answer at {address.url}, and a daemon is started only on a plain loopback "
             f"address. Start it there yourself, or use --set OLLAMA_HOST={DEFAULT_HOST}."
         )
-    click.echo(address.authority)
+    if not port and (warning := machine.app_warning(address)):
+        _say(warning)
+    click.echo(address.port if port else address.authority)
 
 
 @cli.command(epilog="Example: director-ollama base-tag huggingface HuggingFaceTB/SmolLM2-135M-Instruct")
@@ -107,7 +154,8 @@ def has(model: str) -> None:
     """Check that Ollama lists exactly this tag. Warn if it won't fit in memory."""
     ollama = _connect()
     tag = lookup(ollama, model)
-    size = tag.size if tag else sources.KNOWN_SIZES.get(full_name(model), 0)
+    sized = tag or choice.known(model)
+    size = sized.size if sized else 0
     if warning := machine.memory_warning(ollama.address, model, size):
         _say(warning)
     if not tag:
@@ -138,7 +186,7 @@ def validate(**wanted: str) -> None:
 def derive(ours: str, **wanted: str) -> None:
     """Make a tag with a context size of its own, and print its stamp. No one else's tag is replaced."""
     tag, ollama = Derived.from_inputs(**wanted), _connect()
-    if ours and not ((found := lookup(ollama, tag.name)) and stamp(found) == ours):
+    if ours and not ((found := lookup(ollama, tag.name)) and is_ours(ollama, found, ours)):
         _say(f"warning: the {tag.name} made earlier isn't here. If it is on another daemon, it stays there.")
     click.echo(tag.build(ollama, ours))
 
@@ -196,7 +244,7 @@ def remove(model: str, ours: str | None) -> None:
     except Unreachable:
         click.echo(f"{model} stays, since Ollama is down. To remove it later: ollama rm {model}")
         return
-    if tag and ours not in (None, stamp(tag)):
+    if tag and ours is not None and not is_ours(ollama, tag, ours):
         click.echo(f"{model} stays, since this plan didn't make it")
         return
     if tag:

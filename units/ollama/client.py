@@ -110,10 +110,14 @@ class Ollama:
         """Download a model, yielding Ollama's progress: `status`, and `digest`, `completed` and `total`."""
         return self._stream("/api/pull", {"model": model})
 
-    def derive(self, model: str, base: str, parameters: Mapping[str, Any]) -> None:
-        """Make a tag that shares the base's weights and template, and so its capabilities."""
+    def derive(self, model: str, base: str, parameters: Mapping[str, Any], note: str = "") -> None:
+        """Make a tag that shares the base's weights and template, and so its capabilities.
+
+        `note` is added after the base's licences, the one free text in a tag that the model never sees.
+        """
         self.find(base)  # Ollama would silently download a missing base.
-        for _ in self._stream("/api/create", {"model": model, "from": base, "parameters": dict(parameters)}):
+        body = {"model": model, "from": base, "parameters": dict(parameters)}
+        for _ in self._stream("/api/create", body | ({"license": note} if note else {})):
             pass
 
     def upload(self, path: Path) -> str:
@@ -179,13 +183,13 @@ class Ollama:
                 "`director apply plans/inference.ollama.md` or `ollama serve`, or correct OLLAMA_HOST."
             ) from None
         except (ValueError, LookupError, TypeError, AttributeError):
-            raise self._stranger(path, "an answer that Ollama wouldn't give") from None
+            raise self._not_ollama_error(path, "an answer that Ollama wouldn't give") from None
 
     def _refusal(self, response: httpx.Response, model: str | None) -> OllamaError:
         try:
             reason = str(_document(response)["error"])
         except (ValueError, LookupError, TypeError):
-            return self._stranger(response.url.path, f"HTTP {response.status_code}")
+            return self._not_ollama_error(response.url.path, f"HTTP {response.status_code}")
         if response.status_code == 404 and model:
             return self._missing(model)
         if "does not support" in reason:
@@ -200,7 +204,7 @@ class Ollama:
             "Make it with `director apply plans/inference.ollama.md`, or correct the name."
         )
 
-    def _stranger(self, path: str, what: str) -> OllamaError:
+    def _not_ollama_error(self, path: str, what: str) -> OllamaError:
         return OllamaError(
             f"What listens at {self.address.url} doesn't look like Ollama: {path} gave {what}. "
             "Correct OLLAMA_HOST, or free the port."

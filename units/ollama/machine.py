@@ -5,7 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from units.ollama.address import Address
+from units.ollama.address import DEFAULT_HOST, Address, parse_host
 
 # Cron, SSH commands and launchd have none of these on PATH.
 _USUAL_FOLDERS = (
@@ -17,6 +17,7 @@ _USUAL_FOLDERS = (
     "/snap/bin",
     "~/.local/bin",
 )
+_APPS = ("/Applications/Ollama.app", "~/Applications/Ollama.app")
 # What Ollama's own installers leave when they set the daemon to start by itself.
 _AUTOSTART_FILES = (
     "/etc/systemd/system/*.wants/*ollama*.service",
@@ -36,17 +37,37 @@ def find_program(last_seen: str = "") -> str | None:
     return found and str(Path(found).absolute())
 
 
+def service_program(service: str) -> str:
+    """The program of the daemon that Director runs, which cron's PATH may lack."""
+    from director.host.services.status import status_of
+
+    return next(iter(status_of(service).command), "")
+
+
 def install_advice(platform: str = sys.platform) -> str:
     if platform == "darwin":
         return "Install it with `brew install ollama`, or get the app from https://ollama.com/download."
     return "Install it with `curl -fsSL https://ollama.com/install.sh | sh`, or your distribution's package."
 
 
+def total_memory() -> int:
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+
+
+def app_warning(address: Address) -> str | None:
+    """Ollama's Mac app ends any other daemon that has its port, and opens at login."""
+    app = next((path for name in _APPS if (path := Path(name).expanduser()).exists()), None)
+    if not app or address.port != parse_host(DEFAULT_HOST).port:
+        return None
+    return (
+        f"warning: {app} ends any other Ollama on its port whenever it opens, as it does at login. "
+        "Open the app and apply again, to borrow its daemon, or use --set OLLAMA_HOST=127.0.0.1:11435."
+    )
+
+
 def memory_warning(address: Address, model: str, size: int) -> str | None:
     """A warning if this machine is to run the model, and can't hold it beside its context and the system."""
-    import psutil
-
-    memory = psutil.virtual_memory().total
+    memory = total_memory()
     if not address.is_loopback or size * 1.25 <= memory:
         return None
     return (
@@ -61,9 +82,9 @@ def reboot_note(address: Address, service: str) -> str:
 
     if not address.is_loopback:
         return f"Ollama is at {address.host}: see to it that it starts there after a reboot."
-    ours = status_of(service)
+    ours = status_of(service, any_owner=True)
     if ours.running and ours.starts_at != "never":
-        return f"Ollama runs under {ours.mode}, and starts at {ours.starts_at}."
+        return app_warning(address) or f"Ollama runs under {ours.mode}, and starts at {ours.starts_at}."
     if not ours.running:
         for pattern in _AUTOSTART_FILES:
             if found := next(Path("/").glob(str(Path(pattern).expanduser()).lstrip("/")), None):

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from director.host.paths import data_dir
-from units.ollama.errors import OllamaError
+from units.ollama.errors import OllamaError, TimedOut, Unreachable
 from units.ollama.machine import memory_warning
 from units.ollama.names import full_name
 from units.ollama.progress import PullProgress, reporting_growth
@@ -19,13 +19,6 @@ from units.ollama.progress import PullProgress, reporting_growth
 if TYPE_CHECKING:
     from units.ollama.client import Ollama
 
-# The sizes of the models that the plan suggests, so that it can warn before a download starts.
-KNOWN_SIZES = {
-    "qwen3.6:latest": 23_000_000_000,
-    "qwen3:14b": 9_300_000_000,
-    "qwen3:8b": 5_200_000_000,
-    "llama3.2:3b": 2_000_000_000,
-}
 # What Ollama's converter reads. A repository often holds the same weights in other formats too.
 _MODEL_FILES = ("model*.safetensors", "*.json", "tokenizer.model", "chat_template.jinja")
 
@@ -121,8 +114,17 @@ def _import(ollama: Ollama, tag: str, path: Path, say: Say) -> None:
             "BASE_MODEL must be a GGUF file or a folder of safetensors.",
             2,
         ) from None
-    for status in ollama.assemble(tag, digests):
-        say(status)
+    try:
+        for status in ollama.assemble(tag, digests):
+            say(status)
+    except OllamaError as error:
+        if isinstance(error, Unreachable | TimedOut) or not path.is_dir():
+            raise
+        raise OllamaError(
+            f"{error}\nOllama converts only some architectures, and from 0.34 imports safetensors only for "
+            "MLX, on Apple Silicon. Use the model's GGUF: a file with MODEL_SOURCE=path, or "
+            "BASE_MODEL=hf.co/USER/REPOSITORY with MODEL_SOURCE=ollama."
+        ) from None
 
 
 def _model_files(path: Path) -> list[Path]:

@@ -34,7 +34,7 @@ def difference(wanted: Definition) -> str | None:
     return status.boot_note if found.file and status.starts_at == "never" else None
 
 
-def install(wanted: Definition, settle: float) -> str:
+def install(wanted: Definition, settle: float, *, restart: bool = False) -> str:
     """Make the service run with this definition. Returns what that took."""
     name = wanted.name
     with record.locked(name):
@@ -44,7 +44,7 @@ def install(wanted: Definition, settle: float) -> str:
                 f"the service name {name} belongs to {old.holder}.\n"
                 f"Tear that down, or run `director service remove {name}`, or choose another name."
             )
-        if old and difference(wanted) is None:
+        if old and not restart and difference(wanted) is None:
             record.save(InstalledService(wanted, Owner.calling(), old.file))
             return "unchanged"
         _prove(wanted)

@@ -42,12 +42,12 @@ class Status:
         return manager_for(self.mode).boot(self.name) if self.mode else ("never", "It is not installed.")
 
 
-def status_of(name: str, environment: str | None = None) -> Status:
-    """To a plan, another plan's service is not installed: its checks must not pass on it."""
+def status_of(name: str, environment: str | None = None, *, any_owner: bool = False) -> Status:
+    """To a plan, another plan's service is not installed, unless `any_owner`: no check may pass on it."""
     name = full_name(name, environment)
     folder, found = folder_of(name), record.load(name)
     log = str(logs.files(folder)[0])
-    if found and found.is_another_plans():
+    if found and not any_owner and found.is_another_plans():
         return Status(
             name, f"belongs to {found.holder}", log, [], owner=found.owner.path if found.owner else None
         )

@@ -5,11 +5,11 @@ import pytest
 from tests.rigs.loopback import Loopback
 from tests.rigs.sandbox import wait_for
 from tests.rigs.scripted_ollama import MODEL, calls
-from units.ollama import machine
+from units.ollama import choice, machine
 from units.ollama.address import parse_host
 from units.ollama.answers import ModelInfo, ToolCall
 from units.ollama.client import Ollama
-from units.ollama.derived import Derived, stamp
+from units.ollama.derived import Derived, is_ours, stamp
 from units.ollama.errors import ModelMissing, OllamaError, Unreachable
 from units.ollama.progress import PullProgress, reporting_growth
 from units.ollama.sources import base_tag, fetch
@@ -153,9 +153,9 @@ def test_deriving_never_downloads_or_replaces_what_is_not_ours(client, ollama):
     assert Derived("mine", MODEL, 1024, 2).build(client, ours) != ours
     assert client.show("mine").parameters == {"num_ctx": "1024", "num_thread": "2"}
 
-    ours = stamp(client.find("mine"))
+    ours = stamp(client, client.find("mine"))
     ollama.modified_at = "2026-01-01T17:30:00Z"
-    assert stamp(client.find("mine")) == ours, "the daemon's time zone is no difference"
+    assert stamp(client, client.find("mine")) == ours, "the daemon's time zone is no difference"
     ollama.modified_at = "2025-01-01T00:00:00Z"
     with pytest.raises(OllamaError, match="didn't make it"):
         Derived("mine", MODEL, 512, None).build(client, ours)
@@ -168,6 +168,46 @@ def test_a_tag_with_other_weights_is_not_taken_for_derived(client, ollama):
     assert mine.difference(client) is None
     ollama.add_model(MODEL, size=2000)
     assert "weights are not those of" in mine.difference(client)
+
+
+def test_a_tag_is_still_ours_once_ollama_has_converted_its_weights_but_not_once_edited(client, ollama):
+    ours = (mine := Derived("mine", MODEL, 512, None)).build(client, "")
+    assert is_ours(client, client.find("mine"), ours.partition("+")[0]), "as the first release stamped it"
+    ollama.modified_at = "2027-01-01T00:00:00Z"
+    converted = ollama.models["mine:latest"] | {"weights": "c0" * 32, "parent": ""}
+    for change, still_ours in [
+        ({}, True),
+        ({"parent": "mine:latest"}, False),
+        ({"parameters": {"num_ctx": 512, "temperature": 0}}, False),
+        ({"license": ""}, False),
+    ]:
+        ollama.models["mine:latest"] = converted | change
+        assert is_ours(client, client.find("mine"), ours) == still_ours
+    ollama.models["mine:latest"] = converted
+    assert mine.difference(client) is None
+
+
+@pytest.mark.parametrize(
+    ("gigabytes", "model", "tokens", "chosen"),
+    [
+        (64, "auto", "auto", ("qwen3.6", "65536", "qwen3.6-coder-64k")),
+        (23.5, "auto", "auto", ("qwen3:14b", "32768", "qwen3-14b-32k")),
+        (15.3, "auto", "5000", ("qwen3:8b", "5000", "qwen3-8b-5000")),
+        (8, "auto", "auto", ("llama3.2:3b", "8192", "llama3.2-3b-8k")),
+        (64, "qwen3:8b", "auto", ("qwen3:8b", "16384", "qwen3-8b-16k")),
+        (8, "../My Model.gguf", "auto", ("../My Model.gguf", "16384", "my-model-16k")),
+    ],
+)
+def test_auto_fits_the_memory_and_the_rest_follows_the_model(gigabytes, model, tokens, chosen):
+    model = choice.base_model(model, "ollama", gigabytes * 2**30)
+    tokens = choice.context(tokens, model)
+    assert (model, tokens, choice.tag_name("auto", model, tokens)) == chosen
+
+
+def test_the_mac_app_is_warned_of_only_on_its_own_port(tmp_path, monkeypatch):
+    monkeypatch.setattr(machine, "_APPS", (str(tmp_path),))
+    assert "ends any other Ollama" in machine.app_warning(parse_host("localhost"))
+    assert machine.app_warning(parse_host(":11435")) is None
 
 
 def test_the_program_is_found_off_a_bare_path(tmp_path, monkeypatch):
