@@ -18,6 +18,8 @@ COMMANDS = {
     "verify": "director.cli.running:verify",
     "update": "director.cli.running:update",
     "teardown": "director.cli.running:teardown",
+    "walk": "director.cli.walk:walk",
+    "adopt": "director.cli.adopt:adopt",
     "status": "director.cli.status:status",
     "log": "director.cli.log:log",
     "show": "director.cli.show:show",

@@ -108,13 +108,13 @@ def asks_to_run(fence: Fence) -> str | None:
     return next((name for name in names if name in CHECK_WORDS or name == "run"), None)
 
 
-def misspelt_word(source: Source, fence: Fence) -> Diagnostic | None:
-    """On a fence that doesn't run: a slip in the word that would have made it."""
+def misspelling(fence: Fence) -> tuple[str, str] | None:
+    """On a fence that doesn't run: a slip in the word that would have made it, and the way out."""
     language, *words = words_of(fence.info)
     for word in words:
         flags = ("observe", "verify") if language.name in _PYTHONS else ()
         if meant := _near_miss(word.name, flags if word.value is None else ("write", "with")):
-            return source.error(fence.line, f"unknown info word `{word}`", f"Did you mean `{meant}`?")
+            return f"unknown info word `{word}`", f"Did you mean `{meant}`?"
     return None
 
 

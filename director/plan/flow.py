@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from director.plan.model import Block, Plan, Step
-from director.plan.script import NAME, VOLATILE, Script, Use, names_in
+from director.plan.script import VOLATILE, Script, Use
 from director.plan.template import variables_in
 
-_FROM_BASH = re.compile(
+FROM_BASH = re.compile(
     r"_|BASH\w*|COMP_\w+|COPROC\w*|DIRSTACK|EPOCH(?:SECONDS|REALTIME)|E?UID|FUNCNAME|GROUPS|HOSTNAME|IFS|LINENO"
     r"|(?:HOST|MACH|OS)TYPE|MAPFILE|OPT(?:ARG|IND|ERR)|PIPESTATUS|PPID|PS4|(?:OLD)?PWD|S?RANDOM|REPLY|SECONDS"
     r"|SHELL(?:OPTS)?|SHLVL"
@@ -72,21 +72,8 @@ class Flow:
         """What its blocks read, and the variables in its `(hosts: …)`."""
         return self.reads(step.blocks).union(variables_in(step.hosts.names) if step.hosts else ())
 
-    def plain_reads(self, blocks: Iterable[Block]) -> frozenset[str]:
-        """The reads that fingerprints in state format 1 cover: not the `$I` of `${NAMES[$I]}`, for one."""
-        found = set[str]()
-        for block in blocks:
-            bodies = self._reach(block.script, lambda script: script.words).values()
-            spans = [span.text for group in block.expected.groups for span in group] if block.expected else []
-            text = "\n".join([block.code, *spans, *(body.definition for body in bodies)])
-            names = re.findall(rf"\$(?:({NAME})|\{{[#!]?({NAME})(?:\[[^\]\n]*\])?)", text)
-            sums = re.findall(r"\(\(([^()\n]*)\)\)|\blet\s+([^\n;]*)", text)
-            plain = names_in(" ".join(part for parts in names + sums for part in parts))
-            found |= (plain & self._names[block].reads) | {condition.name for condition in block.branch}
-        return frozenset(found)
-
     def is_volatile(self, name: str) -> bool:
-        """Whether step 0 derives it from the clock or from chance. A look-up such as `$(cat file)` is not."""
+        """Whether a step derives it from the clock or from chance. A look-up such as `$(cat file)` is not."""
         return name in self._volatile
 
     def unset_reads(self, block: Block) -> list[Use]:
@@ -104,7 +91,7 @@ class Flow:
             use
             for use in uses
             if not (use.name in self.setters or use.name in self.given or use.name in known)
-            and not _FROM_BASH.fullmatch(use.name)
+            and not FROM_BASH.fullmatch(use.name)
         ]
 
     def definitions(self, blocks: Iterable[Block]) -> list[str]:
@@ -114,23 +101,35 @@ class Flow:
 
     def through_step_zero(self, names: Iterable[str]) -> set[str]:
         """`names`, and every variable that step 0 derives them from."""
-        sources: dict[str, set[str]] = defaultdict(set)
-        for block in self._plan.variables.blocks if self._plan.variables else ():
-            for name in self._names[block].sets:
-                sources[name] |= block.script.sources.get(name, self._names[block].reads | {VOLATILE})
         found, waiting = set[str](), list(names)
         while waiting:
             if (name := waiting.pop()) not in found:
                 found.add(name)
-                waiting += sources[name]
+                waiting += self._sources.get(name, ())
         return found
+
+    @cached_property
+    def _sources(self) -> dict[str, set[str]]:
+        sources: dict[str, set[str]] = defaultdict(set)
+        for block in self._plan.variables.blocks if self._plan.variables else ():
+            for name in self._names[block].sets:
+                sources[name] |= block.script.sources.get(name, self._names[block].reads | {VOLATILE})
+        return sources
 
     @cached_property
     def _volatile(self) -> frozenset[str]:
         from director.plan.volatile import volatile_variables
 
-        blocks = self._plan.variables.blocks if self._plan.variables else ()
-        return volatile_variables(block.code for block in blocks if block.is_shell) - self.given
+        steps = [step for step in (self._plan.variables, *self._plan.steps) if step]
+        blocks = [
+            block for step in steps for block in step.blocks if block.is_shell and self._names[block].sets
+        ]
+        codes = [block.code for block in blocks]
+        # Step 0's own result stands even if a later step sets the name again, since it runs anew each time.
+        in_step_zero = sum(block in steps[0].blocks for block in blocks) if self._plan.variables else 0
+        return (
+            volatile_variables(codes[:in_step_zero]) | (volatile_variables(codes) - self.step_zero)
+        ) - self.given
 
     @cached_property
     def _rollback_sets(self) -> dict[Block, frozenset[str]]:

@@ -11,12 +11,12 @@ from director.plan.diagnostics import Diagnostic
 from director.plan.grammar import ancestors, is_literal, name_of, parse_shell, text_of
 from director.plan.model import Block, Plan, Step
 
-ANGLED = re.compile(rb"(?<![<\\])<[A-Za-z_](?:[\w .:@/|-]{0,80}[\w.])?>")
+ANGLED = re.compile(rb"(?<![<\\])<[A-Za-z_](?:[\w .,:@/|-]{0,80}[\w.])?>")
 
 _HTML_TAG = re.compile(
     r"<(?:html|head|body|title|div|span|[abip]|br|hr|h\d|ul|li|pre|script|think|none|nil)>", re.I
 )
-_ASKS_READER = re.compile(r"<(?:your|(?:my|insert|replace|enter|paste)[ _-]|change.?me)", re.I)
+ASKS_READER = re.compile(r"<(?:your|(?:my|insert|replace|enter|paste)[ _-]|change.?me)", re.I)
 _SEARCHERS = re.compile(r"(?:^|\s)(?:g?sed|[ef]?grep|rg|g?awk|perl)\s")
 
 
@@ -60,6 +60,11 @@ class Placeholder(NamedTuple):
             if node.type not in ("string", "concatenation"):
                 break
         return ""
+
+    @property
+    def is_whole_value(self) -> bool:
+        assignments = (node for node in ancestors(self.node) if node.type == "variable_assignment")
+        return bool(self.variable) and not text_of(next(assignments).children[-1]).strip("\"'%")
 
 
 def find_placeholders(code: str, pattern: re.Pattern[bytes] = ANGLED) -> list[Placeholder]:
@@ -115,7 +120,7 @@ def quoted(plan: Plan) -> Iterator[Diagnostic]:
             continue
         shouted = re.fullmatch(r"<[A-Z][A-Z0-9_ -]{2,}>", found.text)
         alone = text_of(_quotes(found.node)).strip("\"'%") == "" and re.search(r"[_-]", found.text)
-        if _ASKS_READER.match(found.text) or (
+        if ASKS_READER.match(found.text) or (
             (shouted or alone) and not is_markup(found, block.code) and not is_only_printed(found)
         ):
             message = f"{found.text} looks like a placeholder, and would be used as it stands"
@@ -141,15 +146,13 @@ def _in_block(block: Block) -> list[Placeholder]:
 def _is_value(found: Placeholder) -> bool:
     if not found.variable or _HTML_TAG.fullmatch(found.text):
         return False
-    assignment = next(node for node in ancestors(found.node) if node.type == "variable_assignment")
-    whole = not text_of(assignment.child_by_field_name("value")).strip("\"'%")
-    return whole or found.text.startswith("<your")
+    return found.is_whole_value or found.text.startswith("<your")
 
 
 def _redirects(data: bytes, found: re.Match[bytes]) -> bool:
     """`sort <in>out`, `sort <in.txt> out.txt` and `cat <in 2>err` read one file and write another."""
     text, before, after = found[0], data[max(found.start() - 40, 0) : found.start()], data[found.end() :][:40]
-    if not text.startswith(b"<") or not before.endswith(b" ") or _ASKS_READER.match(text.decode()):
+    if not text.startswith(b"<") or not before.endswith(b" ") or ASKS_READER.match(text.decode()):
         return False
     if re.search(rb" \d>$", text) or (after[:1].isalnum() and not text.isupper()):
         return True

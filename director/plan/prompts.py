@@ -22,14 +22,14 @@ def opens_with(code: str, prompt: re.Pattern[str]) -> bool:
     return bool(first and prompt.match(first[0]))
 
 
-def after_prompts(code: str, prompt: re.Pattern[str]) -> str:
-    """Output lines stay as blank lines, so that line numbers hold."""
-    lines, kept = code.split("\n"), list[str]()
-    while len(kept) < len(lines):
-        if found := prompt.match(lines[len(kept)]):
-            kept += _command(lines[len(kept)][found.end() :], lines, len(kept) + 1, prompt)
-        else:
-            kept.append("")
+def after_prompts(code: str, prompt: re.Pattern[str], *, keep_lines: bool = True) -> str:
+    """With `keep_lines`, output lines stay as blank lines, so that line numbers hold."""
+    lines, kept, index = code.split("\n"), list[str](), 0
+    while index < len(lines):
+        found = prompt.match(lines[index])
+        command = _command(lines[index][found.end() :], lines, index + 1, prompt) if found else [""]
+        kept += command if found or keep_lines else []
+        index += len(command)
     return "\n".join(kept)
 
 

@@ -132,6 +132,11 @@ def branch_of(heading: Heading) -> tuple[str, str] | None:
     return found[1], found[2] or found[3] or (found[4] or "").rstrip(":,")
 
 
+def kind_of(heading: str) -> Kind:
+    """What a `##` heading with this text would open."""
+    return _section(Heading(0, 2, heading)).kind
+
+
 def title_of(text: str) -> str:
     title = without_markers(text)
     return title.strip("* ") if title.endswith("**") or title.count("**") == 1 else title

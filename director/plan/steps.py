@@ -278,8 +278,8 @@ class _Reader:
         is_sample = language in _DATA and bool(self._blocks)
         if word := fences.asks_to_run(fence):
             self._error(fence.line, f"this fence is marked `{word}`, but can't be run: {cause}", fix)
-        elif not fences.is_runnable(fence) and (problem := fences.misspelt_word(self._source, fence)):
-            self._problems.append(problem)
+        elif not fences.is_runnable(fence) and (problem := fences.misspelling(fence)):
+            self._error(fence.line, *problem)
         elif Marker.CHECKS in opening_markers(self._lead) and not is_sample:
             self._warn(fence.line, f"this fence follows a ✔, but checks nothing: {cause}", fix)
         elif fence.code.strip() and language in (*fences.SHELLS, *fences.OTHER_SHELLS, "fish"):

@@ -1,4 +1,4 @@
-"""Which of step 0's variables differ from run to run by design, as a time stamp or a temporary name does."""
+"""Which variables differ from run to run by design, as a time stamp or a temporary name does."""
 
 import re
 from collections.abc import Iterable

@@ -45,9 +45,9 @@ def test_a_long_chain_does_not_overflow_the_stack():
     assert read_script(" && ".join(["true"] * 3000) + " && echo $A").reads == {"A"}
 
 
-def test_plain_reads_leave_out_a_subscript():
-    plan = plan_of("## 1. A", sh("echo ${NAMES[$I]} $((N + 1)) '$X'"))
-    assert Flow(plan).plain_reads(plan.steps[0].blocks) == {"NAMES", "N"}
+def test_a_later_step_can_make_a_volatile_value_but_not_turn_a_look_up_into_one():
+    flow = Flow(plan_of("## 0. V", sh("A=$(cat a); T=$$"), "## 1. A", sh("A=$(date); B=x$T")))
+    assert (flow.is_volatile("A"), flow.is_volatile("B")) == (False, True)
 
 
 @pytest.mark.parametrize(
