@@ -1,7 +1,7 @@
 """Arguments that several commands share, and finding the plans when none is named."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import click
@@ -14,27 +14,67 @@ json_option = click.option(
     "--json", is_flag=True, expose_value=False, help="Print JSON alone on standard output."
 )
 
+
+def _environment(_: click.Context, __: click.Parameter, name: str | None) -> str:
+    from director.host.environments import current_environment
+
+    # An unset variable in `--env "$STAGE"` must not reach the plan's own record.
+    if name == "":
+        raise click.BadParameter("name an environment, or leave the option out")
+    return current_environment(name or "")
+
+
+env_option = click.option(
+    "--env",
+    metavar="NAME",
+    callback=_environment,
+    help="The environment, whose record is NAME/PLAN beside PLAN.",
+)
+
 _LIVE_STATE = re.compile(
     rb"^(?:##[^\n\r#][^\n\r]{0,40}live[^a-z\n\r]{1,3}state|live state\s*\n--)", re.I | re.M
 )
+_SHELL_FENCE = re.compile(rb"^[ \t>]*(?:```|~~~)[^\n]*(?:bash|sh|shell|console|write=|with=)", re.I | re.M)
 
 
 def example(*commands: str) -> str:
     return "Example:\n\n\b\n" + "\n".join(f"  {command}" for command in commands)
 
 
-def find_plans(named: Sequence[Path]) -> list[Path]:
-    """The plans named; with none, the files with a Live State section in ./plans, else in this folder."""
-    if named:
-        return list(named)
+def find_plans(named: Sequence[Path], env: str = "") -> list[Path]:
+    """The plans named; with none, those in ./plans, else in this folder, that have a record in `env`."""
+    if not env or named:
+        return list(named) or _search(lambda path: [path] * _has_record(path))
+    from director.state.instance import is_instance
+
+    return _search(lambda path: [path] * is_instance(path.parent / env / path.name), f"a record in {env}")
+
+
+def find_records(named: Sequence[Path], env: str) -> list[Path]:
+    """The files that hold these plans' Live State; with no environment named, in every one."""
+    from director.state.instance import instances_of
+
+    if env or named:
+        return find_plans(named, env)
+    return _search(lambda path: [path] * _has_record(path) + instances_of(path))
+
+
+def find_unapplied_too(named: Sequence[Path]) -> list[Path]:
+    """Also the plans that have no Live State yet."""
+    return list(named) or _search(
+        lambda path: [path] * (_has_record(path) or _has_steps(path)), "a numbered step"
+    )
+
+
+def _search(found_at: Callable[[Path], list[Path]], what: str = "a Live State section") -> list[Path]:
     for folder in (Path("plans"), Path()):
-        if found := [path for path in sorted(folder.glob("*.md")) if _is_plan(path)]:
+        if found := [each for path in sorted(folder.glob("*.md")) for each in found_at(path)]:
             return found
     fix = "Name a plan, or run `director init` to copy the bundled ones here."
-    raise Refusal(Diagnostic("there is no plan with a Live State section in ./plans or in this folder", fix))
+    raise Refusal(Diagnostic(f"there is no plan with {what} in ./plans or in this folder", fix))
 
 
-def _is_plan(path: Path) -> bool:
+def _has_record(path: Path) -> bool:
     from director.plan.sections import Kind, read_sections
     from director.plan.source import Source
 
@@ -44,7 +84,20 @@ def _is_plan(path: Path) -> bool:
             return False
         # A page about plans has the heading too, but only inside a fence.
         return b"````" not in data or any(
-            it.kind is Kind.LIVE_STATE for it in read_sections(Source.read(path))
+            section.kind is Kind.LIVE_STATE for section in read_sections(Source.read(path))
         )
     except (OSError, Refusal):
         return True
+
+
+def _has_steps(path: Path) -> bool:
+    from director.plan.sections import Kind, read_sections
+    from director.plan.source import Source
+
+    try:
+        if not path.is_file() or not _SHELL_FENCE.search(path.read_bytes()):
+            return False
+        return any(section.kind is Kind.STEP for section in read_sections(Source.read(path)))
+    except (OSError, Refusal):
+        # Beside plans, a file that can't be read is most likely one; a README elsewhere is not.
+        return path.parent.name == "plans"

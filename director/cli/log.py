@@ -5,12 +5,13 @@ from pathlib import Path
 
 import click
 
-from director.cli.arguments import PLAN, example, find_plans, json_option
+from director.cli.arguments import PLAN, env_option, example, find_plans, json_option
+from director.cli.renderers import describe, event_json
 from director.cli.screen import Screen, printable, wants_json
 from director.state import events as ev
 from director.state.history import Run, history
+from director.state.instance import open_record
 from director.state.model import BLANK
-from director.state.plan_file import PlanFile
 from director.state.recovery import catch_up_if_idle
 
 
@@ -21,24 +22,33 @@ from director.state.recovery import catch_up_if_idle
 @click.option("--last", type=click.IntRange(1), metavar="N", help="Only the last N runs of each plan.")
 @click.option("--step", metavar="STEP", help="Only this step.")
 @click.option("--brief", is_flag=True, help="Only who ran what and how it ended, with no steps.")
+@env_option
 @json_option
-def log(plan: Path | None, last: int | None, step: str | None, brief: bool) -> None:
+def log(plan: Path | None, last: int | None, step: str | None, brief: bool, env: str) -> None:
     """Show the audit trail, run by run, with each step's output."""
     out, runs = Screen(sys.stdout), list[tuple[str, Run]]()
-    for path in find_plans([plan] if plan else []):
-        file = PlanFile(path)
+    for path in find_plans([plan] if plan else [], env):
+        file = open_record(path, env)
         for warning in catch_up_if_idle(file):
             Screen(sys.stderr).problem(warning)
         runs += [(file.name, run) for run in history(file)[-(last or 0) :]]
     runs.sort(key=lambda entry: entry[1].row.time)
 
     def wanted(run: Run) -> list[ev.Event]:
-        return [] if brief else [it for it in run.events or [] if step in (None, getattr(it, "step", None))]
+        return (
+            []
+            if brief
+            else [event for event in run.events or [] if step in (None, getattr(event, "step", None))]
+        )
 
     if wants_json():
         out.json(
             [
-                {"plan": name, **run.row._asdict(), "events": [it.as_json() for it in wanted(run)]}
+                {
+                    "plan": name,
+                    **run.row._asdict(),
+                    "events": [event_json(event, name) for event in wanted(run)],
+                }
                 for name, run in runs
             ]
         )
@@ -51,6 +61,7 @@ def log(plan: Path | None, last: int | None, step: str | None, brief: bool) -> N
         for event in wanted(run):
             _show_event(out, event)
         facts = {"acted": row.acted, "approvals": row.approvals, "outcome": row.outcome}
+        facts |= {"what ran": row.details, "version": row.version}
         for label, fact in facts.items():
             if fact != BLANK:
                 out.line(out.wrap(f"{label}: {fact}", "  "))
@@ -61,25 +72,25 @@ def log(plan: Path | None, last: int | None, step: str | None, brief: bool) -> N
 
 
 def _show_event(out: Screen, event: ev.Event) -> None:
+    place = f" on {event.host}" if event.host else ""
+    step = f"step {getattr(event, 'step', '')}{place}"
     match event:
         case ev.StepActing():
-            text = f"step {event.step} acted: {event.reason}"
-        case ev.StepSkipped():
-            text = f"step {event.step} skipped: {event.reason}"
-        case ev.Approved() | ev.Confirmed():
-            text = f"step {event.step} {event.event} ({event.how})"
+            text = f"{step} acted: {event.reason}"
+        case ev.StepSkipped() | ev.Approved() | ev.Confirmed():
+            text = f"{step} {describe(event)}"
+        case ev.BlockStarted():
+            text = f"{step}, action at line {event.line}:"
         case ev.BlockEnded():
-            ending = f"exit {event.exit_code} in {event.seconds:g} s"
-            text = f"step {event.step}, {event.role} at line {event.line}: {ending}"
-        case ev.ValueRecorded():
-            text = f"recorded {event.name} = {event.value}"
+            text = f"{step}, {event.role} at line {event.line}: exit {event.exit_code} in {event.seconds:g} s"
         case ev.Checked() if event.result != BLANK:
-            text = f"{event.result} {event.name}"
+            text = f"{event.result} {event.name}{place}"
         case ev.Problem():
-            text = f"{event.severity}: {event.message}"
+            text = f"{event.severity}{place}: {event.message}"
         case _:
-            return
-    out.line(out.wrap(text, "  "))
-    if isinstance(event, ev.BlockEnded) and event.output:
-        gutter = out.style("    │ ", dim=True)
-        out.line("\n".join(gutter + line for line in printable(event.output).splitlines()))
+            text = describe(event) and describe(event) + place
+    if text:
+        out.line(out.wrap(text, "  "))
+    for gutter, body in (("    $ ", getattr(event, "code", "")), ("    │ ", getattr(event, "output", ""))):
+        for line in printable(body).splitlines():
+            out.line(out.style(gutter, dim=True) + line)

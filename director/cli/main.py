@@ -9,17 +9,19 @@ import sys
 import click
 
 from director import __version__
-from director.host.commands import LazyGroup
-from director.host.errors import HostError
-from director.plan.diagnostics import Diagnostic, Refusal
+from director.common.commands import LazyGroup
+from director.common.errors import DirectorError
 
 COMMANDS = {
     "apply": "director.cli.running:apply",
+    "run": "director.cli.running:run",
     "verify": "director.cli.running:verify",
     "update": "director.cli.running:update",
+    "rollback": "director.cli.running:rollback",
     "teardown": "director.cli.running:teardown",
     "walk": "director.cli.walk:walk",
     "adopt": "director.cli.adopt:adopt",
+    "approve": "director.cli.running:approve",
     "status": "director.cli.status:status",
     "log": "director.cli.log:log",
     "show": "director.cli.show:show",
@@ -65,15 +67,8 @@ def main() -> None:
     except (click.Abort, KeyboardInterrupt):
         click.echo("interrupted", err=True)
         sys.exit(130)
-    except HostError as error:
-        click.echo(f"error: {error}", err=True)
-        sys.exit(error.exit_code)
-    except (Refusal, OSError) as error:
-        from director.cli.screen import show_refusal
-
-        refusal = error if isinstance(error, Refusal) else Refusal(_from_os(error), exit_code=1)
-        show_refusal(refusal)
-        sys.exit(refusal.exit_code)
+    except (DirectorError, OSError) as error:
+        sys.exit(_show(error))
     except Exception as error:
         if os.environ.get("DIRECTOR_DEBUG"):
             raise
@@ -83,7 +78,16 @@ def main() -> None:
         sys.exit(1)
 
 
-def _from_os(error: OSError) -> Diagnostic:
-    return Diagnostic(
-        error.strerror or str(error), "Mend that, then run this again.", str(error.filename or "")
-    )
+def _show(error: DirectorError | OSError) -> int:
+    from director.cli.screen import show_refusal
+    from director.plan.diagnostics import Diagnostic, Refusal
+
+    if isinstance(error, OSError):
+        file = str(error.filename or "")
+        problem = Diagnostic(error.strerror or str(error), "Mend that, then run this again.", file)
+        error = Refusal(problem, exit_code=1)
+    if isinstance(error, Refusal):
+        show_refusal(error)
+    else:
+        click.echo(f"error: {error}", err=True)
+    return error.exit_code

@@ -1,27 +1,29 @@
 """The commands that run a plan."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
-from director.cli.arguments import PLAN, example, find_plans, json_option
-from director.cli.consoles import JsonConsole, TextConsole
-from director.cli.screen import wants_json
+from director.cli.arguments import PLAN, env_option, example, find_plans, json_option
+from director.cli.consoles import Terminal
+from director.cli.signals import cancel_on_signals
 from director.plan.diagnostics import Refusal
-from director.run.console import Console, Options, problem_event
-from director.run.document import Document
-from director.run.session import EXIT_CODES
-from director.run.verbs import apply as applying
-from director.run.verbs import teardown as tearing_down
-from director.run.verbs import update as updating
-from director.run.verbs import verify as verifying
+from director.run.ports import Options, Ports
+from director.run.runner import RunResult
+from director.run.verbs.apply import APPLY, RUN
+from director.schedule import applying, commands
+from director.schedule.scheduler import exit_code
 from director.state.events import Note
-from director.state.plan_file import PlanFile
+from director.state.instance import env_of, open_record
 from director.state.recovery import catch_up_if_idle
 
 Command = TypeVar("Command", bound=Callable[..., int])
+_Decorator = Callable[[Any], Any]
+_Verb = Callable[[Sequence[Path], Options, Ports], list[RunResult]]
 
 
 def _assignments(_: click.Context, __: click.Parameter, values: Sequence[str]) -> dict[str, str]:
@@ -30,118 +32,196 @@ def _assignments(_: click.Context, __: click.Parameter, values: Sequence[str]) -
     return dict(value.partition("=")[::2] for value in values)
 
 
-def _set_option(text: str) -> Callable[[Command], Command]:
+def _names(_: click.Context, __: click.Parameter, values: Sequence[str]) -> frozenset[str]:
+    return frozenset(part.strip().removeprefix("§") for value in values for part in value.split(","))
+
+
+def set_option(text: str) -> _Decorator:
     return click.option(
         "--set", "sets", metavar="NAME=VALUE", multiple=True, callback=_assignments, help=text
     )
 
 
-def _steps_option(name: str, text: str) -> Callable[[Command], Command]:
-    def ids(_: click.Context, __: click.Parameter, values: Sequence[str]) -> frozenset[str]:
-        return frozenset(part.strip().removeprefix("§") for value in values for part in value.split(","))
-
-    return click.option(name, metavar="STEP", multiple=True, callback=ids, help=text)
+def _list_option(name: str, text: str, metavar: str = "STEP") -> _Decorator:
+    return click.option(name, metavar=metavar, multiple=True, callback=_names, help=text)
 
 
-def _acting_options(command: Command) -> Command:
-    decorators: list[Callable[[Command], Command]] = [
-        _set_option("Give an input, or a variable that the plan assigns."),
-        click.option(
-            "--yes", "-y", is_flag=True, help="Approve every gate and take the defaults. It confirms nothing."
-        ),
-        _steps_option("--approve", "Approve this step's gate."),
-        _steps_option("--confirm", "Confirm, as a person, what this step asks."),
-        _steps_option("--redo", "Run this step's actions even if they would be skipped."),
-        click.option(
-            "--dry-run", is_flag=True, help="Say what would act and why. Runs no action, writes nothing."
-        ),
-        json_option,
-    ]
-    for decorate in reversed(decorators):
-        command = decorate(command)
-    return command
+def _flag(name: str, text: str) -> _Decorator:
+    return click.option(name, is_flag=True, help=text)
+
+
+def _options(*decorators: _Decorator) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+_EVERY_VERB = (
+    env_option,
+    _list_option("--limit", "Take only these of a step's hosts.", "HOST"),
+    click.option("--forks", type=click.IntRange(1), default=10, metavar="N", help="Hosts at a time (10)."),
+    click.option(
+        "--jobs", "-j", type=click.IntRange(1), default=1, metavar="N", help="Plans side by side (1)."
+    ),
+    _flag("--quiet", "Show a run only if it fails or waits."),
+    json_option,
+)
+_ACTING = (
+    set_option("Give an input, or a variable that the plan uses."),
+    click.option(
+        "--yes", "-y", is_flag=True, help="Approve every gate and take the defaults. It confirms nothing."
+    ),
+    _list_option("--approve", "Approve this step's gate."),
+    _list_option("--confirm", "Confirm what this step asks."),
+    _list_option("--redo", "Run this step's actions even if they would be skipped."),
+    _flag("--dry-run", "Say what would act and why. Runs no action, writes nothing."),
+    click.option(
+        "--exit-code", "pending_fails", is_flag=True, help="With --dry-run, exit 1 if anything would act."
+    ),
+    *_EVERY_VERB,
+)
+_APPLYING = (
+    click.argument("plans", metavar="PLAN...", nargs=-1, required=True, type=PLAN),
+    _flag("--with-deps", "Apply required plans that aren't in place, without asking."),
+    _list_option("--only", "Take only this step."),
+    click.option(
+        "--from",
+        "start",
+        metavar="STEP",
+        callback=lambda _, __, step: step and step.removeprefix("§"),
+        help="Start at this step.",
+    ),
+    _list_option("--skip", "Leave this step out."),
+    _flag("--rollback", "If a step fails, go on to the plan's Rollback."),
+    *_ACTING,
+)
 
 
 @click.command(epilog=example("director apply plans/web.local.md --set PORT=8123"))
-@click.argument("plans", metavar="PLAN...", nargs=-1, required=True, type=PLAN)
-@_acting_options
-@click.option("--with-deps", is_flag=True, help="Apply required plans that aren't in place, without asking.")
-def apply(plans: Sequence[Path], **options: Any) -> int:
+@_options(*_APPLYING)
+def apply(plans: Sequence[Path], **flags: Any) -> int:
     """Run a plan, one verified step at a time.
 
     Steps that are already done are skipped, so this also resumes a stopped run and repairs drift.
     """
-    return applying.apply(plans, Options(**options), _console())
+    return _command(partial(applying.apply, verb=APPLY), plans, **flags)
+
+
+@click.command(epilog=example("director run plans/release.md --set VERSION=2.0"))
+@_options(*_APPLYING, _flag("--restart", "Give up an unfinished pass, and begin a new one."))
+def run(plans: Sequence[Path], **flags: Any) -> int:
+    """Make a fresh pass through a runbook.
+
+    Every step acts anew unless its observe block passes. Run again, it resumes an unfinished pass.
+    """
+    return _command(partial(applying.apply, verb=RUN), plans, **flags)
 
 
 @click.command(epilog=example("director verify", "director verify plans/web.local.md"))
 @click.argument("plans", metavar="[PLAN]...", nargs=-1, type=PLAN)
-@_set_option("Give a variable that a check needs and nothing recorded.")
-@json_option
-def verify(plans: Sequence[Path], sets: dict[str, str]) -> int:
+@_options(
+    set_option("Give a variable that a check needs and nothing recorded."),
+    _flag("--no-write", "Record nothing, and take no lock."),
+    *_EVERY_VERB,
+)
+def verify(plans: Sequence[Path], **flags: Any) -> int:
     """Look for drift: run every check, and no action.
 
     With no plan named, it takes the plans that are up.
     """
-    console, codes = _console(), [0]
-    # One broken plan must not hide drift in the others.
-    for path in plans or _plans_up(console, codes):
-        try:
-            codes.append(verifying.verify(Document(path), Options(sets), console))
-        except Refusal as refusal:
-            if len(plans) == 1:
-                raise
-            _report(console, refusal, codes)
-        if codes[-1] == EXIT_CODES["interrupted"]:
-            return codes[-1]
-    return min(filter(None, codes), default=0)
+
+    def verb(paths: Sequence[Path], options: Options, ports: Ports) -> list[RunResult]:
+        up, unreadable = (paths, []) if paths else plans_up(options, ports)
+        return unreadable + commands.verify(up, options, ports)
+
+    return _command(verb, plans, **flags)
 
 
 @click.command(epilog=example("director update plans/agent.local.md"))
-@click.argument("plan", type=PLAN)
-@_acting_options
-def update(plan: Path, **options: Any) -> int:
+@click.argument("plans", metavar="PLAN...", nargs=-1, required=True, type=PLAN)
+@_options(*_ACTING)
+def update(plans: Sequence[Path], **flags: Any) -> int:
     """Run a plan's Update section, then its checks."""
-    return updating.update(Document(plan), Options(**options), _console())
+    return _command(commands.update, plans, **flags)
+
+
+@click.command(epilog=example("director rollback plans/release.md"))
+@click.argument("plans", metavar="PLAN...", nargs=-1, required=True, type=PLAN)
+@_options(*(option for option in _ACTING if option is not _EVERY_VERB[1]))
+def rollback(plans: Sequence[Path], **flags: Any) -> int:
+    """Undo the steps that acted in the run that failed."""
+    return _command(commands.rollback, plans, **flags)
 
 
 @click.command(epilog=example("director teardown plans/web.local.md", "director teardown --dry-run"))
 @click.argument("plans", metavar="[PLAN]...", nargs=-1, type=PLAN)
-@_acting_options
-@click.option(
-    "--force", is_flag=True, help="Go on although another plan requires it, or another tool applied it."
+@_options(
+    *_ACTING,
+    _flag("--force", "Go on although the plan is not up, another requires it, or another tool applied it."),
 )
-def teardown(plans: Sequence[Path], **options: Any) -> int:
+def teardown(plans: Sequence[Path], **flags: Any) -> int:
     """Remove what a plan made, and nothing that it found.
 
     With no plan named, it takes the plans that are up, dependants first.
     """
-    console, codes = _console(), [0]
-    paths = plans or _plans_up(console, codes, catch_up=not options["dry_run"])
-    # A plan that can't be read may be up and require the others, so nothing is removed.
-    return max(codes) or (tearing_down.teardown(paths, Options(**options), console) if paths else 0)
+
+    def verb(paths: Sequence[Path], options: Options, ports: Ports) -> list[RunResult]:
+        up, unreadable = (paths, []) if paths else plans_up(options, ports)
+        # A plan that can't be read may be up and require the others, so nothing is removed.
+        return unreadable or (commands.teardown(up, options, ports) if up else [])
+
+    return _command(verb, plans, **flags)
 
 
-def _console() -> Console:
-    return JsonConsole() if wants_json() else TextConsole()
+@click.command(epilog=example("director approve plans/release.md 3"))
+@click.argument("plan", type=PLAN)
+@click.argument("step")
+@_options(
+    click.option("--yes", "-y", is_flag=True, help="Approve it without being asked."), env_option, json_option
+)
+def approve(plan: Path, step: str, **flags: Any) -> int:
+    """Approve or confirm what a step is waiting for. Runs nothing.
+
+    The next run, anyone's, uses the approval once, and only for what was shown.
+    """
+    with terminal_ports() as ports:
+        return commands.approve(plan, step.removeprefix("§"), Options(**flags), ports).exit_code
 
 
-def _plans_up(console: Console, codes: list[int], *, catch_up: bool = True) -> list[Path]:
-    paths = []
-    for path in find_plans([]):
+@contextmanager
+def terminal_ports(*, labelled: bool = False, quiet: bool = False) -> Iterator[Ports]:
+    with cancel_on_signals() as cancel:
+        yield Ports(Terminal(cancel, labelled=labelled, quiet=quiet), cancel)
+
+
+def _command(
+    verb: _Verb, plans: Sequence[Path], *, quiet: bool, pending_fails: bool = False, **flags: Any
+) -> int:
+    options = Options(**flags)
+    if pending_fails and not options.dry_run:
+        raise click.UsageError("--exit-code goes with --dry-run")
+    with terminal_ports(labelled=options.jobs > 1, quiet=quiet) as ports:
+        results = verb(plans, options, ports)
+    return exit_code(results) or int(pending_fails and any(result.would_act for result in results))
+
+
+def plans_up(options: Options, ports: Ports) -> tuple[list[Path], list[RunResult]]:
+    """The plans here that are up in the environment, and a result for each that can't be read."""
+    paths, unreadable = [], []
+    for path in find_plans([], options.env):
         try:
-            file = PlanFile(path)
-            for warning in catch_up_if_idle(file) if catch_up else ():
-                console.emit(problem_event(warning))
-            paths += [path] if file.state.up else []
+            file = open_record(path, options.env)
+            for warning in catch_up_if_idle(file) if options.writes else ():
+                ports.report(warning, file.name)
+            # Inside an environment's folder, its records are still not reached without its name.
+            paths += [path] if file.state.up and env_of(file) == options.env else []
         except Refusal as refusal:
-            _report(console, refusal, codes)
+            unreadable.append(RunResult.refused(str(path), refusal, ports))
     if not paths:
-        console.emit(Note("No plan is up, so there is nothing to do."))
-    return paths
-
-
-def _report(console: Console, refusal: Refusal, codes: list[int]) -> None:
-    codes.append(refusal.exit_code)
-    for found in refusal.diagnostics:
-        console.emit(problem_event(found))
+        ports.tell(
+            Note(f"No plan is up{f' in {options.env}' if options.env else ''}, so there is nothing to do.")
+        )
+    return paths, unreadable

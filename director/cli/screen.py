@@ -1,28 +1,26 @@
 """Writing to the terminal or a pipe: colour, width, and the one way that a problem is shown."""
 
+import copy
+import io
 import json
 import os
-import re
 import shutil
 import sys
-import textwrap
-from typing import TYPE_CHECKING, TextIO
+from typing import TextIO
 
 import click
 
+from director.common import text as common_text
+from director.common.secret_shapes import hide_secrets
 from director.plan.diagnostics import Diagnostic, Refusal
-from director.plan.secrets import TOKEN_SHAPE
-
-if TYPE_CHECKING:
-    from director.state.events import Problem
 
 _COLOURS = {
     **dict.fromkeys(["PASS", "live", "done"], "green"),
     **dict.fromkeys(["FAIL", "failed", "drifted", "error", "killed", "interrupted"], "red"),
     **dict.fromkeys(["MANUAL", "waiting", "warning", "applying", "tearing-down"], "yellow"),
+    **dict.fromkeys(["partial", "rolling-back", "rolled-back"], "yellow"),
+    "host": "cyan",
 }
-_CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
-_CONTROL_BYTES = bytes([*range(0x09), 0x0B, 0x0C, *range(0x0E, 0x20), 0x7F])
 
 
 class Screen:
@@ -30,12 +28,35 @@ class Screen:
         self._stream = stream
         self.is_terminal = stream.isatty()
         self.colour = self.is_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+        self._label = self._unfinished = ""
+
+    def labelled(self, label: str) -> "Screen":
+        """The same screen, with `label` before each line. Only whole lines are written, so none are mixed."""
+        screen = copy.copy(self)
+        screen._label, screen._unfinished = self._label + label, ""
+        return screen
+
+    def gathering(self) -> "Screen":
+        """A screen like this one whose text is kept in `gathered`, and not shown."""
+        screen = copy.copy(self)
+        screen._stream, screen._label = io.StringIO(), ""
+        return screen
+
+    @property
+    def gathered(self) -> str:
+        return self._stream.getvalue() if isinstance(self._stream, io.StringIO) else ""
 
     @property
     def width(self) -> int:
-        return max(shutil.get_terminal_size().columns, 20)
+        return max(shutil.get_terminal_size().columns - len(self._label), 20)
 
     def write(self, text: str) -> None:
+        if self._label:
+            *lines, self._unfinished = (self._unfinished + text).split("\n")
+            text = "".join(f"{self.style(self._label, dim=True)}{line}\n" for line in lines)
+        self.write_raw(text)
+
+    def write_raw(self, text: str) -> None:
         """A reader that has gone away ends the output, never the run."""
         try:
             self._stream.write(text)
@@ -62,13 +83,15 @@ class Screen:
         """Only a terminal gets wrapped text, so that a log can be searched for a whole message."""
         lines = printable(text).split("\n")
         if self.is_terminal:
+            import textwrap
+
             wrapper = textwrap.TextWrapper(
                 self.width - len(indent), break_long_words=False, break_on_hyphens=False
             )
             lines = [part for line in lines for part in wrapper.wrap(line) or [""]]
         return "\n".join((indent + line).rstrip() for line in lines)
 
-    def problem(self, found: "Diagnostic | Problem") -> None:
+    def problem(self, found: Diagnostic) -> None:
         place = f"{found.file}:{found.line}" if found.line else found.file
         head = self.wrap(f"{found.severity}: {place + ': ' if place else ''}{hide_tokens(found.message)}")
         self.line(self.word(found.severity) + head.removeprefix(found.severity))
@@ -82,14 +105,11 @@ class Screen:
 
 def printable(text: str) -> str:
     """Text from a plan or a command can't move the cursor or retitle the window."""
-    # Bulk output is nearly always clean ASCII, which this finds far faster than the pattern does.
-    if text.isascii() and len(text.encode().translate(None, _CONTROL_BYTES)) == len(text):
-        return text
-    return _CONTROL.sub("�", text)
+    return common_text.printable(text, replacement="�", keep="\r")
 
 
 def hide_tokens(text: str) -> str:
-    return TOKEN_SHAPE.sub("•••", text)
+    return hide_secrets(text)
 
 
 def wants_json() -> bool:

@@ -6,19 +6,20 @@ from pathlib import Path
 
 import click
 
-from director.cli.arguments import PLAN, example, json_option
+from director.cli.arguments import PLAN, env_option, example, json_option
 from director.cli.screen import Screen, hide_tokens, wants_json
 from director.plan.inline import Marker
 from director.plan.model import Block, Plan, Step
-from director.run.document import Document
+from director.run.deployment import Deployment
 
 
 @click.command(epilog=example("director show plans/web.local.md"))
 @click.argument("plan", type=PLAN)
+@env_option
 @json_option
-def show(plan: Path) -> None:
+def show(plan: Path, env: str) -> None:
     """Show how Director reads a plan. Runs nothing."""
-    read, out = Document(plan).plan, Screen(sys.stdout)
+    read, out = Deployment(plan, env).plan, Screen(sys.stdout)
     if wants_json():
         out.json(_as_json(read))
         return

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import click
 
-from director.cli.arguments import PLAN, example, json_option
+from director.cli.arguments import PLAN, env_option, example, json_option
 from director.cli.screen import Screen, wants_json
 from director.plan.diagnostics import Diagnostic, Refusal
-from director.run.document import Document
+from director.run.deployment import Deployment
 from director.state import reset as resetting
+from director.state.instance import open_record
 from director.state.plan_file import PlanFile
 
 _PACKAGE = Path(__file__).parents[1]
@@ -46,7 +47,9 @@ def init(names: Sequence[str]) -> None:
         wanted += matches
     for file in wanted:
         wanted += [
-            it.file for it in Document(bundled[file]).plan.requires if it.file in bundled.keys() - wanted
+            needed.file
+            for needed in Deployment(bundled[file]).plan.requires
+            if needed.file in bundled.keys() - wanted
         ]
     files = sorted(set(wanted or bundled))
     made = {
@@ -80,14 +83,17 @@ def new(name: str) -> None:
 @click.command(epilog=example("director reset plans/web.local.md"))
 @click.argument("plan", type=PLAN)
 @click.option("--force", is_flag=True, help="Reset it even though it is up.")
+@env_option
 @json_option
-def reset(plan: Path, force: bool) -> None:
+def reset(plan: Path, force: bool, env: str) -> None:
     """Clear a plan's Live State and ledger, for publishing."""
-    resetting.reset(PlanFile(plan), force=force)
+    file = open_record(plan, env)
+    if file.exists:
+        resetting.reset(file, force=force)
     if wants_json():
-        Screen(sys.stdout).json({"plan": str(plan), "status": "not-created"})
+        Screen(sys.stdout).json({"plan": file.name, "status": "not-created"})
     else:
-        Screen(sys.stdout).line(f"{plan} is a clean template again.")
+        Screen(sys.stdout).line(f"{file.name} is a clean template again.")
 
 
 def _create(path: Path, data: bytes) -> bool:

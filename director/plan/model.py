@@ -1,6 +1,6 @@
 """A plan, as Director reads it. Lines count from 1."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
@@ -189,6 +189,9 @@ class Requirement(NamedTuple):
     when: Condition | None
     # ``(for `DB_URL`)``: the variables that this plan takes from the required one.
     values: tuple[str, ...] = ()
+
+    def applies(self, inputs: Mapping[str, str]) -> bool:
+        return self.when is None or inputs.get(self.when.name) == self.when.value
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -1,45 +1,52 @@
 """The check table as one run fills it."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 
 from director.plan.model import Plan
 from director.state import events as ev
 from director.state.cells import row_name
 from director.state.fold import Fold
-from director.state.model import BLANK, Check
+from director.state.model import BLANK, Check, Verdict
 
-_RANK = {BLANK: 0, "PASS": 1, "MANUAL": 2, "FAIL": 3}
+_RANK: dict[str, int] = {verdict: rank for rank, verdict in enumerate(Verdict)}
+_SAID = {Verdict.FAIL: "failed", Verdict.MANUAL: "to confirm", Verdict.UNCHECKED: "not checked"}
 
 
 class Table:
-    def __init__(self, plan: Plan, fold: Fold, emit: Callable[[ev.Event], None]) -> None:
+    def __init__(self, plan: Plan, fold: Fold, emit: Callable[[ev.Event, str], None]) -> None:
         self._plan, self._fold, self._emit = plan, fold, emit
-        # This run's results, by the name in the table.
-        self._results: dict[str, str] = {}
+        # This run's results, by the name in the table and the host.
+        self._results: dict[tuple[str, str], str] = {}
 
     @property
     def has_pass(self) -> bool:
-        return "PASS" in self._results.values()
+        return Verdict.PASS in self._results.values()
 
-    def get(self, name: str) -> Check | None:
+    def get(self, name: str, host: str = "") -> Check | None:
         """A row whose name adds a parenthesis will do, unless the plan names that row itself."""
         row = self._fold.row(name)
         if row and row.name != row_name(name) and row.name in self._named:
-            return self._fold.row(name, exact=True)
+            row = self._fold.row(name, exact=True)
+        if row and host:
+            seen = self._fold.state.host_checks.get(row.name, {}).get(host, [])
+            return Check(row.name, row.expected, *seen)
         return row
 
-    def set(self, step: str, name: str, expected: str, observed: str, result: str) -> None:
+    def set(self, step: str, check: Check, host: str = "", digest: str = "") -> None:
         """Two steps may fill one row, and then the worse result stands."""
-        row = self.get(name)
-        key = row.name if row else row_name(name)
-        if _RANK[result] >= _RANK[self._results.get(key, BLANK)]:
-            self._results[key] = result
-            self._emit(ev.Checked(step, name, expected, observed, result, exact=row is None))
+        row = self.get(check.name)
+        key = row.name if row else row_name(check.name), host
+        if _RANK[check.result] >= _RANK[self._results.get(key, BLANK)]:
+            self._results[key] = check.result
+            self._emit(ev.Checked(step, *check, exact=row is None, digest=digest), host)
 
-    def clear(self, step: str, name: str) -> None:
-        if (row := self.get(name)) and row.result != BLANK:
-            self.set(step, name, "", BLANK, BLANK)
+    def clear(self, step: str, name: str, host: str = "", *, overruling: bool = False) -> None:
+        """`overruling` clears even a result of this run."""
+        if (row := self.get(name, host)) and row.result != BLANK:
+            if overruling:
+                self._results.pop((row.name, host), None)
+            self.set(step, Check(name, ""), host)
 
     def clear_all_but(self, filled: Collection[str]) -> None:
         """A result from a branch that no longer applies would read as current."""
@@ -47,7 +54,24 @@ class Table:
         for step in self._plan.steps:
             for name in (step.title, *(name for record in step.records for name in record.rows)):
                 if name not in filled and (row := self.get(name)) and row.name not in kept:
-                    self.clear(step.id, name)
+                    for host in ("", *self._fold.state.host_checks.get(row.name, ())):
+                        self.clear(step.id, name, host)
+
+    def sum_up(self, step: str, name: str, hosts: Sequence[str], taken: Collection[str]) -> None:
+        """Fill a row from its hosts' results. Those outside `taken` weren't checked by this run."""
+        row = self.get(name)
+        if not row:
+            return
+        by_result: dict[str, list[str]] = {}
+        for host in hosts:
+            seen = self.get(name, host) if host in taken else None
+            by_result.setdefault(seen.result if seen else BLANK, []).append(host)
+        parts = [f"{len(by_result.get(Verdict.PASS, ()))} of {len(hosts)} PASS"]
+        parts += [
+            f"{word}: {', '.join(by_result[result])}" for result, word in _SAID.items() if result in by_result
+        ]
+        result = next((result for result in _SAID if result in by_result), Verdict.PASS)
+        self._emit(ev.Checked(step, name, row.expected, "; ".join(parts), result, hosts=list(hosts)), "")
 
     @cached_property
     def _named(self) -> frozenset[str]:

@@ -3,47 +3,48 @@
 import difflib
 from collections.abc import Sequence
 
+from director.common.secret_shapes import always_secret_name, has_token
 from director.plan.diagnostics import Diagnostic, Refusal
-from director.plan.secrets import TOKEN_SHAPE, is_secret_name
-from director.run.console import Options
-from director.run.document import Document
-from director.run.inputs import invalid, is_text
-
-INPUTS_GATE = "inputs"
+from director.run.deployment import Deployment
+from director.run.ports import INPUTS_GATE, UNSURE_GATE, Options
+from director.run.questions import invalid
+from director.run.steps.values import is_text
 
 
-def check_usage(named: Sequence[Document], required: Sequence[Document], options: Options) -> None:
-    problems: list[Diagnostic] = []
-    inputs = [(document, question) for document in (*named, *required) for question in document.plan.inputs]
-    variables = {name for document in named for name in document.flow.setters if name.isidentifier()}
-    for name, value in options.sets.items():
-        takers = [(document, question) for document, question in inputs if question.name == name]
-        for document, question in takers:
-            problems += invalid(document, question, value)
-        if not takers and name not in variables:
-            known = sorted({question.name for _, question in inputs})
-            meant = difflib.get_close_matches(name.upper(), [*known, *variables], 1)
-            fix = f"Did you mean {meant[0]}?" if meant else f"The inputs are: {', '.join(known) or 'none'}."
-            problems.append(
-                Diagnostic(f"--set {name}: there is no such input or variable", fix, named[0].name)
-            )
-        elif not takers and (is_secret_name(name) or TOKEN_SHAPE.search(value)):
-            fix = "Make it a `secret` input of the plan."
-            problems.append(
-                Diagnostic(f"--set {name}: a secret can't be given as an argument", fix, named[0].name)
-            )
-        elif not takers and not is_text(value):
-            problems.append(Diagnostic(f"--set {name}: the value isn't UTF-8 text", "", named[0].name))
-
-    ids = {step.id for document in named for step in document.plan.all_steps}
+def check_usage(named: Sequence[Deployment], required: Sequence[Deployment], options: Options) -> None:
+    problems = [problem for name in options.sets for problem in _set(name, named, required, options)]
+    ids = {step.id for each in named for step in (*each.plan.all_steps, *each.plan.rollback)}
+    numbered = {step.id for each in named for step in each.plan.steps}
     flags = {
-        "--approve": options.approve - {INPUTS_GATE},
-        "--confirm": options.confirm,
-        "--redo": options.redo,
+        "--approve": options.approve - ids - {INPUTS_GATE, UNSURE_GATE},
+        "--confirm": options.confirm - ids,
+        "--redo": options.redo - ids,
+        "--only": options.only - numbered,
+        "--skip": options.skip - numbered,
+        "--from": {options.start} - numbered if options.start is not None else set(),
     }
     for flag, steps in flags.items():
-        for step in sorted(steps - ids):
-            fix = f"`director show {named[0].name}` lists its steps."
+        for step in sorted(steps):
+            fix = f"`director show {named[0].text.name}` lists its steps."
             problems.append(Diagnostic(f"{flag} {step}: there is no such step", fix, named[0].name))
     if problems:
         raise Refusal(*problems)
+
+
+def _set(
+    name: str, named: Sequence[Deployment], required: Sequence[Deployment], options: Options
+) -> list[Diagnostic]:
+    value, file = options.sets[name], named[0].name
+    inputs = [(each, question) for each in (*named, *required) for question in each.plan.inputs]
+    if takers := [(each, question) for each, question in inputs if question.name == name]:
+        return [problem for each, question in takers for problem in invalid(each, question, value)]
+    if not any(each.uses(name) for each in named):
+        known = sorted({question.name for _, question in inputs})
+        variables = {variable for each in named for variable in each.variables}
+        meant = difflib.get_close_matches(name.upper(), [*known, *variables], 1)
+        fix = f"Did you mean {meant[0]}?" if meant else f"The inputs are: {', '.join(known) or 'none'}."
+        return [Diagnostic(f"--set {name}: there is no such input or variable", fix, file)]
+    if always_secret_name(name) or has_token(value):
+        fix = "Make it a `secret` input of the plan."
+        return [Diagnostic(f"--set {name}: a secret can't be given as an argument", fix, file)]
+    return [] if is_text(value) else [Diagnostic(f"--set {name}: the value isn't UTF-8 text", "", file)]

@@ -4,22 +4,49 @@ import re
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, dataclass_transform
 
-FORMAT = 1
+FORMAT = 2
 
 _TYPES: dict[str, type["Event"]] = {}
+# Ids, digests and fixed words, which a short secret must not garble. Every other text is masked.
+_STRUCTURAL = frozenset(
+    {
+        "step",
+        "steps",
+        "plan",
+        "file",
+        "verb",
+        "time",
+        "status",
+        "outcome",
+        "severity",
+        "role",
+        "result",
+        "run",
+    }
+    | {"name", "key", "fingerprint", "digest", "identity", "commit", "receipt", "kind", "hosts", "record"}
+)
 
 
 @dataclass_transform(eq_default=False, field_specifiers=(field,))
 class Event:
-    """Each subclass is a dataclass, named in JSON by its own name in snake case."""
+    """Each subclass is a dataclass. Its name in snake case is its name in JSON, and so can't change."""
 
     event: ClassVar[str]
     # False for what only a live screen cares about.
     journalled: ClassVar[bool] = True
+    # Fields that hold no secret by the time that they are emitted, and must be kept exactly.
+    vetted: ClassVar[tuple[str, ...]] = ()
+    to_mask: ClassVar[tuple[str, ...]]
+
+    # Set as the event is emitted. An empty host is this machine.
+    plan = ""
+    host = ""
 
     def __init_subclass__(cls) -> None:
         cls.event = re.sub(r"(?<=.)(?=[A-Z])", "_", cls.__name__).lower()
-        _TYPES[cls.event] = dataclass(eq=False, repr=False)(cls)
+        _TYPES[cls.event] = dataclass(eq=False, repr=False, match_args=False)(cls)
+        texts = (name for name, kind in cls.__annotations__.items() if kind not in (int, float, bool))
+        cls.to_mask = tuple(name for name in texts if name not in _STRUCTURAL and name not in cls.vetted)
 
     def as_json(self) -> dict[str, Any]:
         return {"event": self.event, **vars(self)}
@@ -27,11 +54,14 @@ class Event:
 
 def from_json(data: dict[str, Any]) -> Event:
     kind: Any = _TYPES[data["event"]]
-    return kind(**{item.name: data[item.name] for item in fields(kind) if item.name in data})  # type: ignore[no-any-return]
+    event: Event = kind(**{item.name: data[item.name] for item in fields(kind) if item.name in data})
+    if data.get("host"):
+        event.host = data["host"]
+    return event
 
 
 class RunStarted(Event):
-    plan: str
+    plan: str = field()
     verb: str
     who: str
     time: str
@@ -39,10 +69,14 @@ class RunStarted(Event):
     status: str
     dry_run: bool = False
     format: int = FORMAT
+    run: str = ""
+    # Of the plan's text, Live State aside.
+    digest: str = ""
+    commit: str = ""
+    dirty: bool = False
 
 
 class RunEnded(Event):
-    # done, failed, drifted, waiting, interrupted, killed, or unchecked (there was nothing to verify)
     outcome: str
     status: str
     summary: str
@@ -55,12 +89,30 @@ class StatusChanged(Event):
     status: str
 
 
+class CheckpointTaken(Event):
+    """From here on, what changes can be rolled back."""
+
+
+class PassStarted(Event):
+    """These steps act anew, and everything that a person answered is asked again."""
+
+    steps: list[str]
+
+
 class InputsSettled(Event):
+    vetted = ("values", "followed", "stale")
     values: dict[str, str]
     # The inputs that took a required plan's value.
     followed: dict[str, str]
     # The recorded values that belonged to the old inputs.
     stale: list[str]
+    # By their variables' names, those that are new or have changed.
+    changed: dict[str, str] = field(default_factory=dict)
+
+
+class LeftOut(Event):
+    steps: list[str]
+    hosts: list[str]
 
 
 class LeftBehind(Event):
@@ -68,12 +120,41 @@ class LeftBehind(Event):
 
     steps: list[str]
     old_values: dict[str, str]
+    title: str = ""
+    why: str = ""
+    # Whether the step's claim starts afresh.
+    afresh: bool = True
+
+
+class LeftoverGone(Event):
+    """An entry of `left_behind` no longer holds."""
+
+    vetted = ("entry",)
+    entry: dict[str, Any]
 
 
 class StepStarted(Event):
     journalled = False
     step: str
     title: str
+
+
+class HostsStarted(Event):
+    """The step's events now come from these hosts, interleaved, until HostsEnded."""
+
+    journalled = False
+    step: str
+    hosts: list[str]
+
+
+class HostEnded(Event):
+    journalled = False
+    step: str
+
+
+class HostsEnded(Event):
+    journalled = False
+    step: str
 
 
 class StepSkipped(Event):
@@ -87,15 +168,18 @@ class StepActing(Event):
     fingerprint: str
     # False when the thing was found already there, so that teardown leaves it.
     owns: bool = True
-    # As in a StepRecord.
     identity: str = ""
+    # Format 1's "NAME@DIGEST …", in place of `record`.
     target: str = ""
+    # The fields of the step's record that this sets.
+    record: dict[str, Any] = field(default_factory=dict)
 
 
 class StepWouldAct(Event):
     step: str
     reason: str
     gated: bool
+    diff: str = ""
 
 
 class StepPaused(Event):
@@ -111,22 +195,55 @@ class StepFinished(Event):
     fingerprint: str
     # A person did the step, with no block acting.
     by_hand: bool = False
+    record: dict[str, Any] = field(default_factory=dict)
+
+
+class StepNoted(Event):
+    """Something was learned of a step, such as that its thing was there already."""
+
+    step: str
+    record: dict[str, Any]
 
 
 class StepsEdited(Event):
+    vetted = ("moves", "earlier")
     # Old id to new for the steps that were renumbered; and every step's record as it now stands.
     moves: dict[str, str]
     steps: dict[str, dict[str, Any]]
+    # The checkpoint's records, renumbered alike.
+    earlier: dict[str, dict[str, Any]] = field(default_factory=dict)
 
 
 class RemovalBegun(Event):
-    """Teardown is about to act, so no result stands, and these steps no longer count as finished."""
+    """An undo is about to act, so no result stands, and these steps no longer count as finished."""
 
     steps: list[str]
 
 
 class StepUndone(Event):
     step: str
+
+
+class RolledBack(Event):
+    """The state that a finished rollback leaves."""
+
+    vetted = ("resolved_inputs", "followed", "realized", "left_behind")
+    steps: dict[str, dict[str, Any]]
+    resolved_inputs: dict[str, str]
+    followed: dict[str, str]
+    realized: dict[str, str]
+    left_behind: list[dict[str, Any]]
+
+
+class Awaited(Event):
+    """The run stops at this gate or confirmation; or `director approve` has answered it."""
+
+    step: str
+    kind: str
+    digest: str
+    text: str
+    shown: str
+    given: str = ""
 
 
 class Approved(Event):
@@ -157,6 +274,8 @@ class Instruction(Event):
 
 class Output(Event):
     journalled = False
+    # It is masked as it streams, since a secret may come in two pieces.
+    vetted = ("text",)
     step: str
     text: str
     # From a `tty` block: it holds terminal codes, and is shown as it is.
@@ -168,6 +287,17 @@ class StillRunning(Event):
     step: str
 
 
+class BlockStarted(Event):
+    """Of actions only."""
+
+    step: str
+    line: int
+    code: str
+    receipt: str
+    # How many of the step's blocks came before it.
+    blocks_done: int
+
+
 class BlockEnded(Event):
     step: str
     line: int
@@ -175,9 +305,19 @@ class BlockEnded(Event):
     exit_code: int
     seconds: float
     output: str
+    # An action's is in its BlockStarted.
+    code: str = ""
+
+
+class Remark(Event):
+    """Something that a step did besides running a block: a retry, a backup."""
+
+    step: str
+    text: str
 
 
 class ValueRecorded(Event):
+    vetted = ("value",)
     name: str
     value: str
 
@@ -189,8 +329,12 @@ class Checked(Event):
     observed: str
     # PASS, FAIL, MANUAL, or — for not checked
     result: str
-    # Don't take a row whose name adds a parenthesis: another step has that one.
+    # Match "Health" exactly, and not to another step's "Health (api)".
     exact: bool = False
+    # Of the check's text, its Expected and the values that it read.
+    digest: str = ""
+    # For a row that sums up a step's hosts: all of them.
+    hosts: list[str] = field(default_factory=list)
 
 
 class OncePassed(Event):

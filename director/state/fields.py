@@ -1,19 +1,17 @@
 """Live State's YAML keys: reading them into a LiveState, and writing back those that changed."""
 
 import re
-from collections.abc import Callable, Mapping
-from functools import cache
-from typing import Any, TypeVar
+from collections.abc import Mapping
 
-from yaml import Node
+from ruamel.yaml import Node
 
+from director.state.bookkeeping import from_format_1
 from director.state.events import FORMAT
-from director.state.model import BLANK, STATUSES, LiveState, StepRecord
-from director.state.yaml_block import Edit, YamlBlock, YamlError, entries, quote, text_of
-
-T = TypeVar("T")
+from director.state.model import BLANK, FORMAT_1_FLAGS, Leftover, LiveState, Status
+from director.state.yaml_block import Edit, YamlBlock, YamlError, entries, items, key_text, quote, text_of
 
 _STRING_MAPS = ("resolved_inputs", "followed", "realized")
+YAML_FIELDS = ("status", "last_action", "last_verified", *_STRING_MAPS, "left_behind")
 
 
 class NewerFormat(YamlError):
@@ -28,19 +26,18 @@ def read_fields(block: YamlBlock) -> LiveState:
         status=_status(text_of(block.value("status")) or ""),
         last_action=text_of(block.value("last_action")) or BLANK,
         last_verified=text_of(block.value("last_verified")) or BLANK,
+        left_behind=list(map(_leftover, items(block.value("left_behind")))),
     )
     for name in _STRING_MAPS:
-        texts = {key: text_of(value) for key, (_, value) in entries(block.value(name)).items()}
-        setattr(state, name, {key: text for key, text in texts.items() if text is not None})
+        setattr(state, name, _texts(block.value(name)))
     if "steps" in block.entries:
-        children = entries(block.value("steps")).items()
-        state.steps = {key: record for key, (_, value) in children if key and (record := _step_record(value))}
+        _read_format_1(state, block.value("steps"))
     return state
 
 
 def write_fields(block: YamlBlock, old: LiveState, new: LiveState, *, tidy: bool = False) -> str:
     """The block's text, holding `new` where it held `old`. `tidy` drops the keys that are left empty."""
-    edits: list[Edit] = []
+    edits: list[Edit] = block.remove("steps")
     for name in ("status", "last_action", "last_verified"):
         text = getattr(new, name)
         # A run also replaces another tool's word for the status that it was read as.
@@ -48,47 +45,57 @@ def write_fields(block: YamlBlock, old: LiveState, new: LiveState, *, tidy: bool
         if text != getattr(old, name) or name not in block.entries or respelled:
             edits += block.set_scalar(name, text if name == "status" or text == BLANK else quote(text))
     for name in _STRING_MAPS:
-        changes = _changes(getattr(old, name), getattr(new, name), quote)
+        changes = _changes(getattr(old, name), getattr(new, name))
         if tidy and (changes or old.steps is not None) and not block.has_comment(name):
             edits += block.remove(name)
         elif changes:
             edits += block.set_mapping(name, changes)
-    if new.steps is None:
-        return block.edited([*edits, *block.remove("steps"), *(block.remove("format") if tidy else [])])
-    if "format" not in block.entries:
+    if new.left_behind != old.left_behind:
+        edits += block.set_sequence("left_behind", list(map(_leftover_text, new.left_behind)))
+    if tidy:
+        edits += block.remove("format")
+    elif new.steps is not None and text_of(block.value("format")) != str(FORMAT):
         edits += block.set_scalar("format", str(FORMAT))
-    changes = _changes(old.steps or {}, new.steps, _step_text)
-    if changes or old.steps is None:
-        edits += block.set_mapping("steps", changes)
     return block.edited(edits)
 
 
-def _changes(old: Mapping[str, T], new: Mapping[str, T], text: Callable[[T], str]) -> dict[str, str | None]:
+def _changes(old: Mapping[str, str], new: Mapping[str, str]) -> dict[str, str | None]:
     removed = dict.fromkeys(old.keys() - new.keys())
-    return removed | {name: text(value) for name, value in new.items() if old.get(name) != value}
+    return removed | {name: quote(value) for name, value in new.items() if old.get(name) != value}
 
 
 def _status(text: str) -> str:
     word = re.sub(r"[\s_]+", "-", text.strip().lower())
-    known = (status for status in STATUSES if re.match(rf"{status}\b", word))
-    return next(known, "live" if word else "not-created")
+    known = (status.value for status in Status if re.match(rf"{status}\b", word))
+    return next(known, Status.LIVE if word else Status.NOT_CREATED)
 
 
-def _step_record(node: Node) -> StepRecord | None:
-    if not isinstance(node.value, list):
-        return None
-    found: dict[str, Any] = {}
-    for name, (_, value) in entries(node).items():
-        if name in StepRecord._fields and (text := text_of(value)):
-            found[name] = text == "true" if StepRecord._field_defaults[name] is False else text
-    return StepRecord(**found)
+def _texts(node: Node | None) -> dict[str, str]:
+    texts = {key: text_of(value) for key, (_, value) in entries(node).items()}
+    return {key: text for key, text in texts.items() if text is not None}
 
 
-@cache
-def _step_text(record: StepRecord) -> str:
-    fields = zip(StepRecord._fields, record, strict=True)
-    return (
-        "{"
-        + ", ".join(f"{name}: {'true' if it is True else quote(str(it))}" for name, it in fields if it)
-        + "}"
-    )
+def _leftover(node: Node) -> Leftover:
+    """A line that a person added as plain text is kept as its `why`."""
+    texts = _texts(node)
+    values = _texts(entries(node).get("values", (None, None))[1])
+    why = texts.get("why") or text_of(node) or ""
+    return Leftover(texts.get("step", ""), texts.get("title", ""), why, values, texts.get("host", ""))
+
+
+def _leftover_text(entry: Leftover) -> str:
+    texts = {"step": entry.step, "title": entry.title, "host": entry.host, "why": entry.why}
+    parts = [f"{name}: {quote(text)}" for name, text in texts.items() if text]
+    if entry.values:
+        values = ", ".join(f"{key_text(name)}: {quote(value)}" for name, value in entry.values.items())
+        parts.append(f"values: {{{values}}}")
+    return f"{{{', '.join(parts)}}}"
+
+
+def _read_format_1(state: LiveState, node: Node | None) -> None:
+    state.steps, state.outdated = {}, True
+    for key, (_, value) in entries(node).items():
+        if key in FORMAT_1_FLAGS:
+            setattr(state, FORMAT_1_FLAGS[key], True)
+        elif key and isinstance(value.value, list):
+            state.steps[key] = from_format_1(_texts(value))

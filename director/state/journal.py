@@ -6,6 +6,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from director.common.files import sync
 from director.plan.diagnostics import Diagnostic, Refusal
 from director.state import events as ev
 from director.state.plan_file import PlanFile
@@ -15,7 +16,6 @@ KEEP_BYTES = 16_000_000
 KEEP_VERIFY_BYTES = 4_000_000
 
 _RUN_FILE = re.compile(r"(\d{8})-([a-z]+)\.jsonl")
-_sync = getattr(os, "fdatasync", os.fsync)
 _encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
 
@@ -49,7 +49,7 @@ class Journal:
         self._torn = False
 
     def sync(self) -> None:
-        _sync(self._descriptor)
+        sync(self._descriptor)
 
     def close(self) -> None:
         os.close(self._descriptor)

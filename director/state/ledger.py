@@ -1,48 +1,93 @@
 """Summing a run up as one ledger row."""
 
+from collections.abc import Sequence
+
 from director.state import events as ev
 from director.state.cells import one_line, tidy
-from director.state.model import LedgerRow
+from director.state.model import BLANK, LedgerRow, Outcome
+
+# Past this many, steps are listed by number alone.
+_MOST_TITLES = 30
+_MOST_HOSTS = 6
 
 
 class RunSummary:
     def __init__(self, started: ev.RunStarted) -> None:
         self.started = started
-        self._acted: list[str] = []
+        # The steps that acted, each with its title and its hosts.
+        self._acted: dict[str, tuple[str, list[str]]] = {}
         self._consents: dict[tuple[str, str], list[str]] = {}
-        self._left_behind = ""
+        self._inputs: dict[str, str] = {}
+        self._left_behind = self._left_out = ""
 
     def add(self, event: ev.Event) -> None:
-        if isinstance(event, ev.StepActing) or (isinstance(event, ev.StepFinished) and event.by_hand):
-            self._acted.append(event.step)
-        elif isinstance(event, ev.Approved | ev.Confirmed):
-            self._consents.setdefault((event.event, event.how), []).append(event.step)
-        elif isinstance(event, ev.LeftBehind):
-            old = ", ".join(f"{name}={value}" for name, value in event.old_values.items())
-            self._left_behind += f"; left behind from step {_list(event.steps)}: {old}"
+        match event:
+            case ev.StepActing() | ev.StepFinished(by_hand=True):
+                hosts = self._acted.setdefault(event.step, (event.record.get("title", ""), []))[1]
+                hosts += [event.host] if event.host else []
+            case ev.Approved() | ev.Confirmed():
+                self._consents.setdefault((event.event, event.how), []).append(event.step)
+            case ev.Awaited() if event.given and self.started.verb == "approve":
+                what = "approved" if event.kind == "gate" else "confirmed"
+                self._consents.setdefault((what, event.given.rpartition(", ")[2]), []).append(event.step)
+            case ev.InputsSettled():
+                self._inputs |= event.changed
+            case ev.LeftBehind():
+                old = ", ".join(f"{name}={value}" for name, value in event.old_values.items())
+                place = f" on {event.host}" if event.host else ""
+                self._left_behind += (
+                    f"; left behind from step {id_list(event.steps)}{place}: {old or event.why}"
+                )
+            case ev.LeftOut():
+                parts = [f"step {id_list(event.steps)}"] * bool(event.steps)
+                self._left_out = (
+                    f"; left out {' and '.join(parts + [_hosts(event.hosts)] * bool(event.hosts))}"
+                )
 
-    def is_news(self, ended: ev.RunEnded) -> bool:
+    def is_news(self, ended: ev.RunEnded, ledger: Sequence[LedgerRow]) -> bool:
         """A run that only looked, and found things as they were, gets no row in the ledger."""
-        return bool(self._acted or self._consents or self._left_behind) or (ended.outcome, ended.status) != (
-            "done",
-            self.started.status,
-        )
+        if self._acted or self._consents or self._inputs or self._left_behind or self._left_out:
+            return True
+        if ended.status != self.started.status:
+            return True
+        if ended.outcome == Outcome.DONE:
+            return False
+        earlier = (row for row in reversed(ledger) if row.verb == "verify" or row.acted != BLANK)
+        last, row = next(earlier, None), self.row(ended)
+        return not (last and last.verb == row.verb == "verify" and last.outcome == row.outcome)
 
     def row(self, ended: ev.RunEnded) -> LedgerRow:
         started = self.started
         consents = "; ".join(
-            f"{what} {_list(steps)} ({how})" for (what, how), steps in self._consents.items()
+            f"{what} {id_list(steps)} ({how})" for (what, how), steps in self._consents.items()
         )
-        outcome = ended.status if ended.outcome == "done" else ended.summary
-        if ended.outcome == "drifted":
+        outcome = ended.status if ended.outcome == Outcome.DONE else ended.summary
+        if ended.outcome == Outcome.DRIFTED:
             outcome = f"drifted: {outcome}"
-        # The old input is the only trace of what was left behind, so it is never clipped.
-        note = one_line(self._left_behind)
-        cells = started.time, started.who, started.verb, _list(self._acted), consents
-        return LedgerRow._make([*map(tidy, cells), tidy(outcome) + note])
+        cells = map(tidy, (started.time, started.who, started.verb, id_list(list(self._acted)), consents))
+        # An old value may be the only trace of what was left behind, so it is never clipped.
+        outcome = tidy(outcome) + one_line(self._left_out + self._left_behind)
+        return LedgerRow._make([*cells, outcome, self._details(), self._version()])
+
+    def _details(self) -> str:
+        parts = [tidy(f"{name}={value}") for name, value in self._inputs.items()]
+        titled = [(step, title, hosts) for step, (title, hosts) in self._acted.items() if title]
+        for step, title, hosts in titled[:_MOST_TITLES]:
+            label = f"{step}. {title}" if step[0].isdigit() else title
+            parts.append(tidy(f"{label} on {_hosts(sorted(hosts))}" if hosts else label))
+        if len(titled) > _MOST_TITLES:
+            parts.append(f"and {len(titled) - _MOST_TITLES:,} more steps")
+        return "; ".join(parts) or BLANK
+
+    def _version(self) -> str:
+        started = self.started
+        parts = [f"plan {started.digest}"] * bool(started.digest)
+        if started.commit:
+            parts.append(f"commit {started.commit}{' (dirty)' if started.dirty else ''}")
+        return tidy(", ".join(parts))
 
 
-def _list(ids: list[str]) -> str:
+def id_list(ids: Sequence[str]) -> str:
     """`1, 2, 4–9`: long runs of numbers are folded, so that a cell can hold them."""
     runs: list[list[str]] = []
     for step in dict.fromkeys(ids):
@@ -51,3 +96,7 @@ def _list(ids: list[str]) -> str:
         else:
             runs.append([step])
     return ", ".join(f"{run[0]}–{run[-1]}" if len(run) > 5 else ", ".join(run) for run in runs)
+
+
+def _hosts(hosts: Sequence[str]) -> str:
+    return ", ".join(hosts) if len(hosts) <= _MOST_HOSTS else f"{len(hosts)} hosts"

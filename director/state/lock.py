@@ -1,12 +1,18 @@
-"""One run per plan. The operating system holds the lock, so a dead process never leaves it stuck."""
+"""One run per plan. The operating system holds the lock, so a dead process never leaves it stuck.
 
-import fcntl
+There are two lock files. The one in `.director/` is seen by every user of the folder. The one in the
+user's data folder holds when `.director/` is deleted during a run, as `git clean` would do.
+"""
+
 import getpass
+import hashlib
 import os
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
+from director.common.locks import locked
+from director.host.paths import data_dir, private_dir
 from director.plan.diagnostics import Diagnostic, Refusal
 from director.state.plan_file import PlanFile
 
@@ -16,48 +22,48 @@ _PATIENCE = 0.25
 
 
 def whoami() -> str:
+    """`user@host`, after the label that DIRECTOR_ACTOR gives a script or an agent."""
     try:
         user = getpass.getuser()
     except (KeyError, OSError):
         user = f"uid{os.getuid()}"
-    return f"{user}@{os.uname().nodename}"
+    actor = os.environ.get("DIRECTOR_ACTOR", "").strip()
+    return f"{f'{actor} as ' if actor else ''}{user}@{os.uname().nodename}"
 
 
 @contextmanager
-def hold_lock(file: PlanFile, verb: str) -> Iterator[int]:
-    """Gives the lock's descriptor. A child that inherits it keeps the lock, even if this process dies."""
-    try:
-        file.make_folder()
-        descriptor = os.open(file.folder / f"{file.path.name}.lock", os.O_RDWR | os.O_CREAT, 0o600)
-    except OSError as error:
-        message = f"the journal in {file.folder} can't be written: {error.strerror}"
-        raise Refusal(Diagnostic(message, "Free some space or mend its permissions.", file.name)) from None
-    try:
-        deadline = time.monotonic() + _PATIENCE
-        while not _try_lock(descriptor):
-            if time.monotonic() > deadline:
-                raise _locked(file, os.pread(descriptor, 1000, 0).decode(errors="replace"))
-            time.sleep(0.01)
+def hold_lock(file: PlanFile, verb: str) -> Iterator[list[int]]:
+    """Gives the lock's descriptors. A child that inherits them keeps the lock, even if this process dies."""
+    with ExitStack() as held:
+        try:
+            file.make_folder()
+            descriptors = [held.enter_context(_hold(file.folder / f"{file.path.name}.lock", file, verb))]
+        except OSError as error:
+            message = f"the journal in {file.folder} can't be written: {error.strerror}"
+            fix = "Free some space or mend its permissions."
+            raise Refusal(Diagnostic(message, fix, file.name)) from None
+        # A user with no home folder still has the first.
+        with suppress(OSError):
+            name = hashlib.sha256(os.fsencode(str(file.path).casefold())).hexdigest()[:24]
+            path = private_dir(data_dir("locks")) / name
+            descriptors.append(held.enter_context(_hold(path, file, verb)))
+        yield descriptors
+
+
+def name_shell(descriptors: Sequence[int], pid: int) -> None:
+    """Add the shell that shares the lock, so that it can be named if it outlives this process."""
+    for descriptor in descriptors:
+        with suppress(OSError):
+            os.write(descriptor, f"{pid}\n".encode())
+
+
+@contextmanager
+def _hold(path: Path, file: PlanFile, verb: str) -> Iterator[int]:
+    with locked(path, seconds=_PATIENCE, busy=lambda note: _locked(file, note)) as descriptor:
         with suppress(OSError):
             os.ftruncate(descriptor, 0)
             os.write(descriptor, f"{os.getpid()} `director {verb}` by {whoami()}\n".encode())
         yield descriptor
-    finally:
-        os.close(descriptor)
-
-
-def name_shell(descriptor: int, pid: int) -> None:
-    """Add the shell that shares the lock, so that it can be named if it outlives this process."""
-    with suppress(OSError):
-        os.write(descriptor, f"{pid}\n".encode())
-
-
-def _try_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def _locked(file: PlanFile, note: str) -> Refusal:

@@ -1,9 +1,10 @@
 """A plan on disk: where it is, its latest text, and saving Live State into it."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
-from director.host.files import write_atomic
+from director.common.files import write_atomic
 from director.plan.diagnostics import Diagnostic, Refusal
 from director.plan.sections import Section, read_sections
 from director.plan.source import Source
@@ -18,10 +19,14 @@ class _EditedMeanwhile(Exception):
 
 
 class PlanFile:
-    """`name` is the path as the user gave it. `path` has its symlinks resolved, so a plan has one lock."""
+    """`name` is the path as the user gave it. `path` has its symlinks resolved, so a plan has one lock.
 
-    def __init__(self, name: Path) -> None:
+    `template` stands for a file that doesn't exist, until `create` writes it.
+    """
+
+    def __init__(self, name: Path, template: bytes = b"") -> None:
         self.name = str(name)
+        self._template = template
         self.path = Path(os.path.realpath(name))
         self.folder = self.path.parent / ".director"
         self._stamp: tuple[int, ...] | None = None
@@ -31,12 +36,26 @@ class PlanFile:
     def source(self) -> Source:
         return self.section.source
 
+    @property
+    def exists(self) -> bool:
+        return self._stamp is not None
+
+    def create(self) -> None:
+        """Write the template, unless the file is there by now."""
+        if not self.exists:
+            self.path.parent.mkdir(exist_ok=True)
+            with suppress(FileExistsError), self.path.open("xb") as file:
+                file.write(self._template)
+            self.refresh()
+        self._template = b""
+
     def refresh(self) -> bool:
         """Read the file if it has changed since it was last read or saved, and return whether it had."""
         stamp = self._current_stamp()
         if stamp and stamp == self._stamp:
             return False
-        source = Source.read(self.path, self.name)
+        unwritten = self._template and not os.path.lexists(self.name)
+        source = Source(self.name, self._template) if unwritten else Source.read(self.path, self.name)
         sections = read_sections(source)
         self.section = StateSection(source, sections)
         self.sections: list[Section] = sections

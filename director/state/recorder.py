@@ -1,28 +1,57 @@
 """Keeping a run's record: each event goes to the journal at once, and to the plan file soon after."""
 
 import threading
+from dataclasses import replace
 
 from director.plan.diagnostics import Diagnostic, Refusal
 from director.state import events as ev
-from director.state.fields import write_fields
 from director.state.fold import Fold
 from director.state.journal import Journal, prune
-from director.state.model import LiveState
 from director.state.plan_file import PlanFile
-from director.state.yaml_block import YamlBlock
+from director.state.section import section_text
 
 # With the time that a save takes, this keeps the plan within a quarter of a second of the journal.
 _SAVE_EVERY = 0.18
 
 
-class Recorder:
-    def __init__(self, file: PlanFile, fold: Fold) -> None:
-        self._file, self._fold = file, fold
-        self._events_lock, self._save_lock = threading.Lock(), threading.Lock()
+class Store:
+    """Where a run's events go. This one writes nothing: they are folded into a copy of Live State."""
+
+    # Set once the journal has failed: nothing more may act, since it couldn't be recorded.
+    broken: Diagnostic | None = None
+    # Set while the last attempt to save the plan has failed.
+    unwritable: Diagnostic | None = None
+    durable = False
+
+    def __init__(self, file: PlanFile, started: ev.RunStarted) -> None:
+        self.fold = Fold(file.state.copy(), started)
+        self._events_lock = threading.Lock()
+
+    def record(self, event: ev.Event) -> None:
+        with self._events_lock:
+            self.fold.add(event)
+
+    def sync(self) -> None:
+        """Make what has been recorded survive a power cut."""
+
+    def save(self) -> None:
+        """Bring the plan file up to date now."""
+
+    def close(self, ended: ev.RunEnded) -> list[Diagnostic]:
+        """Record the run's end, and return what its user must be told about the record."""
+        self.record(ended)
+        return []
+
+
+class Recorder(Store):
+    durable = True
+
+    def __init__(self, file: PlanFile, started: ev.RunStarted) -> None:
+        super().__init__(file, started)
+        self._file = file
+        self._save_lock = threading.Lock()
         self._unsaved = False
-        self._journal_error = self._save_error = ""
         self._overwrote = False
-        started = fold.summary.started
         try:
             self._journal = Journal.begin(file, started.verb)
             self._journal.append(started)
@@ -39,48 +68,33 @@ class Recorder:
     def record(self, event: ev.Event) -> None:
         with self._events_lock:
             self._append(event)
-            self._unsaved = self._fold.add(event) or self._unsaved
+            self._unsaved = self.fold.add(event) or self._unsaved
 
     def sync(self) -> None:
         try:
             self._journal.sync()
         except OSError as error:
-            self._journal_error = str(error.strerror)
-
-    @property
-    def broken(self) -> Diagnostic | None:
-        """Set once the journal has failed: nothing more may act, since it couldn't be recorded."""
-        if not self._journal_error:
-            return None
-        message = f"the journal {self._journal.path} can't be written: {self._journal_error}"
-        return Diagnostic(message, "Free some space, then run this again.", self._file.name)
-
-    @property
-    def unwritable(self) -> Diagnostic | None:
-        """Set while the last attempt to save the plan has failed."""
-        if not self._save_error:
-            return None
-        return Diagnostic(f"the plan can't be written: {self._save_error}", self._way_out(), self._file.name)
+            self._break(error)
 
     def save(self, *, final: bool = False) -> None:
         with self._save_lock:
             with self._events_lock:
                 if not self._unsaved:
                     return
-                state, self._unsaved = self._fold.state.copy(), False
+                state, self._unsaved = self.fold.state.copy(), False
             digest = state.digest()
             self.record(ev.Saving(digest))
             try:
                 self._overwrote = self._file.save(state) or self._overwrote
             except (OSError, Refusal) as error:
                 self._unsaved = True
-                self._save_error = str(getattr(error, "strerror", error))
+                message = f"the plan can't be written: {getattr(error, 'strerror', error)}"
+                self.unwritable = Diagnostic(message, "Mend that, then run this again.", self._file.name)
             else:
-                self._save_error = ""
+                self.unwritable = None
                 self.record(ev.Saved(digest, final))
 
     def close(self, ended: ev.RunEnded) -> list[Diagnostic]:
-        """Record the run's end, and return what its user must be told about the record."""
         self._closing.set()
         self._saver.join()
         self.record(ended)
@@ -88,7 +102,7 @@ class Recorder:
         self.sync()
         self._journal.close()
         if self.unwritable:
-            return [self.unwritable]
+            return [replace(self.unwritable, fix=self._way_out())]
         prune(self._file)
         if self._overwrote:
             message = "Live State was changed during the run; it now holds what this run observed"
@@ -98,19 +112,23 @@ class Recorder:
         return []
 
     def _way_out(self) -> str:
-        if not self._journal_error:
+        if not self.broken:
             return (
                 f"Nothing is lost: the record is in {self._journal.path}. "
                 f"Mend the cause, then run `director status {self._file.name}` to write it into the plan."
             )
-        yaml = write_fields(YamlBlock([], "\n"), LiveState(), self._fold.state)
-        return f"The journal is incomplete too. Mend the cause, then put this in Live State:\n\n{yaml}"
+        text = section_text(self.fold.state)
+        return f"The journal is incomplete too. Mend the cause, then put this in Live State:\n\n{text}"
+
+    def _break(self, error: OSError) -> None:
+        message = f"the journal {self._journal.path} can't be written: {error.strerror}"
+        self.broken = Diagnostic(message, "Free some space, then run this again.", self._file.name)
 
     def _append(self, event: ev.Event) -> None:
         try:
             self._journal.append(event)
         except OSError as error:
-            self._journal_error = str(error.strerror)
+            self._break(error)
 
     def _keep_saving(self) -> None:
         while not self._closing.wait(_SAVE_EVERY):

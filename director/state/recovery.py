@@ -1,6 +1,7 @@
 """Catching the plan file up with a run that was killed, or that couldn't save it."""
 
 from contextlib import closing, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from director.state import events as ev
 from director.state.fold import Fold
 from director.state.journal import Journal, closing_digest, read_run, run_files
 from director.state.lock import hold_lock
-from director.state.model import LiveState
+from director.state.model import LiveState, Outcome, Status
 from director.state.plan_file import PlanFile
 
 _FILE_WINS = "so the file is taken as it stands"
@@ -58,12 +59,18 @@ def catch_up_if_idle(file: PlanFile) -> list[Diagnostic]:
 
 def changed_since_last_run(file: PlanFile) -> list[Diagnostic]:
     runs = run_files(file)
-    if not runs or closing_digest(runs[-1]) in (None, file.state.digest()):
+    if not runs or closing_digest(runs[-1]) in (None, *_digests(file)):
         return []
     message = f"Live State is not what the last run here left (a checkout or an edit?), {_FILE_WINS}"
     return [
         Diagnostic(message, f"`director log {file.name}` shows what ran here.", file.name, severity="warning")
     ]
+
+
+def _digests(file: PlanFile) -> list[str]:
+    """The state's digest; and the one that format 1 gave it, blind to ledger rows in the check table."""
+    seen = replace(file.state, ledger=file.state.ledger[len(file.section.misplaced) :])
+    return [file.state.digest(), seen.digest()]
 
 
 def _unclosed_run(file: PlanFile) -> Path | None:
@@ -84,7 +91,7 @@ def _replay(
             on_disk.clear()
         if isinstance(event, ev.Saved | ev.Saving):
             on_disk[event.digest] = ended
-    holds_end = on_disk.get(file.state.digest())
+    holds_end = next((on_disk[digest] for digest in _digests(file) if digest in on_disk), None)
     if holds_end is None:
         return None if on_disk else file.state
     if holds_end:
@@ -102,7 +109,7 @@ def _replay(
         underway = any(isinstance(event, ev.StatusChanged) for event in events)
         summary = f"killed at step {steps[-1]}" if steps else "killed before its first step"
         time = timestamp(journal.path.stat().st_mtime)
-        end = ev.RunEnded("killed", "failed" if underway else started.status, summary, time)
+        end = ev.RunEnded(Outcome.KILLED, Status.FAILED if underway else started.status, summary, time)
         journal.append(end)
         fold.add(end)
     return fold.state

@@ -6,7 +6,7 @@ from director.plan.diagnostics import Diagnostic, Refusal
 from director.state import events as ev
 from director.state.journal import Journal
 from director.state.lock import hold_lock, whoami
-from director.state.model import LiveState
+from director.state.model import LiveState, Outcome, Status
 from director.state.plan_file import PlanFile
 from director.state.recovery import catch_up, timestamp
 
@@ -32,7 +32,7 @@ def reset(file: PlanFile, *, force: bool) -> None:
         with closing(Journal.begin(file, "reset")) as journal:
             journal.append(ev.RunStarted(file.name, "reset", whoami(), timestamp(), file.state.status))
             file.save(_clean(file.state), resetting=True)
-            journal.append(ev.RunEnded("done", "not-created", "reset to a template", timestamp()))
+            journal.append(ev.RunEnded(Outcome.DONE, Status.NOT_CREATED, "reset to a template", timestamp()))
             journal.append(ev.Saved(file.state.digest(), final=True))
 
 

@@ -1,23 +1,41 @@
 """The Live State section of a plan file: reading it, and splicing a new state into it."""
 
+import hashlib
+import re
 from collections import Counter
 from contextlib import suppress
-from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
+from typing import TypeGuard
 
 from director.plan.diagnostics import Refusal
-from director.plan.markdown import Fence
+from director.plan.markdown import Fence, Node
 from director.plan.sections import Kind, Section
 from director.plan.source import Source, split_lines
 from director.plan.tables import Table, tables_in
+from director.state.bookkeeping import Bookkeeper, read_bookkeeping
 from director.state.cells import read_cell, write_cell, write_row
 from director.state.events import FORMAT
-from director.state.fields import NewerFormat, read_fields, write_fields
+from director.state.fields import YAML_FIELDS, NewerFormat, read_fields, write_fields
 from director.state.model import BLANK, Check, LedgerRow, LiveState
 from director.state.yaml_block import YamlBlock, YamlError
 
 _CHECK_HEADER = ["✔ check", "expected", "observed", "result"]
-_LEDGER_HEADER = ["time (UTC)", "who", "verb", "steps that acted", "approvals", "outcome"]
+_LEDGER_HEADER = [
+    "time (UTC)",
+    "who",
+    "verb",
+    "steps that acted",
+    "approvals",
+    "outcome",
+    "what ran",
+    "version",
+]
+# Format 1's ledger ended at the outcome.
+_LEDGER_WIDTHS = (6, len(_LEDGER_HEADER))
+_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:]{8}Z")
+_BOOKS_INFO = "json director"
+_BOOKS_OPEN = ["", "<details><summary>Director's bookkeeping</summary>", ""]
+_BOOKS_CLOSE = ["", "</details>"]
 # A long run's first save is short, and shows up a troublesome form as well as any later one.
 _PROOFREAD_UP_TO = 5_000
 
@@ -34,24 +52,46 @@ class StateSection:
         self._fence = _state_fence(found[0]) if found else None
         tables = list(tables_in(source, found[0])) if found else []
         self._checks = next((t for t in tables if _has(t, "check", "observed", "result")), None)
-        self._ledger = next((t for t in tables if _has(t, "verb", "outcome") and len(t.header) == 6), None)
+        ledgers = (t for t in tables if _has(t, "verb", "outcome") and len(t.header) in _LEDGER_WIDTHS)
+        self._ledger = next(ledgers, None)
+        self._books = next((node for node in found[0].nodes if _is_books(node)), None) if found else None
+        self._bookkeeper = Bookkeeper()
         self._read_yaml()
+        self._read_books()
         self._columns = (
             [self._checks.column(name) for name in ("check", *Check._fields[1:])] if self._checks else []
         )
-        for row in self._checks.rows if self._checks else ():
-            self.state.checks.append(
-                Check(*(BLANK if at is None else read_cell(row[at]) for at in self._columns))
-            )
+        # Format 1 could put ledger rows in the check table. They are read as what they are, and moved.
+        self.misplaced: dict[int, LedgerRow] = {}
+        self._check_rows: list[int] = []
+        for index, row in enumerate(self._checks.rows if self._checks else ()):
+            if len(row) == _LEDGER_WIDTHS[0] and _TIME.fullmatch(row[0]) and "@" in row[1]:
+                self.misplaced[index] = LedgerRow(*map(read_cell, row))
+            else:
+                self._check_rows.append(index)
+                cells = (BLANK if at is None else read_cell(row[at]) for at in self._columns)
+                self.state.checks.append(Check(*cells))
         for row in self._ledger.rows if self._ledger else ():
-            self.state.ledger.append(LedgerRow(*map(read_cell, row[:6])))
+            self.state.ledger.append(LedgerRow(*map(read_cell, row[: len(_LEDGER_HEADER)])))
+        if self.misplaced:
+            self.state.ledger = sorted(
+                [*self.state.ledger, *self.misplaced.values()], key=lambda row: row.time
+            )
 
     @property
     def exists(self) -> bool:
         return self._section is not None
 
+    @cached_property
+    def plan_digest(self) -> str:
+        """Of all but Live State. Line endings, blank lines and trailing spaces don't count."""
+        lines, section = self.source.lines, self._section
+        authored = lines[: section.line - 1] + lines[section.end :] if section else lines
+        text = "\n".join(filter(None, map(str.rstrip, authored)))
+        return hashlib.sha256(text.encode()).hexdigest()[:10]
+
     def check_line(self, index: int) -> int:
-        return self._checks.row_line(index) if self._checks else 0
+        return self._checks.row_line(self._check_rows[index]) if self._checks else 0
 
     def splice(self, state: LiveState, *, resetting: bool = False) -> bytes:
         """The whole file, with `state` in its Live State section. Only a reset drops ledger rows."""
@@ -67,18 +107,70 @@ class StateSection:
         if fence:
             lines[fence.line : fence.end - 1] = [""] * (fence.end - 1 - fence.line)
             lines[fence.line - 1] += yaml
+            under = fence.end
         else:
-            under = self._section.line if self._section and self._checks and self._is_atx() else anchor
-            gap = newline if under < len(lines) and self.source.lines[under].strip() else ""
-            self._add(lines, under, f"{newline}```yaml{newline}{yaml}```{newline}{gap}")
-        self._add_rows(lines, self._checks, _CHECK_HEADER, self._splice_checks(lines, state), anchor)
-        if resetting and self._ledger:
-            first, last = self._ledger.line - 1, self._ledger.row_line(len(self._ledger.rows)) - 1
+            tables = self._checks or self._ledger
+            under = self._section.line if self._section and tables and self._is_atx() else anchor
+            self._add(lines, under, f"{newline}```yaml{newline}{yaml}```{newline}")
+        added = self._splice_books(lines, state, under)
+        if (added or not fence) and under < len(lines) and self.source.lines[under].strip():
+            self._add(lines, under, newline)
+        self._splice_tables(lines, state, anchor, resetting=resetting)
+        return self.source.encode(lines)
+
+    def _splice_books(self, lines: list[str], state: LiveState, under: int) -> bool:
+        """Returns whether the bookkeeping is new, and so stands after the line `under`."""
+        books, newline = self._books, self.source.newline
+        text = "" if state.steps is None else self._bookkeeper.write(state)
+        if books and text:
+            lines[books.line : books.end - 1] = [""] * (books.end - 1 - books.line)
+            lines[books.line - 1] += text.replace("\n", newline)
+        elif books:
+            first, last, read = books.line - 1, books.end, self.source.lines
+            if read[first - len(_BOOKS_OPEN) : first] + read[last : last + 2] == _BOOKS_OPEN + _BOOKS_CLOSE:
+                first, last = first - len(_BOOKS_OPEN), last + len(_BOOKS_CLOSE)
+            lines[first:last] = [""] * (last - first)
+        elif text:
+            self._add(lines, under, _books_text(text).replace("\n", newline))
+        return bool(text and not books)
+
+    def _splice_tables(self, lines: list[str], state: LiveState, anchor: int, *, resetting: bool) -> None:
+        ledger, newline = self._ledger, self.source.newline
+        checks = self._splice_checks(lines, state)
+        rows = list((Counter(state.ledger) - Counter(self.state.ledger)).elements())
+        if ledger and resetting:
+            first, last = ledger.line - 1, ledger.row_line(len(ledger.rows)) - 1
             first -= not self.source.lines[first - 1].strip()
             lines[first:last] = [""] * (last - first)
-        new_rows = Counter(state.ledger) - Counter(self.state.ledger)
-        self._add_rows(lines, self._ledger, _LEDGER_HEADER, list(map(_row_text, new_rows.elements())), anchor)
-        return self.source.encode(lines)
+        elif ledger and (rows or self.misplaced):
+            self._widen_ledger(lines, ledger)
+            for row in self.misplaced.values():
+                earlier = sum(cells[0] <= row.time for cells in ledger.rows)
+                self._add(lines, ledger.row_line(earlier) - 1, _row_text(row) + newline)
+        elif not resetting:
+            rows = [*self.misplaced.values(), *rows]
+        if ledger and checks and not self._checks and not resetting:
+            # Above the ledger: straight after it is where the ledger's own new rows go.
+            table = [*_table_head(_CHECK_HEADER), *checks, "", ""]
+            lines[ledger.line - 1] = newline.join(table) + lines[ledger.line - 1]
+        else:
+            self._add_rows(lines, self._checks, _CHECK_HEADER, checks, anchor)
+        self._add_rows(lines, ledger, _LEDGER_HEADER, list(map(_row_text, rows)), anchor)
+
+    def _widen_ledger(self, lines: list[str], ledger: Table) -> None:
+        """Old rows stay as they are: a row that is short of cells renders with them empty."""
+        if len(ledger.header) < len(_LEDGER_HEADER):
+            head = _table_head([*ledger.header, *_LEDGER_HEADER[len(ledger.header) :]])
+            lines[ledger.line - 1 : ledger.line + 1] = [line + self.source.newline for line in head]
+
+    def _read_books(self) -> None:
+        if self._books:
+            try:
+                read_bookkeeping(self._books.code, self.state)
+            except ValueError as error:
+                message = f"Director's bookkeeping in Live State can't be read: {error}"
+                fix = "Restore the section from version control."
+                raise Refusal(self.source.error(self._books.line, message, fix)) from None
 
     def _read_yaml(self) -> None:
         fence = self._fence
@@ -99,7 +191,7 @@ class StateSection:
         """YAML has more forms than the splicing knows. One that it gets wrong must never reach the file."""
         with suppress(YamlError):
             found = read_fields(YamlBlock(split_lines(yaml), ""))
-            if replace(found, checks=state.checks, ledger=state.ledger) == state:
+            if all(getattr(found, name) == getattr(state, name) for name in YAML_FIELDS):
                 return
         message = "Live State's YAML is in a form that Director can't update in place"
         fix = "Write it as plain `key: value` lines."
@@ -114,7 +206,9 @@ class StateSection:
         waiting: dict[str, list[Check]] = {}
         for check in reversed(state.checks):
             waiting.setdefault(check.name, []).append(check)
-        for index, old in enumerate(self.state.checks):
+        for index in self.misplaced:
+            lines[table.row_line(index) - 1] = ""
+        for index, old in zip(self._check_rows, self.state.checks, strict=True):
             new = waiting[old.name].pop() if waiting.get(old.name) else old
             if new[2:] != old[2:]:
                 at = table.row_line(index) - 1
@@ -135,7 +229,7 @@ class StateSection:
         if rows and table:
             anchor = table.row_line(len(table.rows)) - 1
         elif rows:
-            rows = ["", write_row(header), "|" + "---|" * len(header), *rows]
+            rows = ["", *_table_head(header), *rows]
         if rows:
             self._add(lines, anchor, self.source.newline.join([*rows, ""]))
 
@@ -156,6 +250,24 @@ class StateSection:
         while line > least and not self.source.lines[line - 1].strip(" \t-*_"):
             line -= 1
         return line
+
+
+def section_text(state: LiveState) -> str:
+    """The YAML and the bookkeeping, for a person to paste in when nothing can be written."""
+    yaml = write_fields(YamlBlock([], "\n"), LiveState(), state)
+    return f"```yaml\n{yaml}```\n{_books_text(Bookkeeper().write(state))}"
+
+
+def _books_text(text: str) -> str:
+    return "\n".join([*_BOOKS_OPEN, f"```{_BOOKS_INFO}", f"{text}```", *_BOOKS_CLOSE, ""])
+
+
+def _is_books(node: Node) -> TypeGuard[Fence]:
+    return isinstance(node, Fence) and not node.nested and node.info == _BOOKS_INFO
+
+
+def _table_head(header: list[str]) -> list[str]:
+    return [write_row(header), "|" + "---|" * len(header)]
 
 
 def _state_fence(section: Section) -> Fence | None:

@@ -8,12 +8,12 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
-import yaml
-from yaml import MappingNode, Node, ScalarNode
+from ruamel import yaml
+from ruamel.yaml import MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from director.state.model import BLANK
 
-_LOADER: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NO_VALUE = ("", "~", "null", BLANK, "–")
 _PLAIN_KEY = re.compile(r"(?!(?:y|n|yes|no|on|off|true|false|null)$)[A-Za-z_][\w.-]{0,200}", re.I | re.A)
 # YAML 1.1 ends a line at these too, which would put its line numbers out of step with the file's.
@@ -62,6 +62,10 @@ def entries(node: Node | None) -> dict[str, tuple[Node, Node]]:
     return found
 
 
+def items(node: Node | None) -> list[Node]:
+    return list(node.value) if isinstance(node, SequenceNode) else []
+
+
 class YamlBlock:
     def __init__(self, raw_lines: list[str], newline: str) -> None:
         self.text = "".join(raw_lines)
@@ -101,6 +105,12 @@ class YamlBlock:
             return [self._append(f"{self._indent}{name}:{'' if lines else ' {}'}{self._newline}{lines}")]
         after = self._line_end(self._end(node))
         return [self._replace(key, node, "" if lines else "{}"), Edit(after, after, lines)]
+
+    def set_sequence(self, name: str, texts: list[str]) -> list[Edit]:
+        """Replace the key whole; with no item, remove it."""
+        lines = [f"{name}:", *(f"  - {text}" for text in texts)] if texts else []
+        text = "".join(self._indent + line + self._newline for line in lines)
+        return [edit._replace(text=text) for edit in self.remove(name)] or [self._append(text)]
 
     def remove(self, name: str) -> list[Edit]:
         if name not in self.entries:
@@ -148,7 +158,7 @@ class YamlBlock:
     def _lines(self, indent: str, children: Mapping[str, str | None]) -> str:
         end = self._newline
         return "".join(
-            f"{indent}{_key(name)}: {text}{end}" for name, text in children.items() if text is not None
+            f"{indent}{key_text(name)}: {text}{end}" for name, text in children.items() if text is not None
         )
 
     def _append(self, text: str) -> Edit:
@@ -182,7 +192,7 @@ class YamlBlock:
 
 
 @cache
-def _key(name: str) -> str:
+def key_text(name: str) -> str:
     return name if _PLAIN_KEY.fullmatch(name) else quote(name)
 
 
@@ -193,16 +203,16 @@ def _compose(text: str) -> Node | None:
             r"\{[^}]*\{| {80}", text
         ):
             depth = 0
-            for event in yaml.parse(text, _LOADER):
+            for event in yaml.YAML(typ="base").parse(text):
                 depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(
                     event, yaml.CollectionEndEvent
                 )
                 if depth > _MAX_DEPTH:
                     raise YamlError(0, "exceeded maximum nesting depth")
-        root: Node | None = yaml.compose(text, _LOADER)
-    except yaml.MarkedYAMLError as error:
+        root: Node | None = yaml.YAML(typ="base").compose(text)
+    except MarkedYAMLError as error:
         mark = error.context_mark if "key" in (error.context or "") else error.problem_mark
         raise YamlError(mark.line if mark else 0, str(error.problem)) from None
-    except (yaml.YAMLError, ValueError) as error:
+    except (YAMLError, ValueError) as error:
         raise YamlError(0, str(error).partition("\n")[0]) from None
     return None if isinstance(root, ScalarNode) and not root.value else root

@@ -1,92 +1,121 @@
-"""A step as it stands in this run: only what is in its active branches."""
+"""A step as it stands in this run, at one site: only what is in its active branches."""
 
 from collections.abc import Iterable, Sequence
 
 from director.plan.inline import Marker
-from director.plan.model import Block, Branch, Role, Step
+from director.plan.model import Block, Branch, Role, Step, StepKind
 from director.plan.rows import rows_of
-from director.run.session import Session, Stop
-from director.run.steps.ownership import digest
+from director.run.context import Site, Stop
+from director.run.steps.fingerprints import fingerprint
 
 
 class Unset(Stop):
-    """A block or a branch needs a variable that only a skipped block would have set."""
+    """A block or a branch needs a variable that has no value."""
 
 
 class ActiveStep:
-    def __init__(self, session: Session, step: Step) -> None:
-        self._session, self.step = session, step
-        # A branch on something that the step itself sets can't be decided until the step gets there.
-        self._undecided = session.flow.sets(step) - session.inputs.values.keys()
+    def __init__(self, site: Site, step: Step) -> None:
+        self.site, self.step, self.kind = site, step, step.kind
         self.blocks = [block for block in step.blocks if self._may_hold(block.branch)]
         self.records = [record for record in step.records if self._may_hold(record.branch)]
         self.markers = {marker for marker, branch in step.marks if self._may_hold(branch)}
         self.observes = [block for block in self.blocks if block.role is Role.OBSERVE]
         self.actions = [block for block in self.blocks if block.role is Role.ACTION]
         self.verifies = [block for block in self.blocks if block.role is Role.VERIFY]
+        self.writes = [block for block in self.actions if block.write]
         self.rows = rows_of(step, self.blocks, self.records)
-        # A Teardown's own heading may only introduce its parts.
-        introduction = step.id == "teardown" and (len(session.plan.teardown) > 1 or not step.prose)
-        blockless = not step.blocks and step.id != "0" and not introduction and self._may_hold(step.branch)
-        self.manual = blockless or (Marker.MANUAL in self.markers and not (introduction and not self.blocks))
-        self.lasting = bool(self.markers & {Marker.CREATES, Marker.GATE})
+        by_hand = (not step.blocks and self._may_hold(step.branch)) or Marker.MANUAL in self.markers
+        self.manual = by_hand and bool(self.blocks or not self._is_introduction())
+        # Acting twice may make two of something, or destroy twice.
+        self.lasting = Marker.CREATES in self.markers or Marker.GATE in self.markers
 
     @property
     def text(self) -> str:
         return "\n\n".join(text for text, branch in self.step.prose if self._may_hold(branch))
 
+    @property
+    def sequence(self) -> list[Block]:
+        """The blocks that run when the step acts."""
+        return [block for block in self.blocks if block.role is not Role.OBSERVE]
+
+    @property
+    def asks_person(self) -> bool:
+        return self.manual or any(part.needs_person for part in (*self.blocks, *self.rows))  # type: ignore[attr-defined]
+
     def holds(self, branch: Branch) -> bool:
-        session = self._session
         for condition in branch:
-            _require_set(session, self.step, missing(session, [condition.name]), condition.line)
-            if session.shell.values.get(condition.name, "") != condition.value:
+            _require_set(self.site, self.step, missing(self.site, [condition.name]), condition.line)
+            if self.site.shell.values.get(condition.name, "") != condition.value:
                 return False
         return True
 
     def fingerprint(self, blocks: Sequence[Block], *texts: str) -> str:
-        """Covers the blocks' text, and the inputs, step 0 variables and earlier recorded values in it."""
-        session = self._session
-        code = [line.rstrip() for block in blocks for line in block.code.split("\n") if line.strip()]
-        values = []
-        for name in sorted(session.flow.reads(blocks)):
-            recorder = session.flow.recorded_by.get(name)
-            if recorder and recorder.line < self.step.line and name not in self._undecided:
-                values.append((name, session.masker.mask(session.shell.values.get(name, ""))))
-            elif name in session.step_zero_values:
-                values.append((name, session.masker.mask(session.step_zero_values[name])))
-        return digest((code, values, texts))
+        return fingerprint(self.site, self.step, blocks, *texts)
+
+    def confirmation_texts(self) -> list[str]:
+        sentences = [block.expected.sentence for block in self.blocks if block.expected]
+        return [
+            " ".join(self.text.split()) if self.manual else "",
+            *sentences,
+            *(row.name for row in self.rows),
+        ]
 
     def _may_hold(self, branch: Branch) -> bool:
-        return not branch or self.holds(tuple(it for it in branch if it.name not in self._undecided))
+        if not branch:
+            return True
+        # A branch on something that the step itself sets can't be decided until the step gets there.
+        undecided = self.site.run.flow.sets(self.step) - self.site.run.inputs.values.keys()
+        return self.holds(tuple(condition for condition in branch if condition.name not in undecided))
+
+    def _is_introduction(self) -> bool:
+        """Step 0 is never a person's task; and a Teardown's own heading may only introduce its parts."""
+        plan, step = self.site.run.plan, self.step
+        parts = plan.rollback if self.kind is StepKind.ROLLBACK else plan.teardown
+        return self.kind is StepKind.VARIABLES or (step in parts[:1] and (len(parts) > 1 or not step.prose))
 
 
-def missing(session: Session, names: Iterable[str], reader: Block | None = None) -> dict[str, Step]:
+def missing(site: Site, names: Iterable[str], reader: Block | None = None) -> dict[str, Step]:
     """Those of `names` that have no value because a block didn't run, each with that block's step."""
-    found = {}
+    run, found = site.run, {}
     for name in sorted(names):
-        if session.shell.values.get(name) or name in session.inputs.overrides:
+        if site.shell.values.get(name) or name in run.inputs.overrides:
             continue
-        setters = [(step, block) for step, block in session.flow.setters.get(name, ()) if block is not reader]
-        if session.shell.defines(name):
+        setters = [(step, block) for step, block in run.flow.setters.get(name, ()) if block is not reader]
+        if site.shell.defines(name):
             # Blank on purpose, as by ID="" in step 0: it is missing only if a step has since set it.
-            setters = [(step, block) for step, block in setters if _acted_earlier(session, step, block, name)]
-        if setters and not any(block in session.ran for _, block in setters):
+            setters = [(step, block) for step, block in setters if _acted_earlier(site, step, block, name)]
+        if setters and not any(block in site.ran or block in site.home.ran for _, block in setters):
             earlier = [step for step, block in setters if reader and block.line < reader.line]
             found[name] = earlier[-1] if earlier else setters[0][0]
     return found
 
 
-def _acted_earlier(session: Session, step: Step, block: Block, name: str) -> bool:
-    applies = all(session.shell.values.get(it.name) == it.value for it in block.branch)
-    return applies and name not in session.flow.recorded_by and session.state.step(step.id).acted
+def require_runnable(site: Site, step: Step, block: Block) -> None:
+    flow = site.run.flow
+    if needs := flow.of(block).needs:
+        _require_set(site, step, missing(site, needs, block), block.line)
+        for name, line, in_path in flow.unset_reads(block):
+            if not site.shell.defines(name):
+                _nothing_sets(site, step, name, line, stops=in_path or bool(block.write))
 
 
-def require_runnable(session: Session, step: Step, block: Block) -> None:
-    if needs := session.flow.of(block).needs:
-        _require_set(session, step, missing(session, needs, block), block.line)
+def _nothing_sets(site: Site, step: Step, name: str, line: int, *, stops: bool) -> None:
+    fix = f"Make it an input, set it in step 0, or pass --set {name}=VALUE."
+    fix += f" If it may be empty, write ${{{name}:-}}."
+    if not stops:
+        site.warn(line, f"nothing sets ${name}, so it is empty here", fix)
+        return
+    stop = site.run.failure(step, line, f"nothing sets ${name}, so its block was not run", fix)
+    raise Stop(stop.outcome, stop.summary, stop.problem)
 
 
-def _require_set(session: Session, step: Step, unset: dict[str, Step], line: int) -> None:
+def _acted_earlier(site: Site, step: Step, block: Block, name: str) -> bool:
+    applies = all(site.shell.values.get(variable) == value for variable, value, _ in block.branch)
+    acted = site.record(step).acted or site.home.record(step).acted
+    return applies and name not in site.run.flow.recorded_by and acted
+
+
+def _require_set(site: Site, step: Step, unset: dict[str, Step], line: int) -> None:
     for name, setter in unset.items():
         redo = f"run `director apply --redo {setter.id}`"
         if name.endswith("()"):
@@ -98,5 +127,5 @@ def _require_set(session: Session, step: Step, unset: dict[str, Step], line: int
                 f"Record the value in step {setter.id} (→ Live State: `{name.lower()}` = `${name}`), pass "
                 f"--set {name}=VALUE, or {redo}. If it may be empty, write ${{{name}:-}}."
             )
-        stop = session.failure(step, line, why, fix)
+        stop = site.run.failure(step, line, why, fix)
         raise Unset(stop.outcome, stop.summary, stop.problem)

@@ -5,11 +5,15 @@ import time
 from director.plan.inline import Marker, split_spans
 from director.plan.model import Block, Role
 from director.plan.rows import Row
-from director.run.session import Session
+from director.run.context import Site
+from director.run.ports import AT_TERMINAL
 from director.run.steps.active import ActiveStep
-from director.run.steps.blocks import Outcome, run_block
+from director.run.steps.blocks import BlockResult, run_block
+from director.run.steps.files import read_file
+from director.run.steps.fingerprints import row_basis
+from director.run.steps.values import Attempt
 from director.state import events as ev
-from director.state.model import BLANK
+from director.state.model import BLANK, Check, Verdict
 from director.state.recovery import timestamp
 
 SLOW_WAIT = 30 * 60.0
@@ -18,11 +22,16 @@ _LONGEST_PAUSE = 5.0
 
 
 class Checks:
-    def __init__(self, session: Session, active: ActiveStep) -> None:
-        self._session, self._active, self._step = session, active, active.step
-        self.outcomes: dict[Block, Outcome] = {}
+    def __init__(self, active: ActiveStep) -> None:
+        self._active, self._site, self._step, self._run = active, active.site, active.step, active.site.run
+        self.rows = active.rows
+        self.results: dict[Block, BlockResult] = {}
         # Checks that were due but couldn't be run, and why.
         self.not_run: dict[Block, str] = {}
+        # Why nothing is known of the host.
+        self.unknown = ""
+        # Every check that was due has been run.
+        self.complete = False
         # A failing check is then a person's unfinished task, not a fault.
         self.awaiting_person = False
         self._standing: set[Block] = set()
@@ -31,97 +40,124 @@ class Checks:
     @property
     def confirmation(self) -> str:
         """What a confirmation is given for. It lapses when this changes."""
-        active = self._active
-        sentences = [block.expected.sentence for block in active.blocks if block.expected]
-        text = " ".join(active.text.split()) if active.manual else ""
-        return active.fingerprint(active.blocks, text, *sentences, *(row.name for row in active.rows))
+        return self._active.fingerprint(self._active.blocks, *self._active.confirmation_texts())
 
     @property
     def confirmed(self) -> bool:
-        held = self._session.state.step(self._step.id).confirmed
+        held = self._site.record(self._step).confirmed
         return bool(held) and not self._redoing and held == self.confirmation
 
     def confirm(self, how: str) -> None:
         self._redoing = False
-        self._session.emit(ev.Confirmed(self._step.id, how, self.confirmation))
+        self._site.emit(ev.Confirmed(self._step.id, how, self.confirmation))
 
     def start_over(self) -> None:
         """The step is about to act, so what was seen of it before no longer stands."""
-        self.outcomes.clear()
+        self.results.clear()
         self._standing.clear()
         self._redoing = True
-        for row in self._active.rows:
-            self._session.table.clear(self._step.id, row.name)
+        for row in self.rows:
+            self._run.table.clear(self._step.id, row.name, self._site.host)
 
-    def verify(self, block: Block, *, patient: bool) -> Outcome:
-        """Run a verify block, repeating it until it passes if it is marked so and `patient` allows."""
-        session, step = self._session, self._step
-        sentence = block.expected.sentence if block.expected else ""
-        key = self._active.fingerprint([block], sentence) if block.once else ""
-        passed_on = session.state.step(step.id).once_passes.get(key) if block.once else None
-        if passed_on and step.id not in session.options.redo:
+    def verify(self, block: Block, *, repeat: bool = False, attempt: Attempt | None = None) -> BlockResult:
+        """Run a check. With `repeat`, one that is marked so is run until it passes."""
+        site, step, options = self._site, self._step, self._run.options
+        key = once_key(self._active, block) if block.once else ""
+        passed_on = site.record(step).once.get(key)
+        if block.write:
+            result = read_file(site, step, block).as_check
+        elif passed_on and step.id not in options.redo:
             self._standing.add(block)
-            outcome = Outcome("", f"{passed_on}: passed, and is not run again")
-        elif block.once and session.options.dry_run:
-            outcome = Outcome("a `once` check is not run in a dry run", "")
+            result = BlockResult("", f"{passed_on}: passed, and is not run again")
+        elif block.once and options.dry_run:
+            result = BlockResult("a `once` check is not run in a dry run", "")
         else:
             slow = SLOW_WAIT if Marker.SLOW in self._active.markers else 0
-            outcome = self._repeat(block, (block.wait or slow) if patient else 0)
-            if block.once and outcome.failure and session.state.step(step.id).confirmed:
-                session.emit(ev.ConfirmationLapsed(step.id))
-            if block.once and not outcome.failure:
-                now = timestamp()
-                session.emit(ev.OncePassed(step.id, key, now))
-                session.once_passed.add(step.id)
-                outcome = outcome._replace(observed=f"{now}: {outcome.observed}")
-        self.outcomes[block] = outcome
-        return outcome
+            result = self._repeat(block, (block.wait or slow) if repeat else 0, attempt)
+            if block.once:
+                result = self._note_once(key, result)
+        self.results[block] = result
+        return result
 
-    def write_rows(self, *, complete: bool) -> None:
-        """`complete` says that every check that was due has been run."""
-        session = self._session
-        for row in self._active.rows:
-            if found := self._result(row, complete):
+    def write_rows(self) -> None:
+        site, step = self._site, self._step
+        for row in self.rows:
+            if found := self._verdict(row):
                 sentences = "; ".join(block.expected.sentence for block in row.checks if block.expected)
-                expected = session.masker.mask("".join(split_spans(sentences))) or (
-                    "a person confirms" if row.needs_person else "exit 0"
-                )
-                session.table.set(self._step.id, row.name, expected, found[1], found[0])
+                expected = "".join(split_spans(sentences)) or _unstated(row)
+                basis = row_basis(site, step, row.name) or ""
+                self._run.table.set(step.id, Check(row.name, expected, found[1], found[0]), site.host, basis)
 
-    def _result(self, row: Row, complete: bool) -> tuple[str, str] | None:
+    def _verdict(self, row: Row) -> tuple[str, str] | None:
         """A row's result and what was observed; None to leave the row as it is."""
-        stored = self._session.table.get(row.name)
-        ran = [block for block in row.checks if block in self.outcomes]
-        if failed := [self.outcomes[block] for block in ran if self.outcomes[block].failure]:
-            return "MANUAL" if self.awaiting_person else "FAIL", failed[0].observed
+        ran = [block for block in row.checks if block in self.results]
+        if failed := [self.results[block] for block in ran if self.results[block].failure]:
+            return Verdict.MANUAL if self.awaiting_person else Verdict.FAIL, failed[0].observed
+        if self.unknown:
+            return BLANK, f"unknown: {self.unknown}"
         if reasons := [self.not_run[block] for block in row.checks if block in self.not_run]:
             return BLANK, f"not run: {reasons[0]}"
         needs_person = row.needs_person or any(block.needs_person for block in row.checks)
-        unconfirmed = needs_person and not self.confirmed
-        observed = "\n".join(self.outcomes[block].observed for block in ran)
-        if not complete and any(block not in ran for block in row.checks if block.role is not Role.OBSERVE):
-            return ("MANUAL", observed) if ran and unconfirmed else None
+        passed = Verdict.MANUAL if needs_person and not self.confirmed else Verdict.PASS
+        observed = "\n".join(self.results[block].observed for block in ran)
+        if not self.complete and any(b not in ran for b in row.checks if b.role is not Role.OBSERVE):
+            return (passed, observed) if ran and passed is Verdict.MANUAL else None
+        if ran and not self._standing.issuperset(ran):
+            return passed, observed
+        stored = self._run.table.get(row.name, self._site.host) or Check(row.name)
         if ran:
-            if stored and stored.result in ("PASS", "MANUAL") and self._standing.issuperset(ran):
-                observed = stored.observed
-            return "MANUAL" if unconfirmed else "PASS", observed
-        if self._session.verb == "verify":
-            return None
-        if row.needs_person and not row.checks:
-            return ("MANUAL", BLANK) if unconfirmed else ("PASS", "confirmed by a person")
-        if stored and stored.result == "MANUAL" and needs_person:
-            return "MANUAL" if unconfirmed else "PASS", stored.observed
-        # The row rests on an action that was skipped. Its pass stands, but its failure is out of date.
-        return (BLANK, BLANK) if complete and stored and stored.result == "FAIL" else None
+            return passed, stored.observed if stored.result in (Verdict.PASS, Verdict.MANUAL) else observed
+        return self._unchecked_verdict(row, stored, passed, needs_person) if self._run.verb.acts else None
 
-    def _repeat(self, block: Block, seconds: float) -> Outcome:
-        session = self._session
+    def _unchecked_verdict(self, row: Row, stored: Check, passed: str, asks: bool) -> tuple[str, str] | None:
+        """For a row with no block, or that rests on an action which was skipped."""
+        if row.needs_person and not row.checks:
+            how = self._site.record(self._step).confirmed_how or AT_TERMINAL
+            said = "confirmed by a person" if AT_TERMINAL in how else f"confirmed ({how})"
+            return passed, said if passed == Verdict.PASS else BLANK
+        if stored.result == Verdict.MANUAL and asks:
+            return passed, stored.observed
+        # Its pass stands, but its failure is out of date.
+        return (BLANK, BLANK) if self.complete and stored.result == Verdict.FAIL else None
+
+    def _note_once(self, key: str, result: BlockResult) -> BlockResult:
+        site, step = self._site, self._step
+        if result.failure:
+            if site.record(step).confirmed:
+                site.emit(ev.ConfirmationLapsed(step.id))
+            return result
+        now = timestamp()
+        site.emit(ev.OncePassed(step.id, key, now))
+        self._run.progress.once_passed.add(step.id)
+        return result._replace(observed=f"{now}: {result.observed}")
+
+    def _repeat(self, block: Block, seconds: float, attempt: Attempt | None) -> BlockResult:
         deadline, pause = time.monotonic() + seconds, 0.1
-        while (outcome := run_block(session, self._active, block)).failure and seconds:
+        while (result := run_block(self._active, block, attempt=attempt)).failure and seconds:
             left = deadline - time.monotonic()
             if left <= 0:
-                return outcome._replace(failure=f"{outcome.failure}, still after {seconds:g} s of tries")
-            session.emit(ev.StillRunning(self._step.id))
-            session.interrupts.sleep(min(pause, left))
+                return result._replace(failure=f"{result.failure}, still after {seconds:g} s of tries")
+            self._site.emit(ev.StillRunning(self._step.id))
+            self._run.ports.cancel.sleep(min(pause, left))
             pause = min(pause * 1.5, _LONGEST_PAUSE)
-        return outcome
+        return result
+
+
+def once_key(active: ActiveStep, block: Block) -> str:
+    return active.fingerprint([block], block.expected.sentence if block.expected else "")
+
+
+def clear_stale_rows(site: Site) -> None:
+    """A result belongs to the check that gave it, and goes when that check or its values change."""
+    run = site.run
+    steps = {step.id: step for step in (*run.plan.all_steps, *run.plan.rollback)}
+    for step_id, host, record in list(run.state.records()):
+        for name, basis in record.rows.items():
+            if step_id not in steps or row_basis(site.on(host), steps[step_id], name) != basis:
+                run.table.clear(step_id, name, host, overruling=True)
+
+
+def _unstated(row: Row) -> str:
+    if row.needs_person:
+        return "a confirmation"
+    return "the file is as written" if all(block.write for block in row.checks) else "exit 0"

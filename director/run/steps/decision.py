@@ -1,110 +1,124 @@
-"""Whether a step's actions should run, and why."""
+"""Whether a step's actions should run, and why. It runs nothing, and reads only its arguments."""
 
 from typing import NamedTuple
 
-from director.plan.inline import Marker
-from director.run.session import Session
-from director.run.steps.active import ActiveStep, Unset, missing
-from director.run.steps.blocks import run_block
-from director.run.steps.checks import Checks
+from director.state.model import Cut, StepRecord
 
 
-class Decision(NamedTuple):
-    act: bool
+class Facts(NamedTuple):
+    # What the step is.
+    fingerprint: str = ""
+    has_blocks: bool = True
+    # It has actions, or a person does it; and some of its actions are not `write=` blocks.
+    has_work: bool = True
+    has_commands: bool = True
+    has_checks: bool = False
+    lasting: bool = False
+    configures: bool = False
+    undoes: str = ""
+    follows: str = ""
+
+    # What was seen. None where it has no such block, or its checks have not been run.
+    observed: bool | None = None
+    files_match: bool | None = None
+    checks_pass: bool | None = None
+    # A step that it follows has acted since it last finished.
+    triggered: bool = False
+    # A variable or function that a later block needs, and only this step sets.
+    needed: str = ""
+    confirmed: bool = False
+
+    # What the command asks.
+    redo: bool = False
+    confirming: bool = False
+
+
+class Act(NamedTuple):
     reason: str
-    # False when it acts on something that it found already there.
-    owns: bool = True
-    # How many of its blocks an earlier run got through before it stopped for a confirmation.
+    # How many of its blocks an earlier run got through.
     blocks_done: int = 0
+    # An earlier attempt may have done its work, so acting again is a gate.
+    twice: bool = False
 
 
-def decide(session: Session, active: ActiveStep, checks: Checks, fingerprint: str) -> Decision:
-    step, options = active.step, session.options
-    record = session.state.step(step.id)
-    redo = step.id in options.redo
-    blocks_done, _, paused_on = record.paused.partition(" ")
-    if paused_on == fingerprint and blocks_done.isdecimal() and not redo:
-        return Decision(True, "it goes on from where it waited", blocks_done=int(blocks_done))
+class Skip(NamedTuple):
+    reason: str
+    # An attempt of unknown outcome turns out to have done its work.
+    landed: bool = False
 
-    already_so = _observe(session, active, checks)
-    if not (active.actions or active.manual):
-        return Decision(False, "it has checks only" if active.blocks else "none of its branches applies")
-    if redo:
-        return Decision(True, "--redo asks for it", owns=not already_so)
-    changed = record.fingerprint != fingerprint
-    settled = record.finished and not changed
-    needed = None if active.lasting or active.observes else _needed_later(session, active)
-    if needed and settled:
-        return Decision(True, f"a later block needs {needed}, which only this step sets")
-    if (
-        settled
-        and record.resume
-        and step.id in options.confirm
-        and not checks.confirmed
-        and asks_person(active)
-    ):
-        return Decision(False, "it finished before, and only waits to be confirmed")
-    if active.observes:
-        if already_so and Marker.CONFIGURES in active.markers and record.acted and changed:
-            return Decision(True, "it has changed since it last acted")
-        return Decision(not already_so, "it is already so" if already_so else "it is not so yet")
-    if not active.blocks:
-        return Decision(
-            not checks.confirmed, "a person confirmed it" if checks.confirmed else "a person does this"
-        )
-    if step.undoes and not record.acted:
-        return Decision(True, f"it undoes what step {', '.join(step.undoes)} did")
-    if not settled:
-        first = "it has not finished before" if record.acted else "it has not run before"
-        return Decision(True, "it has changed since it last acted" if record.finished else first)
-    if active.verifies:
-        passing = all(
-            not checks.verify(it, patient=False).failure for it in active.verifies if active.holds(it.branch)
-        )
-        return Decision(not passing, "it is unchanged, and its checks pass" if passing else "its checks fail")
-    if active.lasting:
-        return Decision(False, "it finished before, and is unchanged")
+
+class NeedChecks(NamedTuple):
+    """Run the step's verify blocks, and ask again."""
+
+
+Decision = Act | Skip | NeedChecks
+
+
+def resumes(record: StepRecord, fingerprint: str, *, redo: bool) -> bool:
+    halfway = record.blocks_done and not (record.receipt or record.cut)
+    return bool(halfway) and record.attempt == fingerprint and not redo
+
+
+def decide(record: StepRecord, facts: Facts) -> Decision:
+    changed = record.fingerprint != facts.fingerprint
+    settled = record.finished and not changed and not record.due
+    if resumes(record, facts.fingerprint, redo=facts.redo):
+        return Act("it goes on from where it stopped", record.blocks_done)
+    if not facts.has_work:
+        return Skip("it has checks only" if facts.has_blocks else "none of its branches applies")
+    if facts.redo:
+        return Act("--redo asks for it")
+    if record.cut == Cut.DIED and facts.lasting and facts.has_commands and not facts.undoes:
+        return _after_unknown_attempt(record, facts)
+    if facts.triggered:
+        return Act(f"step {facts.follows} has acted")
+    if facts.files_match is False:
+        return Act("its file differs")
+    if settled and facts.needed:
+        return Act(f"a later block needs {facts.needed}, which only this step sets")
+    if settled and record.resume and facts.confirming and not facts.confirmed:
+        return Skip("it finished before, and only waits to be confirmed")
+    if facts.observed is False:
+        return Act("it is not so yet")
+    if facts.observed and facts.configures and record.acted and changed:
+        return Act("it has changed since it last acted")
+    if facts.observed or (facts.files_match and not facts.has_commands):
+        return Skip("it is already so")
+    if not facts.has_blocks:
+        return Skip("it has been confirmed") if facts.confirmed else Act("it is done by hand")
+    return _with_nothing_to_observe(record, facts, changed)
+
+
+def _with_nothing_to_observe(record: StepRecord, facts: Facts, changed: bool) -> Decision:
+    if facts.undoes and not record.acted:
+        return Act(f"it undoes what step {facts.undoes} did")
+    if record.due and not facts.follows:
+        return Act("this is a fresh pass")
+    if not record.acted and not facts.follows and not record.finished:
+        return Act("it has not run before")
+    if record.acted and not record.finished:
+        return Act("it has not finished before")
+    if record.finished and changed:
+        return Act("it has changed since it last acted")
+    if facts.has_checks and facts.checks_pass is None:
+        return NeedChecks()
+    if facts.has_checks:
+        return Skip("it is unchanged, and its checks pass") if facts.checks_pass else Act("its checks fail")
+    if facts.follows:
+        return Skip(f"it waits for step {facts.follows} to act")
+    if facts.lasting or facts.files_match:
+        return Skip("it finished before, and is unchanged")
     if record.resume:
-        return Decision(False, "it finished in the run that this one resumes")
-    return Decision(True, "it has no check, so it runs every time")
+        return Skip("it finished in the run that this one resumes")
+    return Act("it has no check, so it runs every time")
 
 
-def asks_person(active: ActiveStep) -> bool:
-    return (
-        active.manual
-        or any(it.needs_person for it in active.blocks)
-        or any(it.needs_person for it in active.rows)
-    )
-
-
-def _observe(session: Session, active: ActiveStep, checks: Checks) -> bool:
-    step = active.step
-    for block in active.observes:
-        try:
-            if not active.holds(block.branch):
-                continue
-            outcome = run_block(session, active, block)
-        except Unset:
-            # `kill -0 "$PID"` can't be asked before the step has ever set PID, and the answer is plain.
-            own = missing(session, session.flow.of(block).needs, block).keys() <= session.flow.sets(step)
-            if own and not session.state.step(step.id).finished:
-                return False
-            raise
-        if outcome.broken:
-            why = f"its observe block gave no answer ({outcome.failure})"
-            raise session.failure(
-                step, block.line, why, "Nothing acted. Mend the block, or install what it runs."
-            )
-        if outcome.failure:
-            return False
-        checks.outcomes[block] = outcome
-    return bool(checks.outcomes)
-
-
-def _needed_later(session: Session, active: ActiveStep) -> str | None:
-    flow = session.flow
-    for action in active.actions:
-        for name in sorted(flow.of(action).sets):
-            if flow.last_needed.get(name, 0) > active.actions[-1].line and missing(session, [name]):
-                return name if name.endswith("()") else f"${name}"
-    return None
+def _after_unknown_attempt(record: StepRecord, facts: Facts) -> Decision:
+    # Checks that would have passed before a change don't show that the change was made.
+    same = record.fingerprint == record.attempt == facts.fingerprint and not record.due
+    shown = facts.observed or (facts.observed is None and facts.has_checks and same)
+    if shown and facts.has_checks and facts.checks_pass is None:
+        return NeedChecks()
+    if shown and facts.checks_pass is not False and facts.files_match is not False:
+        return Skip("its last attempt was cut off, but its work is done", landed=True)
+    return Act("its last attempt was cut off, and nothing shows that its work is done", twice=True)

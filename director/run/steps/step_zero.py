@@ -3,100 +3,94 @@
 from collections.abc import Collection
 
 from director.plan.model import Block, Role, Step
-from director.run.session import Session, Stop
+from director.run.context import Site, Stop
+from director.run.gates import get_confirmation
 from director.run.steps.active import ActiveStep
 from director.run.steps.blocks import run_block
 from director.run.steps.checks import Checks
-from director.run.steps.ownership import follow_edits
-from director.run.steps.people import get_confirmation
-from director.state import events as ev
 
 
-def run_step_zero(session: Session) -> list[Stop]:
-    """Returns the failures that `verify` goes on past."""
-    follow_edits(session)
-    shell, inputs, flow, step = session.shell, session.inputs, session.flow, session.plan.variables
-    shell.start()
-    shell.assign(inputs.values | inputs.secrets, export=True)
-    shell.assign(inputs.overrides)
-    session.masker.learn(shell.values)
-    given = inputs.values | inputs.secrets | inputs.overrides
-    failures = []
-    if step and step.blocks:
-        session.emit(ev.StepStarted(step.id, step.title))
-        active = ActiveStep(session, step)
+class StepZero:
+    def __init__(self, site: Site) -> None:
+        self._site, self._run = site, site.run
+        # What `verify` goes on past.
+        self.failures: list[Stop] = []
+        # The variables as step 0 left them.
+        self._own: dict[str, str] = {}
+
+    def run(self) -> None:
+        site, run, shell, inputs = self._site, self._run, self._site.shell, self._run.inputs
+        shell.start()
+        shell.assign(inputs.values | inputs.secrets, export=True)
+        shell.assign(inputs.overrides)
+        shell.export(inputs.overrides.keys() - run.flow.setters.keys())
+        run.masker.learn(shell.values)
+        site.settled.update((run.flow.step_zero | inputs.given.keys()) - inputs.secrets.keys())
+        step = run.plan.variables
+        if step and step.blocks:
+            site.start(step)
+            self._run_blocks(step)
+        self._own = dict(shell.values)
+        site.baseline.update(self._own)
+
+    def restore(self, stale: Collection[str] = ()) -> None:
+        """Set the recorded variables again. The `stale` ones get what step 0 gave them, if anything."""
+        site, flow = self._site, self._run.flow
+        dropped = {flow.recorded[name] for name in stale if name in flow.recorded}
+        recorded = {name: value for name, value in site.recorded().items() if name not in dropped}
+        site.shell.unset(dropped - self._own.keys())
+        values = recorded | {name: self._own[name] for name in dropped & self._own.keys()}
+        site.shell.assign(values)
+        site.baseline.update({name: value for name, value in values.items() if name in self._own})
+
+    def _run_blocks(self, step: Step) -> None:
+        site, run = self._site, self._run
+        active = ActiveStep(site, step)
         # The verb records its values afterwards, or a fresh `$(date)` would replace the one to restore.
         active.records = []
-        failures = _run_blocks(session, active, {name: given[name] for name in flow.step_zero & given.keys()})
+        checks, given = Checks(active), run.inputs.given
+        pinned = {name: given[name] for name in run.flow.step_zero & given.keys()}
+        try:
+            for block in active.blocks:
+                if (run.verb.removes and block.role is not Role.ACTION) or not active.holds(block.branch):
+                    continue
+                if block.role is Role.VERIFY:
+                    result = checks.verify(block, repeat=run.verb.acts)
+                else:
+                    result = checks.results[block] = run_block(active, block, pinned=pinned)
+                if result.shell and block.role is Role.ACTION:
+                    site.shell.folder = result.shell.folder
+                    self._warn_of_overrides(block, result.shell.overridden)
+                if result.failure and block.role is not Role.OBSERVE:
+                    self.failures.append(failure_of(site, step, block, result.failure))
+                    if run.verb.acts or block.role is Role.ACTION:
+                        raise self.failures[-1]
+            checks.complete = True
+            site.baseline.update(site.shell.values)
+            asked = [
+                block.expected.sentence for block in checks.results if block.expected and block.needs_person
+            ]
+            if asked and run.verb.applies and not run.options.dry_run and not checks.confirmed:
+                checks.confirm(get_confirmation(site, step, step.line, asked, checks.confirmation))
+        finally:
+            if not run.verb.removes:
+                checks.write_rows()
 
-    settled = (flow.step_zero | given.keys()) - inputs.secrets.keys()
-    session.step_zero_values = {name: value for name, value in shell.values.items() if name in settled}
-    return failures
-
-
-def restore_values(session: Session, stale: Collection[str] = ()) -> None:
-    """Set the recorded variables again, but for those named `stale` and those given for this run."""
-    inputs = session.inputs
-    realized = {name: value for name, value in session.state.realized.items() if name not in stale}
-    given = inputs.values | inputs.secrets | inputs.overrides
-    recorded = {
-        it: realized[name]
-        for name, it in session.flow.recorded.items()
-        if name in realized and it not in given
-    }
-    session.shell.assign(recorded)
-    session.step_zero_values |= {
-        name: it for name, it in recorded.items() if name in session.step_zero_values
-    }
-
-
-def _run_blocks(session: Session, active: ActiveStep, pinned: dict[str, str]) -> list[Stop]:
-    step, checks = active.step, Checks(session, active)
-    failures, complete = [], False
-    try:
-        for block in active.blocks:
-            if (session.verb == "teardown" and block.role is not Role.ACTION) or not active.holds(
-                block.branch
-            ):
-                continue
-            if block.role is Role.VERIFY:
-                outcome = checks.verify(block, patient=session.verb != "verify")
+    def _warn_of_overrides(self, block: Block, overridden: dict[str, str]) -> None:
+        inputs = self._run.inputs
+        for name, assigned in overridden.items():
+            if name in inputs.secrets or name in inputs.private & inputs.values.keys():
+                message = f"step 0 assigns {name}, but the secret input wins"
+            elif name in inputs.values:
+                message = (
+                    f"step 0 sets {name} to {assigned!r}, but the input's value {inputs.values[name]!r} wins"
+                )
             else:
-                outcome = checks.outcomes[block] = run_block(session, active, block, pinned)
-            if outcome.shell and block.role is Role.ACTION:
-                session.shell.folder = outcome.shell.folder
-                _warn_of_overrides(session, block, outcome.shell.overridden)
-            if outcome.failure and block.role is not Role.OBSERVE:
-                failures.append(_failure(session, step, block, outcome.failure))
-                if session.verb != "verify" or block.role is Role.ACTION:
-                    raise failures[-1]
-        complete = True
-        asked = [
-            block.expected.sentence for block in checks.outcomes if block.expected and block.needs_person
-        ]
-        if asked and session.verb == "apply" and not session.options.dry_run and not checks.confirmed:
-            checks.confirm(get_confirmation(session, step, step.line, asked))
-    finally:
-        if session.verb != "teardown":
-            checks.write_rows(complete=complete)
-    return failures
+                continue
+            self._site.warn(block.line, message, f"Remove the assignment, or write {name}=${{{name}:-…}}.")
 
 
-def _failure(session: Session, step: Step, block: Block, why: str) -> Stop:
+def failure_of(site: Site, step: Step, block: Block, why: str) -> Stop:
     what = "something that the plan requires is missing" if block.role is Role.REQUIRES else "its block"
-    return session.failure(
-        step, block.line, f"{what}: {why}", "Its output is above. Mend that, then run this again."
-    )
-
-
-def _warn_of_overrides(session: Session, block: Block, overridden: dict[str, str]) -> None:
-    for name, assigned in overridden.items():
-        if name in session.inputs.secrets:
-            message = f"step 0 assigns {name}, but the secret input wins"
-        elif name in session.inputs.values:
-            value = session.inputs.values[name]
-            message = f"step 0 sets {name} to {assigned!r}, but the input's value {value!r} wins"
-        else:
-            continue
-        fix = f"Remove the assignment, or write {name}=${{{name}:-…}}."
-        session.report(session.plan.source.warning(block.line, message, fix))
+    fix = "Its output is above. Mend that, then run this again."
+    return site.run.failure(step, block.line, f"{what}: {why}", fix)

@@ -1,1 +1,1 @@
-"""One file for each verb that runs a plan."""
+"""One file for each verb: its policy, and what it does in one run of one plan."""

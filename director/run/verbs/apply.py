@@ -1,145 +1,134 @@
-"""`director apply`: the required plans, then each step in order."""
+"""`director apply` and `director run`: each step in order."""
 
-import shlex
-from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
+from itertools import takewhile
 
-from director.run.console import Console, Options, problem_event
-from director.run.document import Document
-from director.run.inputs import Settler, values_so_far
-from director.run.requirements import Library, applies
-from director.run.session import EXIT_CODES, End, Session, Stop
-from director.run.steps.step import StepRun
-from director.run.usage import check_usage
+from director.plan.lint import apply_warnings
+from director.plan.model import Block, Role, Step
+from director.run.context import End, Site, Stop, Verb
+from director.run.deployment import Deployment
+from director.run.fleet import hosts_of, take_step
+from director.run.steps.active import ActiveStep
+from director.run.steps.blocks import run_block
+from director.run.steps.checks import clear_stale_rows
+from director.run.steps.edits import misdirected
+from director.run.steps.observing import turns_of_leaders
+from director.run.steps.step_zero import failure_of
 from director.run.verbs.dry_run import DryRun
-from director.run.verbs.preparation import keep_typed_inputs, prepare, require_sound_blocks
-from director.run.verbs.probe import probe
+from director.run.verbs.preparation import prepare
 from director.state import events as ev
+from director.state.ledger import id_list
+from director.state.model import Claim, Outcome, Status, Verdict
 
 
-def apply(paths: Sequence[Path], options: Options, console: Console) -> int:
-    library = Library()
-    named = [library.open(path) for path in paths]
-    check_usage(named, library.required_by(named), options)
-    applier = _Applier(library, options, console, named)
-    for document in named:
-        if code := applier.apply(document):
-            return code
-    return 0
-
-
-class _Applier:
-    def __init__(self, library: Library, options: Options, console: Console, named: list[Document]) -> None:
-        self._library, self._options, self._console, self._named = library, options, console, named
-        # The plans known to be in place, with their inputs.
-        self._met: dict[Document, dict[str, str]] = {}
-        self._applied: set[Document] = set()
-        self._handed: dict[Document, dict[str, str]] = {}
-
-    def apply(self, document: Document) -> int:
-        if document in self._applied:
-            return 0
-        options, console = self._options_for(document), self._console
-        with document.locked("apply", console, writing=not options.dry_run) as lock:
-            settler = Settler(document, "apply", options, console)
-            require_sound_blocks(document, settler.inputs)
-            conditions = {it.when.name for it in document.plan.requires if it.when}
-            shared = {
-                it.name
-                for other in self._library.requirements(document).values()
-                if other
-                for it in other.plan.inputs
-            }
-            # Questions come first, so that nobody waits through a download to be asked one.
-            inputs = settler.settle(later=shared - conditions)
-            body: Callable[[Session], End] = _take_steps
-            try:
-                settler.settle(self._meet_requirements(document, inputs.values))
-            except Stop as stop:
-                body = _stopped_by(stop)
-            code = Session(document, "apply", inputs, options, console, lock).run(body)
-        if not code:
-            self._applied.add(document)
-            self._met[document] = inputs.values
-        return code
-
-    def _options_for(self, document: Document) -> Options:
-        """Step ids and plain variables mean something only in the plans that the command names."""
-        options = replace(self._options, handed=self._handed.get(document, {}))
-        if document in self._named:
-            return options
-        sets = {it.name: options.sets[it.name] for it in document.plan.inputs if it.name in options.sets}
-        return replace(options, sets=sets, approve=frozenset(), confirm=frozenset(), redo=frozenset())
-
-    def _meet_requirements(self, document: Document, values: dict[str, str]) -> dict[str, str]:
-        """Returns the required plans' inputs; where two have one name, the first plan's."""
-        upstream: dict[str, str] = {}
-        for requirement, required in self._library.requirements(document).items():
-            if not applies(requirement, values):
-                continue
-            if required is None:
-                message = f"the required plan {requirement.file} is missing, so it can't be verified"
-                fix = "This plan's own requires blocks decide."
-                self._console.emit(
-                    problem_event(document.plan.source.warning(requirement.line, message, fix))
-                )
-                continue
-            if required not in self._met:
-                # The dependant has one value for a name, so the plans under it should agree on that one.
-                known = values_so_far(document, self._handed.get(document, {}) | upstream)
-                self._handed[required] = known | values
-                self._meet(document, requirement.line, required)
-            upstream = self._met[required] | upstream
-        return upstream
-
-    def _meet(self, document: Document, line: int, required: Document) -> None:
-        options, console = self._options_for(required), self._console
-        reason, inputs = probe(required, options, console)
-        if not reason:
-            self._meet_requirements(required, inputs.values)
-            self._met[required] = inputs.values
-            console.emit(ev.Note(f"{document.name} requires {required.name}, which is in place."))
-            return
-        console.emit(ev.Note(f"{document.name} requires {required.name}, but {reason}."))
-        if not (options.with_deps or required in self._named or self._offer(required)):
-            sets = [word for name, value in options.sets.items() for word in ("--set", f"{name}={value}")]
-            command = shlex.join(["director", "apply", required.name, *sets])
-            fix = f"Run `{command}` first, or add --with-deps."
-            problem = document.plan.source.error(line, f"{required.name} is required, but {reason}", fix)
-            raise Stop("failed", f"failed: requires {required.file.path.name}, but {reason}", problem)
-        if code := self.apply(required):
-            outcome = next(name for name, number in EXIT_CODES.items() if number == code)
-            raise Stop(outcome, f"{outcome} in {required.file.path.name}, which it requires")
-
-    def _offer(self, required: Document) -> bool:
-        if not self._console.interactive or self._options.dry_run:
-            return False
-        answer = self._console.ask(f"Apply {required.name} now? [y/N] ")
-        return (answer or "").strip().lower() in ("y", "yes")
-
-
-def _stopped_by(stop: Stop) -> Callable[[Session], End]:
-    def body(session: Session) -> End:
-        keep_typed_inputs(session)
-        raise stop
-
-    return body
-
-
-def _take_steps(session: Session) -> End:
-    prepare(session)
-    if session.options.dry_run:
-        dry_run = DryRun(session)
-        for step in session.plan.steps:
+def _take_steps(site: Site) -> End:
+    run, plan, options = site.run, site.run.plan, site.run.options
+    for warning in apply_warnings(plan, run.flow, run.deployment.sections):
+        site.report(warning)
+    chosen = _chosen(site)
+    starts_pass = run.verb.fresh and (options.restart or not run.state.in_pass)
+    prepare(site, chosen, checkpoint=starts_pass or not run.state.checkpoint)
+    for problem in misdirected(run, plan.teardown):
+        site.report(replace(problem, severity="warning"))
+    if starts_pass:
+        site.emit(ev.PassStarted([step.id for step in plan.all_steps]))
+    taken = set(chosen)
+    left_out = [step for step in plan.steps if step not in taken]
+    if left_out or options.limit:
+        site.emit(ev.LeftOut([step.id for step in left_out], hosts_left_out(site)))
+    if options.dry_run:
+        dry_run = DryRun(site)
+        for step in chosen:
             dry_run.take(step)
         return dry_run.end()
 
-    acted, filled = 0, set[str]()
-    for step in session.plan.steps:
-        run = StepRun(session, step)
-        acted += run.take()
-        filled.update(row.name for row in run.active.rows)
-    session.table.clear_all_but(filled)
-    summary = f"{acted} of {len(session.plan.steps)} steps acted" if acted else "nothing needed doing"
-    return End("done", summary, "live", verified=session.table.has_pass)
+    acted, filled, realized = 0, set[str](), dict(run.state.realized)
+    try:
+        for step in chosen:
+            done = take_step(site, step)
+            acted += done.acted
+            filled.update(done.rows)
+    finally:
+        if any(run.state.realized.get(name) != value for name, value in realized.items()):
+            clear_stale_rows(site)
+    summary = f"{acted} of {len(plan.steps)} steps acted" if acted else "nothing needed doing"
+    if not (left_out or options.limit):
+        run.table.clear_all_but(filled)
+        return End(Outcome.DONE, summary, Status.LIVE, verified=run.table.has_pass)
+    unchecked = [f"step {id_list([step.id for step in left_out])}"] * bool(left_out) + hosts_left_out(site)
+    summary += f"; not checked: {', '.join(unchecked)}" if unchecked else ""
+    unfinished = [step.id for step in plan.steps if not _has_finished(site, step, taken=step in taken)]
+    if unfinished:
+        return End(Outcome.DONE, f"{summary}; step {id_list(unfinished)} has yet to finish", Status.PARTIAL)
+    return End(Outcome.DONE, summary, Status.LIVE)
+
+
+def hosts_left_out(site: Site) -> list[str]:
+    limit, hosts = site.run.options.limit, dict[str, None]()
+    for step in site.run.plan.steps if limit else ():
+        try:
+            hosts |= dict.fromkeys(hosts_of(site, step))
+        except Stop:
+            continue
+    return [host for host in hosts if host and host not in limit]
+
+
+def _chosen(site: Site) -> list[Step]:
+    options, steps = site.run.options, site.run.plan.steps
+    start = next((index for index, step in enumerate(steps) if step.id == options.start), 0)
+    return [
+        s for s in steps[start:] if s.id not in options.skip and (not options.only or s.id in options.only)
+    ]
+
+
+def _has_finished(home: Site, step: Step, *, taken: bool) -> bool:
+    """By the record alone, wherever this run has not taken the step."""
+    limit = home.run.options.limit
+    try:
+        hosts = [host for host in hosts_of(home, step) if not taken or (host and limit and host not in limit)]
+        return all(_is_settled(ActiveStep(home.on(host), step)) for host in hosts)
+    except Stop:
+        return False
+
+
+def _is_settled(active: ActiveStep) -> bool:
+    site, step = active.site, active.step
+    record, turns = site.record(step), turns_of_leaders(active)
+    idle = bool(step.follows) and not record.acted
+    unchanged = record.finished and record.fingerprint == active.fingerprint(active.actions)
+    done = not (active.actions or active.manual) or unchanged or idle or record.claim == Claim.FOUND
+    rows = (site.run.table.get(row.name, site.host) for row in active.rows)
+    checked = all(row and row.result == Verdict.PASS for row in rows)
+    return done and checked and not record.due and turns in ("", record.answered)
+
+
+def _check_preconditions(site: Site) -> End:
+    """The `requires` blocks that open step 0 and read no input, so that nobody answers questions in vain."""
+    run, step = site.run, site.run.plan.variables
+    assert step
+    site.shell.start()
+    site.shell.assign(run.inputs.values, export=True)
+    site.start(step)
+    active = ActiveStep(
+        site, replace(step, blocks=preconditions(site.run.deployment), records=(), marks=(), prose=())
+    )
+    for block in active.blocks:
+        if failure := run_block(active, block).failure:
+            raise failure_of(site, step, block, failure)
+    return End(Outcome.UNCHECKED, "")
+
+
+def preconditions(deployment: Deployment) -> tuple[Block, ...]:
+    blocks = deployment.plan.variables.blocks if deployment.plan.variables else ()
+    opening = takewhile(lambda block: block.role is not Role.ACTION, blocks)
+    return tuple(
+        block
+        for block in opening
+        if block.role is Role.REQUIRES
+        and not (block.tty or deployment.flow.of(block).reads & deployment.flow.given)
+    )
+
+
+APPLY = Verb("apply", _take_steps, Status.APPLYING, applies=True)
+RUN = replace(APPLY, name="run", fresh=True)
+PRECONDITIONS = replace(APPLY, body=_check_preconditions)

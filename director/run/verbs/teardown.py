@@ -1,118 +1,164 @@
 """`director teardown`: removing what a plan made, and nothing that it found."""
 
 import os
-from collections.abc import Sequence
-from pathlib import Path
+from contextlib import suppress
 
-from director.plan.diagnostics import Diagnostic, Refusal
-from director.plan.model import Block, Role, Step
-from director.run.console import Console, Options, problem_event
-from director.run.document import Document
-from director.run.input_change import InputChange
-from director.run.inputs import Settler
-from director.run.requirements import Library, requires
-from director.run.session import End, Session
-from director.run.steps.people import pass_gate
-from director.run.steps.step import StepRun
-from director.run.steps.step_zero import restore_values, run_step_zero
-from director.run.usage import check_usage
-from director.run.verbs.dry_run import DryRun
-from director.run.verbs.preparation import require_sound_blocks
+from director.plan.inline import Marker
+from director.plan.model import Step
+from director.run.context import End, Site, Stop, Verb
+from director.run.fleet import Fleet
+from director.run.gates import awaiting_approval
+from director.run.ports import UNSURE_GATE
+from director.run.steps import leftovers
+from director.run.steps.active import ActiveStep
+from director.run.steps.blocks import Lost, run_block
+from director.run.steps.files import read_file
+from director.run.verbs.preparation import collect_receipts, load_variables
+from director.run.verbs.removal import Removal
 from director.state import events as ev
-from director.state.model import BLANK
+from director.state.model import BLANK, Claim, Outcome, Status, StepRecord, key_of, split_key
 
 
-def teardown(paths: Sequence[Path], options: Options, console: Console) -> int:
-    library = Library()
-    waiting = list(dict.fromkeys(library.open(path) for path in paths))
-    check_usage(waiting, [], options)
-    for document in waiting:
-        if not document.plan.teardown:
-            fix = "Add `## Teardown`, or remove what it made by hand and run `director reset --force`."
-            raise Refusal(Diagnostic("the plan has no Teardown section", fix, document.name))
-    done: list[Document] = []
-    while waiting:
-        free = (it for it in waiting if not any(requires(other, it) for other in waiting if other is not it))
-        document = next(free, waiting[0])
-        waiting.remove(document)
-        if not options.force:
-            _refuse_if_required(document, library, done, console)
-        with document.locked("teardown", console, writing=not options.dry_run) as lock:
-            inputs = Settler(document, "teardown", options, console).settle()
-            require_sound_blocks(document, inputs)
-            if code := Session(document, "teardown", inputs, options, console, lock).run(_tear_down):
-                return code
-        done.append(document)
-    return 0
+def _tear_down(site: Site) -> End:
+    run, plan, state = site.run, site.run.plan, site.run.state
+    head, guarded = plan.teardown[0], any(part.undoes for part in plan.teardown)
+    if state.foreign and guarded and not run.options.force:
+        fix = f"Nothing records which steps made what. To run every undo: {run.command('--force')}."
+        raise run.wait(head, head.line, "--force, since another tool applied this plan", fix)
+    if not (guarded or state.up or run.options.force):
+        fix = f"{run.command('--force')} would run its Teardown anyway"
+        return End(Outcome.UNCHECKED, f"it is not up, so nothing was run; {fix}")
 
-
-def _refuse_if_required(document: Document, library: Library, done: list[Document], console: Console) -> None:
-    mention = document.file.path.name.encode()
-    for path in sorted(Path(document.name).parent.glob("*.md")):
-        try:
-            if not path.is_file() or mention not in (text := path.read_bytes()) or b"status:" not in text:
-                continue
-            other = library.open(path)
-        except (OSError, Refusal) as error:
-            message = f"this plan can't be read ({error}), so it may be up and require {document.name}"
-            console.emit(problem_event(Diagnostic(message, "", str(path), severity="warning")))
-            continue
-        if other is not document and other not in done and other.file.state.up and requires(other, document):
-            message = f"{other.name} is up, and requires this plan"
-            fix = f"Run `director teardown {other.name}` first, or add --force."
-            raise Refusal(Diagnostic(message, fix, document.name), exit_code=1)
-
-
-def _tear_down(session: Session) -> End:
-    plan, state, options = session.plan, session.state, session.options
-    head = plan.teardown[0]
-    if state.foreign and not options.force and any(step.undoes for step in plan.teardown):
-        fix = f"Nothing records which steps made what. To run every undo: {session.command('--force')}."
-        raise session.wait(head, head.line, "--force, since another tool applied this plan", fix)
-
-    run_step_zero(session)
-    change = InputChange(session)
-    restore_values(session, change.stale)
-    session.step_id = head.id
-    made = {step.id for step in plan.steps if state.foreign or state.step(step.id).acted} - {
-        *change.abandoned
-    }
-    due = dict.fromkeys(step for step in plan.teardown if not step.undoes or made.intersection(step.undoes))
+    zero, change = load_variables(site)
+    run.progress.step = head.id
+    collect_receipts(site)
+    change.compare()
+    zero.restore(change.stale)
+    steps = {step.id: step for step in plan.steps}
+    held = {key_of(name, host): record for name, host, record in state.records() if name in steps}
+    if state.foreign:
+        held |= dict.fromkeys(steps, StepRecord(claim=Claim.MADE))
+    removal = Removal(site, plan.teardown, held, lambda _: True)
+    removal.choose(change.abandoned)
     change.pass_gate()
-    if not options.dry_run:
-        actions = [block for step in due for block in _likely_actions(session, step)]
-        text = f"Teardown is a gate.{_other_host(session)} It will run{':' if actions else ' no action.'}"
-        pass_gate(session, head, text, actions)
-    session.begin("tearing-down")
+    removal.pass_gates(f"Teardown is a gate.{_other_host(site)}")
+    if not guarded:
+        _doubt_found_steps(site, removal, held)
+    run.begin()
     change.commit()
 
-    dry_run = DryRun(session)
-    for step in plan.teardown:
-        if step not in due:
-            session.emit(ev.StepStarted(step.id, step.title))
-            session.emit(ev.StepSkipped(step.id, f"step {', '.join(step.undoes)} made nothing"))
-        elif step is head and not step.blocks and len(plan.teardown) > 1:
-            continue
-        elif options.dry_run:
-            dry_run.take(step)
-        else:
-            StepRun(session, step).take()
-            for undone in step.undoes:
-                if undone in made and session.flow.undos[undone][-1] is step:
-                    session.emit(ev.StepUndone(undone))
-    return dry_run.end() if options.dry_run else End("done", "torn down", "gone")
+    # What each claim was about, for naming the thing if its undo leaves it there.
+    described = {
+        key: leftovers.describing(site.on(split_key(key)[1]), steps[split_key(key)[0]]) for key in held
+    }
+    if end := removal.take(lambda key: run.log.emit(ev.StepUndone(split_key(key)[0]), split_key(key)[1])):
+        return end
+    removal.name_spared()
+    _look_again(site, described, guarded=guarded)
+    for entry in state.left_behind:
+        site.emit(ev.Note(f"Left behind: {entry}"))
+    if run.options.limit:
+        left = sorted({host for _, host, record in state.records() if record.owns} - run.options.limit - {""})
+        site.emit(ev.LeftOut([], left))
+        rest = f"; not checked: {', '.join(left)}" if left else "; a teardown without --limit finishes it"
+        return End(Outcome.DONE, f"torn down on {', '.join(sorted(run.options.limit))}{rest}", Status.PARTIAL)
+    return End(Outcome.DONE, "torn down", Status.GONE)
 
 
-def _likely_actions(session: Session, step: Step) -> list[Block]:
-    """A branch on a variable that an earlier part will set can't be decided yet, so it is shown."""
-    values = session.shell.values
-    actions = (block for block in step.blocks if block.role is Role.ACTION)
-    return [it for it in actions if all(values.get(name, value) == value for name, value, _ in it.branch)]
+def _doubt_found_steps(site: Site, removal: Removal, held: dict[str, StepRecord]) -> None:
+    """A Teardown that doesn't say what it undoes may remove what a 🟢 step found."""
+    run, head = site.run, site.run.plan.teardown[0]
+    creating = {step.id for step in run.plan.steps if _creates(step)}
+    found = [key for key, record in held.items() if record.once_found and split_key(key)[0] in creating]
+    if not found or run.options.dry_run:
+        return
+    reason = f"step {', '.join(found)} found its thing already there, and no heading says what it `undoes`"
+    how = removal.ask_unsure([f"• {reason}"])
+    if how is None:
+        raise awaiting_approval(site, head, UNSURE_GATE, also=head.id)
+    if how == "--yes":
+        fix = "Put `(undoes §N)` in its headings, and it removes only what the plan made."
+        site.warn(head.line, f"--yes runs this Teardown, though it is unsure: {reason}", fix)
 
 
-def _other_host(session: Session) -> str:
-    applies = [row for row in session.state.ledger if row.verb == "apply" and row.acted != BLANK]
+def _creates(step: Step) -> bool:
+    return any(marker is Marker.CREATES for marker, _ in step.marks)
+
+
+def _look_again(home: Site, described: dict[str, dict[str, str]], *, guarded: bool) -> None:
+    """Ask each undone step's observe block once more, and those of the steps that left something earlier."""
+    run, hosts = home.run, dict[str, list[str]]()
+    steps = {step.id: step for step in run.plan.steps}
+    for name, host, record in run.state.records():
+        if name in steps and (record.undone or (not guarded and record.owns and _creates(steps[name]))):
+            hosts.setdefault(name, []).append(host)
+    earlier = {
+        (entry.title, entry.host) for entry in run.state.left_behind if entry.why == leftovers.STILL_THERE
+    }
+    for step in run.plan.steps:
+        undone = hosts.get(step.id, [])
+        again = [host for title, host in sorted(earlier) if title == step.title and host not in undone]
+
+        def look(site: Site, step: Step = step, undone: list[str] = undone) -> None:
+            if site.host in undone:
+                _look_at_undone(site, step, described.get(site.key(step.id), {}))
+            _look_at_leftovers(site, step)
+
+        if undone or again:
+            fleet = Fleet(home, step, undone + again)
+            fleet.each(fleet.sites, look)
+
+
+def _look_at_undone(site: Site, step: Step, values: dict[str, str]) -> None:
+    try:
+        there = _is_there(site, step)
+    except Lost as stop:
+        leftovers.leave_behind(site, step, f"it couldn't be observed after its undo: {stop.reason}", values)
+        return
+    if there:
+        leftovers.leave_behind(site, step, leftovers.STILL_THERE, values)
+    elif there is not None:
+        leftovers.drop_gone(site, step)
+
+
+def _look_at_leftovers(site: Site, step: Step) -> None:
+    """An observe block that found a thing with certain values can be asked with them again."""
+    run = site.run
+    for entry in leftovers.entries_of(site, step):
+        if entry.why == leftovers.STILL_THERE and not site.record(step).undone:
+            recorded = {
+                name: run.vault.read(text) for name, text in entry.values.items() if name in run.flow.recorded
+            }
+            site.shell.assign({run.flow.recorded[name]: value or "" for name, value in recorded.items()})
+            with suppress(Lost):
+                if leftovers.is_current(site, entry) and _is_there(site, step) is False:
+                    leftovers.drop(site, entry)
+
+
+def _is_there(site: Site, step: Step) -> bool | None:
+    """None if the step has no way to tell, as when its undo removed the command that it would ask."""
+    try:
+        active = ActiveStep(site, step)
+        observes = [block for block in active.observes if active.holds(block.branch) and not block.tty]
+        for block in observes:
+            result = run_block(active, block, quiet=True)
+            if result.failure:
+                return None if result.broken or (result.shell and result.shell.missing) else False
+        if observes or not active.writes:
+            return bool(observes) or None
+        return any(read_file(site, step, block).text is not None for block in active.writes)
+    except Lost:
+        raise
+    except Stop:
+        return None
+
+
+def _other_host(site: Site) -> str:
+    applies = [row for row in site.run.state.ledger if row.verb in ("apply", "run") and row.acted != BLANK]
     there, here = applies[-1].who.rpartition("@")[2] if applies else "", os.uname().nodename
     return (
         f" The plan was applied on another host, {there}; this is {here}." if there not in ("", here) else ""
     )
+
+
+TEARDOWN = Verb("teardown", _tear_down, Status.TEARING_DOWN, removes=True)

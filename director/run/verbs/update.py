@@ -1,46 +1,36 @@
-"""`director update`: the Update section, then the plan's verify blocks."""
+"""`director update`: the Update section, then the plan's checks."""
 
-from director.plan.diagnostics import Diagnostic, Refusal
-from director.plan.model import Role
-from director.run.console import Console, Options
-from director.run.document import Document
-from director.run.inputs import Settler
-from director.run.session import End, Session
-from director.run.steps.step import StepRun
-from director.run.usage import check_usage
+from director.run.context import End, Site, Verb
+from director.run.fleet import recheck_step, take_step
+from director.run.verbs.apply import hosts_left_out
 from director.run.verbs.dry_run import DryRun
-from director.run.verbs.preparation import prepare, require_sound_blocks
-from director.state.model import UPDATE_OF_LIVE
+from director.run.verbs.preparation import prepare
+from director.run.verbs.verify import is_checked
+from director.state import events as ev
+from director.state.model import Outcome, Status
 
 
-def update(document: Document, options: Options, console: Console) -> int:
-    if not document.plan.update:
-        fix = f"Add `## Update`, or run `director apply {document.name}`, which redoes what has changed."
-        raise Refusal(Diagnostic("the plan has no Update section", fix, document.name))
-    check_usage([document], [], options)
-    with document.locked("update", console, writing=not options.dry_run) as lock:
-        if not document.file.state.up:
-            message = f"the plan is {document.file.state.status}, so there is nothing to update"
-            raise Refusal(Diagnostic(message, f"Run `director apply {document.name}`.", document.name))
-        inputs = Settler(document, "update", options, console).settle()
-        require_sound_blocks(document, inputs)
-        return Session(document, "update", inputs, options, console, lock).run(_update)
-
-
-def _update(session: Session) -> End:
-    section, state = session.plan.update, session.state
+def _update(site: Site) -> End:
+    run, section, state = site.run, site.run.plan.update, site.run.state
     assert section
     # Passing checks don't finish an apply that stopped part of the way.
-    was_whole = state.status in ("live", "drifted") or state.foreign or UPDATE_OF_LIVE in (state.steps or {})
-    prepare(session)
-    if session.options.dry_run:
-        dry_run = DryRun(session)
+    was_whole = state.whole or state.foreign or state.updating
+    prepare(site, [section])
+    if left_out := hosts_left_out(site):
+        site.emit(ev.LeftOut([], left_out))
+    if run.options.dry_run:
+        dry_run = DryRun(site)
         dry_run.take(section)
         return dry_run.end()
-    StepRun(session, section).take()
-    for step in session.plan.steps:
-        if any(block.role is Role.VERIFY for block in step.blocks):
-            StepRun(session, step).recheck()
-    verified = session.table.has_pass
-    summary = "updated, and every check passed" if verified else "updated; there was nothing to check"
-    return End("done", summary, "live" if was_whole else session.started.status, verified)
+    take_step(site, section)
+    for step in filter(is_checked, run.plan.steps):
+        recheck_step(site, step)
+    verified = run.table.has_pass and not left_out
+    checked = (
+        "updated, and every check passed" if run.table.has_pass else "updated; there was nothing to check"
+    )
+    summary = f"{checked}; not checked: {', '.join(left_out)}" if left_out else checked
+    return End(Outcome.DONE, summary, Status.LIVE if was_whole else run.started.status, verified)
+
+
+UPDATE = Verb("update", _update, Status.APPLYING)

@@ -1,101 +1,161 @@
-"""`director verify`: every check once, and no action."""
+"""`director verify`: every check once, and no action. A required plan is probed the same way."""
 
-from director.plan.diagnostics import Diagnostic, Refusal
-from director.plan.model import Role, Step
-from director.run.console import Console, Options
-from director.run.document import Document
-from director.run.inputs import Settler
-from director.run.session import End, Session, Stop
-from director.run.steps.active import ActiveStep, Unset
-from director.run.steps.checks import Checks
-from director.run.steps.step_zero import restore_values, run_step_zero
-from director.run.usage import check_usage
-from director.run.verbs.preparation import require_sound_blocks
+from contextlib import suppress
+
+from director.plan.inline import Marker
+from director.plan.model import Plan, Role, Step
+from director.run.context import End, Site, Stop, Verb
+from director.run.fleet import Fleet, hosts_of
+from director.run.steps.active import ActiveStep
+from director.run.steps.blocks import Lost, run_block
+from director.run.steps.checks import Checks, clear_stale_rows
+from director.run.verbs.apply import hosts_left_out
+from director.run.verbs.preparation import load_variables
 from director.state import events as ev
+from director.state.model import Outcome, Status, Verdict
+
+NOTHING_TO_CHECK = "there is nothing to check"
+
+_PASSED, _UNCONFIRMED, _NOT_RUN, _FAILED = _RESULTS = "passed", "unconfirmed", "not run", "failed"
+# The plan's last run stopped part of the way.
+_UNFINISHED = (Status.APPLYING, Status.WAITING, Status.FAILED, Status.PARTIAL, Status.ROLLING_BACK)
 
 
-def verify(document: Document, options: Options, console: Console) -> int:
-    check_usage([document], [], options)
-    for question in document.plan.inputs:
-        if question.name in options.sets:
-            message = (
-                f"--set {question.name}: verify checks the plan with the inputs that it was applied with"
-            )
-            raise Refusal(Diagnostic(message, "Change an input with `director apply`.", document.name))
-    if not has_checks(document):
-        console.emit(ev.Note(f"{document.name} has no verify block, so there is nothing to check."))
-        return 0
-    with document.locked("verify", console) as lock:
-        inputs = Settler(document, "verify", options, console).settle()
-        require_sound_blocks(document, inputs)
-        return Session(document, "verify", inputs, options, console, lock).run(check_everything)
+def is_checked(step: Step) -> bool:
+    return any(block.role is Role.VERIFY or block.write for block in step.blocks)
 
 
-def has_checks(document: Document) -> bool:
-    return any(block.role is Role.VERIFY and step.id[0].isdigit() for step, block in document.plan.blocks())
+def has_checks(plan: Plan) -> bool:
+    return any(is_checked(step) for step in (plan.variables, *plan.steps) if step)
 
 
-def check_everything(session: Session) -> End:
+def _verify(site: Site) -> End:
+    end, status = _check_everything(site), site.run.started.status
+    if end.outcome in (Outcome.DONE, Outcome.UNCHECKED) and status in (*_UNFINISHED, Status.TEARING_DOWN):
+        outcome = Outcome.WAITING if status == Status.WAITING else Outcome.FAILED
+        return End(outcome, "no check fails, but the plan's last run never finished")
+    return end
+
+
+def _probe(site: Site) -> End:
+    """A plan is in place if its checks pass, and nothing that it must make or do is still to come."""
+    end = _check_everything(site)
+    if end.outcome not in (Outcome.DONE, Outcome.UNCHECKED):
+        return end
+    if end.outcome is Outcome.UNCHECKED and site.run.started.status != Status.LIVE:
+        return End(Outcome.UNCHECKED, f"its status is {site.run.started.status}")
+    for step in () if site.run.state.foreign else site.run.plan.steps:
+        if not _is_in_place(site, step):
+            return End(Outcome.UNCHECKED, f"its step {step.id} has yet to finish")
+    return end._replace(outcome=Outcome.DONE, verified=end.verified and site.run.state.whole)
+
+
+def _is_in_place(home: Site, step: Step) -> bool:
+    if not any(marker in (Marker.CREATES, Marker.GATE) for marker, _ in step.marks):
+        return True
+    with suppress(Stop):
+        for active in (ActiveStep(home.on(host), step) for host in hosts_of(home, step)):
+            # Its verify blocks, if it has any, have just passed.
+            shown = active.verifies or (active.writes and active.writes == active.actions)
+            if active.lasting and active.actions and not (shown or active.site.record(step).finished):
+                observes = [block for block in active.observes if active.holds(block.branch)]
+                if not observes or any(run_block(active, block, quiet=True).failure for block in observes):
+                    return False
+        return True
+    return False
+
+
+def _check_everything(site: Site) -> End:
+    run = site.run
+    zero, _ = load_variables(site)
+    clear_stale_rows(site)
     # The steps, by what came of their checks.
-    found: dict[str, list[str]] = {"passed": [], "failed": [], "not run": [], "unconfirmed": []}
-    failures = run_step_zero(session)
-    restore_values(session)
-    for stop in failures:
-        _report(session, stop)
-        found["failed"] = ["0"]
-    for step in session.plan.steps:
-        if any(block.role is Role.VERIFY for block in step.blocks) and (result := _check(session, step)):
-            found[result].append(step.id)
+    found: dict[str, list[str]] = {result: [] for result in _RESULTS}
+    for stop in zero.failures:
+        site.report(stop.problem)
+        found[_FAILED] = ["0"]
+    for step in filter(is_checked, run.plan.steps):
+        for result, hosts in _check(site, step).items():
+            found[result].append(f"{step.id} on {', '.join(hosts)}" if any(hosts) else step.id)
 
-    status = session.started.status
-    movable = status in ("live", "drifted")
-    if found["failed"]:
-        summary = f"checks failed at step {', '.join(found['failed'])}"
-        return End("drifted" if movable else "failed", summary, "drifted" if movable else status)
-    if found["not run"]:
-        return End("failed", f"checks couldn't be run at step {', '.join(found['not run'])}")
-    if found["unconfirmed"]:
-        return End("waiting", f"a person has yet to confirm step {', '.join(found['unconfirmed'])}")
-    if not (found["passed"] or session.table.has_pass):
-        return End("unchecked", "there is nothing to check")
+    status, whole = run.started.status, run.state.whole
+    if found[_FAILED]:
+        summary = f"checks failed at step {', '.join(found[_FAILED])}"
+        return End(Outcome.DRIFTED, summary, Status.DRIFTED) if whole else End(Outcome.FAILED, summary)
+    if found[_NOT_RUN]:
+        return End(Outcome.FAILED, f"checks couldn't be run at step {', '.join(found[_NOT_RUN])}")
+    if found[_UNCONFIRMED]:
+        return End(Outcome.WAITING, f"step {', '.join(found[_UNCONFIRMED])} has yet to be confirmed")
+    if not (found[_PASSED] or run.table.has_pass):
+        return End(Outcome.UNCHECKED, NOTHING_TO_CHECK)
     # An action's Expected is a check too, which only an apply can run again.
-    for row in session.state.checks if not movable else ():
-        if row.result in ("FAIL", "MANUAL"):
-            outcome = "failed" if row.result == "FAIL" else "waiting"
+    for row in run.state.checks if not whole else ():
+        if row.result in (Verdict.FAIL, Verdict.MANUAL):
+            outcome = Outcome.FAILED if row.result == Verdict.FAIL else Outcome.WAITING
             return End(outcome, f"its verify blocks pass, but `{row.name}` is still {row.result}")
-    return End("done", "every check passed", "live" if movable else status, verified=True)
+    if left_out := hosts_left_out(site):
+        site.emit(ev.Note(f"--limit left out {', '.join(left_out)}: they weren't checked."))
+        return End(Outcome.DONE, f"the checks that ran passed; not checked: {', '.join(left_out)}", status)
+    return End(Outcome.DONE, "every check passed", Status.LIVE if whole else status, verified=True)
 
 
-def _check(session: Session, step: Step) -> str | None:
-    session.step_id = step.id
-    try:
-        active = ActiveStep(session, step)
-    except Unset as stop:
-        _report(session, stop)
-        return "not run"
-    if not active.verifies:
-        return None
-    session.emit(ev.StepStarted(step.id, step.title))
-    checks = Checks(session, active)
-    for block in active.verifies:
+def _check(home: Site, step: Step) -> dict[str, list[str]]:
+    """The step's hosts, by what came of their checks."""
+    results: dict[Site, str] = {}
+    problems: dict[Site, list[Stop]] = {}
+
+    def check(site: Site) -> None:
+        problems[site] = []
         try:
-            if active.holds(block.branch) and (failure := checks.verify(block, patient=False).failure):
-                fix = f"`director apply {session.document.name}` repairs what it can."
-                _report(session, session.failure(step, block.line, f"its check: {failure}", fix))
+            active = ActiveStep(site, step)
         except Stop as stop:
-            _report(session, stop)
-            checks.not_run[block] = session.masker.mask(stop.summary.partition(": ")[2] or stop.summary)
-    checks.write_rows(complete=True)
-    if any(outcome.failure for outcome in checks.outcomes.values()):
-        return "failed"
+            results[site], problems[site] = _NOT_RUN, [stop]
+            return
+        if active.verifies or active.writes:
+            checks = fleet.checks[site] = Checks(active)
+            results[site] = _run_checks(active, checks, problems[site])
+
+    try:
+        fleet = Fleet(home, step)
+    except Stop as stop:
+        home.report(stop.problem)
+        return {_NOT_RUN: [""]}
+    with suppress(Stop):
+        if not step.hosts and not ((active := ActiveStep(home, step)).verifies or active.writes):
+            return {}
+    home.start(step)
+    with fleet:
+        fleet.each(fleet.sites, check)
+    by_result: dict[str, list[str]] = {}
+    for site in fleet.sites:
+        for found in problems[site]:
+            site.report(found.problem)
+        if site in results:
+            by_result.setdefault(results[site], []).append(site.host)
+    return by_result
+
+
+def _run_checks(active: ActiveStep, checks: Checks, problems: list[Stop]) -> str:
+    run, step = active.site.run, active.step
+    for block in (*active.writes, *active.verifies):
+        try:
+            if active.holds(block.branch) and (result := checks.verify(block)).failure:
+                fix = f"{result.diff}\n{run.command(verb='apply')} repairs what it can.".lstrip()
+                problems.append(run.failure(step, block.line, f"its check: {result.failure}", fix))
+        except Stop as stop:
+            problems.append(stop)
+            checks.not_run[block] = stop.reason
+            if isinstance(stop, Lost):
+                checks.unknown = stop.reason
+                break
+    checks.complete = True
+    if any(result.failure for result in checks.results.values()):
+        return _FAILED
     if checks.not_run:
-        return "not run"
-    needs_person = any(block.needs_person for block in checks.outcomes) or any(
-        it.needs_person for it in active.rows
-    )
-    return "unconfirmed" if needs_person and not checks.confirmed else "passed"
+        return _NOT_RUN
+    asks = any(block.needs_person for block in checks.results) or any(row.needs_person for row in active.rows)
+    return _UNCONFIRMED if asks and not checks.confirmed else _PASSED
 
 
-def _report(session: Session, stop: Stop) -> None:
-    if stop.problem:
-        session.report(stop.problem)
+VERIFY = Verb("verify", _verify)
+PROBE = Verb("verify", _probe)

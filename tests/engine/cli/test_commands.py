@@ -52,7 +52,9 @@ def test_json_runs_print_one_event_a_line_and_nothing_else(write):
         "run_ended",
         "failed",
     )
-    assert {"plan": "plan.md", "event": "output", "step": "1", "text": "plain text\n", "raw": False} in events
+    named = {"plan": "plan.md", "host": None}
+    assert named | {"event": "output", "step": "1", "text": "plain text\n", "raw": False} in events
+    assert all(event.items() >= named.items() for event in events)
     (refused,) = plan.apply("--json", "--set", "X=1", code=2).json_lines()
     assert "no such input" in refused["problems"][0]["message"]
 

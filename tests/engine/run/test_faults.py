@@ -232,7 +232,7 @@ def test_a_step_that_prints_binary_data(write, box):
 
 
 def test_a_closed_pipe_does_not_stop_the_run(write, box):
-    plan = write("## 1. A", sh("seq 100000"), "## 2. B", sh("echo b >>did"))
+    plan = write("## 1. A", sh("seq 100000"), "## 2. B 🟡", sh("echo b >>did"))
     reader, writer = os.pipe()
     os.close(reader)
     for command in ("apply", "log"):

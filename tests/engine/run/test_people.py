@@ -20,9 +20,11 @@ def test_a_gate_shows_the_values_and_functions_behind_its_commands(write):
 
 def test_a_gate_on_a_terminal_takes_only_go(write):
     plan = write(*GATED)
-    for answer, code, did in [("yes", 3, []), ("go", 0, ["spent"])]:
+    for answer, code, did in [("no", 3, []), ("go", 0, ["spent"])]:
         terminal = plan.terminal("apply")
         terminal.expect("(?s)echo spent.*Type go")
+        terminal.sendline("yes")
+        terminal.expect("That was neither. Type go")
         terminal.sendline(answer)
         assert (exit_code(terminal), plan.did) == (code, did)
     assert plan.state.ledger[-1].approvals == "approved 1 (at the terminal)"

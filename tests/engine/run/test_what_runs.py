@@ -21,7 +21,7 @@ def test_the_notes_example_applies_verifies_and_tears_down(write, box):
     state = plan.state
     assert (state.status, state.realized, state.steps, set(plan.results.values())) == ("gone", {}, {}, {"—"})
     assert state.resolved_inputs == {"notes_dir": "notes", "backup": "on"}
-    assert [row[2:] for row in state.ledger] == [
+    assert [row[2:6] for row in state.ledger] == [
         ("apply", "1, 2", "approved 2 (--yes)", "live"),
         ("verify", "—", "—", "drifted: checks failed at step 2"),
         ("apply", "2", "approved 2 (--approve)", "live"),

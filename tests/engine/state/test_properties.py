@@ -1,9 +1,9 @@
 import contextlib
 
-import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
+from ruamel.yaml import YAML
 
 from director.plan.diagnostics import Refusal
 from director.plan.lint import warnings
@@ -123,7 +123,7 @@ def test_any_observed_text_stays_text_inside_live_state(parts, runs):
         assert again.state == fold.state
         tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(data.decode())
         block = next(token.content for token in tokens if token.info in ("yaml", "yml"))
-        assert yaml.safe_load(block)["realized"][name] == value
+        assert YAML(typ="safe").load(block)["realized"][name] == value
         cells = [token.children for token in tokens if token.type == "inline"]
         assert [("text", tidy(observed))] in [[(it.type, it.content) for it in cell] for cell in cells]
 

@@ -35,15 +35,14 @@ def test_format_1_fingerprints_still_mean_unchanged(plan, box):
     """A different fingerprint would make every finished step act again after an upgrade."""
     stored = plan.state.steps
     plan.apply("--yes")
-    assert plan.state.step("1") == stored["1"]
-    assert plan.state.step("2") == stored["2"]
+    assert [plan.state.step(step).fingerprint for step in "12"] == [stored[step].fingerprint for step in "12"]
 
 
 def test_a_newer_format_is_refused(plan, box):
     journal = next(box.cwd.glob(".director/*.runs/*"))
-    journal.write_text(journal.read_text().replace('"format": 1', '"format": 2'))
+    journal.write_text(journal.read_text().replace('"format": 1', '"format": 3'))
     assert "Upgrade Director" in plan.log(code=2).stderr
-    plan.edit("format: 1", "format: 2")
+    plan.edit("format: 1", "format: 3")
     before = plan.text
-    assert "Live State is in format 2" in plan.apply("--yes", code=2).stderr
+    assert "Live State is in format 3" in plan.apply("--yes", code=2).stderr
     assert plan.text == before

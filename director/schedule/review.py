@@ -11,21 +11,26 @@ from director.plan.parse import parse
 from director.plan.rows import rows_of
 from director.plan.sections import Section, read_sections
 from director.plan.source import Source
-from director.run.bash.syntax import check_blocks
-from director.run.requirements import Library
+from director.run.verbs.preparation import unmatched_watches, unsound_blocks
+from director.schedule.graph import PlanGraph
 from director.state.cells import row_name
+from director.state.instance import is_instance, open_record, plan_of
 from director.state.model import RowIndex
 from director.state.section import StateSection
 
 
-def review(path: Path) -> list[Diagnostic]:
+def review(path: Path, env: str = "") -> list[Diagnostic]:
+    """An environment's record stands for its plan."""
     try:
+        if env or is_instance(path):
+            path = plan_of(open_record(path, env)) or path
         source = Source.read(path)
         sections = read_sections(source)
         plan, flow, problems = parse(source, sections)
     except Refusal as refusal:
         return list(refusal.diagnostics)
-    problems += check_blocks(plan, {question.name for question in plan.inputs})
+    problems += unsound_blocks(plan, (), rollback=True)
+    problems += unmatched_watches(plan, str(path.resolve().parent))
     problems += warnings(plan, flow, sections)
     problems += _live_state(plan, sections)
     problems += _requirements(path, plan)
@@ -42,8 +47,8 @@ def _live_state(plan: Plan, sections: list[Section]) -> list[Diagnostic]:
     for step in plan.all_steps:
         # Which checks a row has depends on the branch, so each is tried alone, and then all together.
         for branch in {None, *(block.branch for block in step.blocks)}:
-            blocks = [it for it in step.blocks if branch is None or it.branch in ((), branch)]
-            records = [it for it in step.records if branch is None or it.branch in ((), branch)]
+            blocks = [block for block in step.blocks if branch is None or block.branch in ((), branch)]
+            records = [record for record in step.records if branch is None or record.branch in ((), branch)]
             rows = rows_of(step, blocks, records)
             filled |= {index.find(row_name(row.name)) for row in rows if row.checks or row.needs_person}
     fix = "Name it after a check, in a `→ Live State:` paragraph, or remove the row."
@@ -55,16 +60,17 @@ def _live_state(plan: Plan, sections: list[Section]) -> list[Diagnostic]:
 
 
 def _requirements(path: Path, plan: Plan) -> list[Diagnostic]:
-    library, problems = Library(), []
+    graph, problems = PlanGraph(), []
     # A plan that is itself broken has been reported already.
     with suppress(Refusal):
-        document = library.open(path)
+        deployment = graph.open(path)
         for requirement in plan.requires:
-            if not os.path.lexists(document.required_path(requirement)):
+            if not os.path.lexists(deployment.required_path(requirement)):
                 message = f"the required plan {requirement.file} is missing"
                 problems.append(plan.source.warning(requirement.line, message, "Put it beside this plan."))
         try:
-            library.required_by([document])
+            graph.required_by([deployment])
+            problems += graph.missing_values(deployment)
         except Refusal as refusal:
             problems += refusal.diagnostics
     return problems

@@ -1,1 +1,0 @@
-"""Running blocks in bash."""

@@ -1,0 +1,197 @@
+"""Taking a step wherever it runs: on this machine, or on each of its hosts."""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from director.plan.inline import Marker, markers_in
+from director.plan.model import Step
+from director.plan.template import fill, variables_in
+from director.run.context import Site, Stop
+from director.run.gates import Preview, pass_gate
+from director.run.steps.active import ActiveStep, Unset, missing
+from director.run.steps.blocks import Lost
+from director.run.steps.checks import Checks
+from director.run.steps.decision import Act
+from director.run.steps.fingerprints import digest, watched_contents
+from director.run.steps.flight import collect
+from director.run.steps.step import StepRun
+from director.state import events as ev
+from director.state.model import Outcome
+
+# What ssh takes as a destination: NAME, user@NAME, an address, or ssh://NAME:PORT.
+_HOST = re.compile(r"[\w\[][\w.@:%/\[\]-]*")
+
+
+class Taken(NamedTuple):
+    # Whether the step acted anywhere, or in a dry run would.
+    acted: bool
+    rows: list[str]
+
+
+def hosts_of(home: Site, step: Step) -> list[str]:
+    """All of a step's hosts, whatever `--limit` says. A step with none has the nameless one: this machine."""
+    if not step.hosts:
+        return [""]
+    run, template = home.run, step.hosts.names
+    for name, setter in missing(home, variables_in(template)).items():
+        fix = f"Record it in step {setter.id}, or set it in step 0."
+        stop = run.failure(
+            step, step.line, f"its hosts are in ${name}, which no block has set in this run", fix
+        )
+        raise Unset(stop.outcome, stop.summary, stop.problem)
+    hosts = list(dict.fromkeys(fill(template, home.shell.values).split()))
+    if not hosts:
+        raise run.failure(step, step.line, f"its list of hosts, {template}, is empty", "Name at least one.")
+    for host in hosts:
+        if not _HOST.fullmatch(host):
+            why = f"{host!r} can't be a host's name{': it begins with `-`' if host[0] == '-' else ''}"
+            raise run.failure(step, step.line, why, "List the names that ssh takes, with spaces between.")
+    return hosts
+
+
+def within_limit(home: Site, hosts: Iterable[str]) -> list[Site]:
+    limit = home.run.options.limit
+    return [home.on(host) for host in hosts if not (host and limit) or host in limit]
+
+
+def take_step(home: Site, step: Step, hosts: Sequence[str] | None = None) -> Taken:
+    """Decide everywhere, pass one gate, then act and check a batch at a time."""
+    home.start(step)
+    with Fleet(home, step, hosts) as fleet:
+        runs: dict[Site, StepRun] = {}
+
+        def decide(site: Site) -> None:
+            runs[site] = run = StepRun(site, step)
+            fleet.checks[site] = run.checks
+            collect(site, step)
+            run.decide()
+
+        fleet.each(fleet.sites, decide)
+        ready = [runs[site] for site in fleet.sites if site not in fleet.stops]
+        if not home.run.options.dry_run and (gated := [run for run in ready if run.gated]):
+            _pass_gate(home, step, gated)
+        for batch in _batches(step, fleet.sites):
+            fleet.each([site for site in batch if site not in fleet.stops], lambda site: runs[site].perform())
+            if fleet.stops.keys() & batch:
+                break
+    acted = any(isinstance(run.decision, Act) for run in runs.values())
+    return Taken(acted, fleet.rows)
+
+
+def recheck_step(home: Site, step: Step) -> None:
+    home.start(step)
+    with Fleet(home, step) as fleet:
+
+        def recheck(site: Site) -> None:
+            run = StepRun(site, step)
+            fleet.checks[site] = run.checks
+            run.recheck()
+
+        fleet.each(fleet.sites, recheck)
+
+
+class Fleet:
+    """A step's sites in one run. On leaving, it writes their rows, and raises if any of them stopped."""
+
+    def __init__(self, home: Site, step: Step, hosts: Sequence[str] | None = None) -> None:
+        self._home, self._step = home, step
+        self._hosts = hosts_of(home, step) if hosts is None else hosts
+        self.sites = within_limit(home, self._hosts)
+        self.checks: dict[Site, Checks] = {}
+        self.stops: dict[Site, Stop] = {}
+        self.rows: list[str] = []
+
+    def __enter__(self) -> "Fleet":
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        home, step = self._home, self._step
+        for site in self.sites:
+            if site in self.checks:
+                self.checks[site].write_rows()
+                self.rows += [row.name for row in self.checks[site].rows if row.name not in self.rows]
+        if named := [host for host in self._hosts if host]:
+            self.rows = self.rows or [row.name for row in ActiveStep(home.on(named[0]), step).rows]
+            for name in self.rows:
+                home.run.table.sum_up(step.id, name, named, {site.host for site in self.sites})
+        if self.stops and not error:
+            raise self._stop()
+
+    def each(self, sites: Sequence[Site], work: Callable[[Site], None]) -> None:
+        """Do the work at these sites, `--forks` at a time. One that stops doesn't hold back the others."""
+        home, step = self._home, self._step
+        if not any(site.host for site in sites):
+            for site in sites:
+                self._attempt(site, work)
+            return
+        from concurrent.futures import ThreadPoolExecutor
+
+        home.emit(ev.HostsStarted(step.id, [site.host for site in sites]))
+        try:
+            with ThreadPoolExecutor(home.run.options.forks) as pool:
+                list(pool.map(lambda site: self._attempt(site, work), sites))
+        finally:
+            home.emit(ev.HostsEnded(step.id))
+
+    def _attempt(self, site: Site, work: Callable[[Site], None]) -> None:
+        try:
+            work(site)
+        except Stop as stop:
+            self.stops[site] = stop
+            if isinstance(stop, Lost) and site in self.checks:
+                self.checks[site].unknown = stop.reason
+        if site.host:
+            site.emit(ev.HostEnded(self._step.id))
+
+    def _stop(self) -> Stop:
+        stopped = [site for site in self.sites if site in self.stops]
+        failed = [site for site in stopped if self.stops[site].outcome is not Outcome.WAITING] or stopped
+        first = self.stops[failed[0]]
+        if not any(site.host for site in stopped):
+            return first
+        if not self._home.run.options.dry_run:
+            for site in stopped:
+                site.report(self.stops[site].problem)
+        lead, step = f"at step {self._step.id}", self._step.id
+        summary = first.summary.replace(
+            lead, f"at step {step} on {', '.join(site.host for site in failed)}", 1
+        )
+        return Stop(first.outcome, summary, first.problem if self._home.run.options.dry_run else None)
+
+
+def _batches(step: Step, sites: Sequence[Site]) -> list[Sequence[Site]]:
+    size = len(sites) or 1
+    if step.hosts and step.hosts.batch:
+        size = max(math.floor(size * step.hosts.batch / 100), 1) if step.hosts.percent else step.hosts.batch
+    return [sites[start : start + size] for start in range(0, len(sites), size)]
+
+
+def _pass_gate(home: Site, step: Step, runs: Sequence[StepRun]) -> None:
+    first = next((run for run in runs if run.may_act_twice), runs[0])
+    lines = [f"Step {step.id} is a gate: {first.decision.reason}."]
+    if first.may_act_twice:
+        lines.append("Running it again may act twice.")
+    lines += [*prose_of(first.active), "It will run:"]
+    blocks = list(dict.fromkeys(block for run in runs for block in run.active.actions))
+    preview = Preview(home).add_blocks(blocks, [run.site for run in runs])
+    preview.add(
+        *(
+            f"# watching {', '.join(b.watch)}: {digest(watched_contents(home, b), 6)}"
+            for b in blocks
+            if b.watch
+        )
+    )
+    diffs: dict[tuple[str, ...], list[str]] = {}
+    for run in runs:
+        diffs.setdefault(tuple(run.diff()), []).append(run.site.host)
+    for diff, hosts in diffs.items():
+        preview.add(*[f"# on {', '.join(hosts)}"] * bool(diff and len(diffs) > 1), *diff)
+    pass_gate(home, step, "\n".join(lines), preview)
+
+
+def prose_of(active: ActiveStep) -> list[str]:
+    """What the step says to a reader, less the labels that only introduce its checks."""
+    paragraphs = filter(None, active.text.split("\n\n"))
+    return [text for text in paragraphs if not (text.endswith(":") and Marker.CHECKS in markers_in(text))]

@@ -1,0 +1,160 @@
+"""Where a run stops for a person: gates, confirmations, and steps done by hand."""
+
+from collections.abc import Iterable, Sequence
+
+from director.common.masking import MASK
+from director.common.secret_shapes import is_secret_name
+from director.plan.model import Block, Step
+from director.run.context import Site, Stop
+from director.run.ports import AT_TERMINAL, CONFIRMATION, GATE, Answer, Gate, Unattended
+from director.run.steps.fingerprints import digest, portable
+from director.state import events as ev
+
+_LONGEST_VALUE = 200
+_NOBODY = Unattended(lambda _: None)
+
+
+class Preview:
+    """What a gate shows. An approval is for exactly this, less the values that change by themselves."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self.lines: list[str] = []
+        self._bound: list[str] = []
+
+    @property
+    def digest(self) -> str:
+        return digest([portable(self._site, line) for line in self._bound])
+
+    def add(self, *lines: str) -> "Preview":
+        masked = list(map(self._site.run.masker.mask, lines))
+        self.lines += masked
+        self._bound += masked
+        return self
+
+    def add_values(self, site: Site, names: Iterable[str]) -> None:
+        """A host's are shown only where they differ from this machine's."""
+        run, values = site.run, site.shell.values
+        for name in sorted(name for name in names if name in values):
+            if site.host and (
+                name not in run.deployment.variables or site.home.shell.values.get(name) == values[name]
+            ):
+                continue
+            secret = name in run.inputs.private or (is_secret_name(name) and name not in run.inputs.values)
+            text = MASK if secret else run.masker.mask(values[name])
+            line = f"# {name}={text[:_LONGEST_VALUE]}{f' on {site.host}' if site.host else ''}"
+            self.lines.append(line)
+            if not run.flow.is_volatile(name):
+                self._bound.append(f"{site.key(name)}={text}")
+
+    def add_blocks(self, blocks: Sequence[Block], sites: Iterable[Site] = ()) -> "Preview":
+        home, flow = self._site.home, self._site.run.flow
+        hosts = [site for site in sites if site.host]
+        if hosts:
+            self.add(f"# on {', '.join(site.host for site in hosts)}")
+        reads = flow.reads(blocks)
+        for site in (home, *hosts):
+            self.add_values(site, reads & home.run.deployment.variables if hosts and site is home else reads)
+        return self.add(*flow.definitions(blocks), *(_shown(block) for block in blocks if not block.write))
+
+
+def ask_gate(site: Site, name: str, text: str, preview: Preview, prompt: str = "") -> Answer | None:
+    """Show what is about to happen, and get an answer. None if there is nobody to give one."""
+    gate = Gate(name, GATE, preview.digest, site.run.state.pending.get(name))
+    return _ask(site.home, gate._replace(prompt=prompt or gate.prompt), text, preview.lines)
+
+
+def pass_gate(site: Site, step: Step, text: str, preview: Preview) -> str:
+    """Returns how it was approved, or stops the run as waiting."""
+    answer = ask_gate(site, step.id, text, preview)
+    if not (answer and answer.granted):
+        raise awaiting_approval(site, step, step.id)
+    return answer.how
+
+
+def awaiting_approval(site: Site, step: Step, name: str, *, also: str = "") -> Stop:
+    """`also` names a gate before it, which the command must pass again."""
+    run = site.run
+    flags = ["--approve", also] * bool(also) + ["--approve", name]
+    fix = f"Run {run.command(*flags)}, or run it in a terminal and type go."
+    return run.wait(step, step.line, f"approval of what is {name}" if also else "approval", fix)
+
+
+def get_confirmation(site: Site, step: Step, line: int, statements: Sequence[str], fingerprint: str) -> str:
+    """Returns how it was confirmed, or stops the run as waiting."""
+    run, earlier = site.run, site.run.state.pending.get(site.key(step.id))
+    gate = Gate(
+        step.id, CONFIRMATION, fingerprint, earlier, "Is that so? Type yes to confirm, or no to stop: "
+    )
+    place = f" on {site.host}" if site.host else ""
+    text = "\n".join([f"Only a person can confirm this{place}:", *(f"• {line}" for line in statements)])
+    answer = _ask(site, gate, text, [])
+    if answer and answer.granted:
+        return answer.how
+    fix = f"Once it is so, run {run.command('--confirm', step.id)}."
+    raise run.wait(step, line, "a person to confirm it", fix)
+
+
+def is_being_confirmed(site: Site, step: Step) -> bool:
+    """Whether this run comes with a confirmation for the step."""
+    earlier = site.run.state.pending.get(site.key(step.id))
+    return step.id in site.run.options.confirm or bool(
+        earlier and earlier.kind == CONFIRMATION and earlier.given
+    )
+
+
+def show_task(site: Site, step: Step, text: str) -> None:
+    # An Enter pressed during an earlier step must not pass for this one being done.
+    site.run.ports.console.forget_typing()
+    site.emit(ev.Instruction(step.id, text or step.title))
+
+
+def pause(site: Site, step: Step, lead: str = "") -> str | None:
+    """Wait until a person has done the step. Returns how they said so; None when nobody is there."""
+    run = site.run
+    if step.id in run.options.confirm:
+        return "--confirm"
+    if not run.attended:
+        return None
+    run.store.save()
+    place = f" for {site.host}" if site.host else ""
+    # Such a step often ends with a token in the clipboard, and people paste it at the first prompt they see.
+    answer = run.ports.console.ask(f"Press Enter when that is done{place}: ", lead=lead, hidden=True)
+    return None if answer is None else AT_TERMINAL
+
+
+def _ask(site: Site, gate: Gate, text: str, lines: list[str]) -> Answer | None:
+    run = site.run
+    if gate.earlier and gate.earlier.kind != gate.kind:
+        gate = gate._replace(earlier=None)
+    console = run.ports.console if run.attended else _NOBODY
+    with console.floor():
+        if gate.kind == GATE or gate.name not in run.options.confirm:
+            site.emit(ev.Instruction(gate.name, text, lines))
+        if gate.earlier and gate.changed and gate.kind == GATE and not run.options.yes:
+            changed = "This has changed since the run that stopped here, so it needs approval anew:"
+            site.emit(ev.Instruction(gate.name, changed, _difference(gate.earlier.shown, lines)))
+        if run.attended:
+            run.store.save()
+        answers = (approver(gate, run.options, console) for approver in run.ports.approvers)
+        answer = next(filter(None, answers), None)
+    if not (answer and answer.granted):
+        given = gate.earlier.given if gate.earlier and not gate.changed else ""
+        site.emit(ev.Awaited(gate.name, gate.kind, gate.digest, text, "\n".join(lines), given))
+    elif gate.kind == GATE:
+        site.emit(ev.Approved(gate.name, answer.how))
+    return answer
+
+
+def _difference(before: str, now: list[str]) -> list[str]:
+    import difflib
+
+    lines = difflib.unified_diff(before.splitlines(), "\n".join(now).splitlines(), lineterm="", n=0)
+    return [line for line in list(lines)[2:] if not line.startswith("@@")]
+
+
+def _shown(block: Block) -> str:
+    notes = [f"with {block.interpreter}"] * bool(block.interpreter)
+    notes += ["as root"] * block.sudo + ["on this machine"] * block.local
+    notes += [f"answering {answer.prompt!r} with {answer.reply!r}" for answer in block.answers]
+    return "".join(f"# {note}\n" for note in notes) + block.code.strip("\n")

@@ -1,1 +1,0 @@
-"""What blocks print: streaming it, masking it, and matching it with Expected."""

@@ -1,0 +1,107 @@
+"""Whose a step's thing is, and what ties that claim to the step and to the thing."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from director.common.secret_shapes import is_secret_name
+from director.plan.flow import Flow
+from director.plan.model import Block, Role, Step, StepKind
+from director.run.context import Site
+from director.run.steps.active import ActiveStep
+from director.run.steps.fingerprints import digest
+from director.state.model import Claim, Doubt, StepRecord
+
+
+def on_acting(record: StepRecord, *, there: bool, theirs: bool, blind: bool) -> tuple[str, str]:
+    """The claim and the doubt of a step that starts its actions.
+
+    `there`: all of its thing is there now. `theirs`: some of it is, and this step didn't put it there.
+    """
+    if record.claim == Claim.FOUND or (theirs and not record.claim):
+        # Still found, unless the attempt finishes.
+        return Claim.FOUND, "" if there else Doubt.REMADE
+    if theirs or record.once_found:
+        return Claim.UNSURE, Doubt.REMADE
+    if record.claim == Claim.MADE or (record.claim and there):
+        return record.claim, record.doubt
+    return Claim.UNSURE, Doubt.BLIND if blind else Doubt.UNFINISHED
+
+
+def on_finishing(record: StepRecord) -> tuple[str, str]:
+    if record.doubt in (Doubt.REMADE, Doubt.BLIND):
+        return Claim.UNSURE, record.doubt
+    return Claim.FOUND if record.claim == Claim.FOUND else Claim.MADE, ""
+
+
+def note_found(active: ActiveStep, **fields: Any) -> None:
+    """The step's thing is there. If the step has never acted, it was there already."""
+    if active.kind is StepKind.NUMBERED and not active.site.record(active.step).claim:
+        active.site.note(active.step, claim=Claim.FOUND, undone=False, **ties(active, found=True), **fields)
+
+
+def ties(active: ActiveStep, *, found: bool) -> dict[str, Any]:
+    """The fields of a record that say which step, and which thing, its claim is about."""
+    site, step, flow = active.site, active.step, active.site.run.flow
+    if active.kind is not StepKind.NUMBERED:
+        return {"title": step.title}
+    fields: dict[str, Any] = {"title": step.title, "identity": identity(flow, step)}
+    fields["repeatable"] = not (active.lasting or step.id in flow.undos)
+    if parts := undo_parts(flow, step):
+        fields["undos"] = " ".join(sorted({*site.record(step).undos.split(), *map(part_key, parts)}))
+    if values := current_values(site, watched(site, step, found=found)):
+        fields |= {"values": values, "digests": {}}
+    return fields
+
+
+def undo_blocks(flow: Flow, step: Step) -> list[Block]:
+    return [block for part in flow.undos.get(step.id, ()) for block in part.blocks]
+
+
+def undo_parts(flow: Flow, step: Step) -> list[Step]:
+    return [*flow.undos.get(step.id, ()), *flow.rollbacks.get(step.id, ())]
+
+
+def part_key(part: Step) -> str:
+    """Changes when a part of Teardown or Rollback is edited: its body, then the steps that it names."""
+    return f"{digest((part.title.partition('(')[0], _words(part.blocks)), 6)}:{digest(part.undoes, 4)}"
+
+
+def identity(flow: Flow, step: Step) -> str:
+    """Digests of its title, actions, undo and observe blocks. Any one shows that it is the same step."""
+    actions, observes = (
+        _words(b for b in step.blocks if b.role is role) for role in (Role.ACTION, Role.OBSERVE)
+    )
+    parts = step.title, actions, _words(undo_blocks(flow, step)), observes
+    return " ".join(digest(part, 6) if part else "-" for part in parts)
+
+
+def watched(site: Site, step: Step, *, found: bool) -> set[str]:
+    """The variables that tell the step's undo what to remove; or, with no undo, what was found."""
+    run, flow = site.run, site.run.flow
+    if step.id in flow.undos:
+        undo = flow.reads(undo_blocks(flow, step))
+        shared = flow.through_step_zero(undo) & flow.through_step_zero(flow.reads(step.blocks))
+        names = shared | {name for name in undo if shared & flow.through_step_zero([name])}
+    elif found:
+        names = site.settled & flow.reads(block for block in step.blocks if block.role is Role.OBSERVE)
+    else:
+        return set()
+    own = flow.sets(step) - frozenset[str]().union(*(flow.of(block).needs for block in step.blocks))
+    return {
+        name
+        for name in names
+        if name.isidentifier()
+        and (name in site.settled or not (site.host or name in flow.setters or name == "DIRECTOR_PLAN"))
+        and not (name in run.inputs.secrets or name in run.inputs.private or is_secret_name(name))
+        and (name in flow.given or not (name in own or flow.is_volatile(name)))
+    }
+
+
+def current_values(site: Site, names: Iterable[str]) -> dict[str, str]:
+    values = {name: site.run.masker.mask(site.baseline.get(name, "")) for name in sorted(names)}
+    folder = site.run.deployment.folder
+    return values | {".": folder} if any(folder in value for value in values.values()) else values
+
+
+def _words(blocks: Iterable[Block]) -> list[list[str]]:
+    return [[*block.code.split(), *(block.write[:1] if block.write else ())] for block in blocks]

@@ -1,0 +1,107 @@
+"""Digests that tell whether a step, or a check, is what it was."""
+
+import glob
+import hashlib
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from pathlib import Path
+
+from director.plan.model import Block, Step
+from director.plan.rows import rows_of
+from director.plan.template import fill
+from director.run.context import Site
+
+
+def digest(value: object, length: int = 12) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:length]
+
+
+def portable(site: Site, text: str) -> str:
+    """A plan may move along with its folder, or be cloned, so that part of a path is left out."""
+    folder = site.run.deployment.folder
+    return text.replace(folder, ".") if len(folder) > 1 else text
+
+
+def code_of(blocks: Iterable[Block]) -> list[str]:
+    """The text that counts. In shell, blank lines and trailing spaces don't."""
+    lines: list[str] = []
+    for block in blocks:
+        if block.is_shell:
+            lines += [line.rstrip() for line in block.code.split("\n") if line.strip()]
+        else:
+            lines.append(ascii((block.code, block.interpreter, block.write and tuple(block.write))))
+    return lines
+
+
+def known_values(site: Site, step: Step, names: Iterable[str]) -> list[tuple[str, str]]:
+    """Of these, the inputs, step 0 variables and values recorded by earlier steps."""
+    run, found = site.run, []
+    for name in sorted(names):
+        recorder = run.flow.recorded_by.get(name)
+        own = recorder and name in run.flow.sets(step) and name not in run.inputs.values
+        if recorder and recorder.line < step.line and not own:
+            found.append((name, site.shell.values.get(name, "")))
+        elif name in site.settled and name in site.baseline:
+            found.append((name, site.baseline[name]))
+    return found
+
+
+def fingerprint(site: Site, step: Step, blocks: Sequence[Block], *texts: str) -> str:
+    """Covers the blocks' text, the values that they read, and the files that they watch."""
+    values = known_values(site, step, site.run.flow.reads(blocks))
+    watched = [digest(watched_contents(site, block)) for block in blocks if block.watch]
+    return digest(
+        (code_of(blocks), [(name, _for_digest(site, value)) for name, value in values], (*texts, *watched))
+    )
+
+
+def row_basis(site: Site, step: Step, name: str) -> str | None:
+    """Covers a row's checks, their Expected and what they read. None if the step can't fill that row."""
+    run = site.run
+    rows = [row for row in rows_of(step, step.blocks, step.records) if row.name == name]
+    if not rows and name != step.title:
+        return None
+    checks = [block for row in rows for block in row.checks] or [b for b in step.blocks if b.is_check]
+    values = []
+    for variable in sorted(run.flow.reads(checks) - {"PATH"}):
+        recorder = run.flow.recorded_by.get(variable)
+        if recorder and recorder.line <= step.line and variable not in run.inputs.values:
+            key = next(v.name for record in recorder.records for v in record.values if v.variable == variable)
+            values.append(run.state.realized.get(site.key(key)) or run.state.realized.get(key, ""))
+        elif not (run.flow.is_volatile(variable) or variable == "DIRECTOR_PLAN"):
+            values.append(_for_digest(site, portable(site, site.baseline.get(variable, ""))))
+    expected = [block.expected.sentence for block in checks if block.expected]
+    prose = [text.split() for text, _ in step.prose] if not step.blocks else []
+    return digest((code_of(checks), expected, values, prose), 8)
+
+
+def watched_files(folder: str, pattern: str) -> list[str]:
+    """The files that a `watch=` pattern matches, by their names as matched. A folder stands for its files."""
+    pattern = str(Path(pattern).expanduser())
+    patterns = pattern, f"{pattern}/**"
+    found = {name for each in patterns for name in glob.glob(each, root_dir=folder, recursive=True)}  # noqa: PTH207
+    return sorted(name for name in found if Path(folder, name).is_file())
+
+
+def watched_contents(site: Site, block: Block) -> list[tuple[str, str]]:
+    home, contents = site.home.shell, []
+    for pattern in block.watch:
+        for name in watched_files(home.folder, fill(pattern, site.shell.values)):
+            with Path(home.folder, name).open("rb") as file:
+                contents.append((portable(site, name), hashlib.file_digest(file, "sha256").hexdigest()))
+    return contents
+
+
+def _for_digest(site: Site, value: str) -> str:
+    """A declared secret is left out. Any other still counts as changed when it changes."""
+    masker = site.run.masker
+    if not value or masker.mask(value) == value:
+        return value
+    value = masker.mask_as_released(value)
+    return value if masker.mask(value) == value else _stretched(value)
+
+
+@lru_cache(maxsize=256)
+def _stretched(secret: str) -> str:
+    """The digest is written in the plan, so guessing the secret from it must be slow."""
+    return hashlib.pbkdf2_hmac("sha256", secret.encode(errors="surrogateescape"), b"director", 200_000).hex()
