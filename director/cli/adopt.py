@@ -14,7 +14,7 @@ from director.plan.guide.adopt import plan_text
 from director.plan.guide.model import Guide, Kind
 from director.plan.guide.read import read_guide
 from director.plan.source import Source
-from director.run.review import review
+from director.schedule.review import review
 from director.shell.syntax import check_syntax
 
 

@@ -129,8 +129,5 @@ def _claims(state: LiveState) -> list[str]:
         if record.claim:
             hosts.setdefault((step, record.title, record.claim_in_words), []).append(host)
     shown = {key: hosts[key] for key in hosts if len(hosts) <= _MOST_CLAIMS or key[2] != Claim.MADE}
-    lines = [
-        f"{step_label(step, title, places)}: {claim}"
-        for (step, title, claim), places in shown.items()
-    ]
+    lines = [f"{step_label(step, title, places)}: {claim}" for (step, title, claim), places in shown.items()]
     return lines + [f"{len(hosts) - len(shown):,} steps: made"] * (len(shown) < len(hosts))

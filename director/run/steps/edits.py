@@ -59,7 +59,9 @@ def misdirected(run: Run, parts: Iterable[Step]) -> list[Diagnostic]:
         for part in (by_key[undo] for undo in record.undos.split() if undo in by_key):
             if owner not in part.undoes and not (owner in steps and _is_mended(run, steps[owner], part)):
                 place = f"is now step {owner}" if owner in steps else "is no longer in the plan"
-                message = f"this undo names the wrong step: it was written for “{record.title}”, which {place}"
+                message = (
+                    f"this undo names the wrong step: it was written for “{record.title}”, which {place}"
+                )
                 fix = (
                     f"Correct its heading to `undoes §{owner}`."
                     if owner in steps
