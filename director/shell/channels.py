@@ -5,15 +5,16 @@ process that is still printing is neither stopped by a full pipe nor killed by a
 """
 
 import os
+import select
 import subprocess
-import sys
 import tempfile
-import termios
-import tty
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 
-_CHUNK = 1 << 20
+# How long after a block's end to listen to something that still holds its output, such as `tee`.
+LINGER = 0.05
+
+_CHUNK = 1 << 16
 _STAND_BY = 'read -r _; [ -z "$1" ] || command -p rm -rf -- "$1"; exec cat <&2 >/dev/null 2>&1'
 
 
@@ -63,21 +64,8 @@ def open_fifo() -> Channel:
         os.close(standby)
 
 
-def open_terminal() -> tuple[Channel, int]:
-    """A pseudo-terminal set up like the real one, and a descriptor for the block's side of it."""
-    ours, theirs = os.openpty()
-    termios.tcsetattr(theirs, termios.TCSANOW, termios.tcgetattr(sys.stdin))
-    termios.tcsetwinsize(theirs, termios.tcgetwinsize(sys.stdin))
-    return Channel(os.ttyname(theirs), ours, ours), theirs
-
-
-@contextmanager
-def raw_keyboard() -> Iterator[None]:
-    """Pass every key on untouched, Ctrl-C included: the block's terminal interprets them."""
-    saved = termios.tcgetattr(sys.stdin)
-    tty.setraw(sys.stdin, termios.TCSANOW)
-    try:
-        yield
-    finally:
-        with suppress(termios.error):
-            termios.tcsetattr(sys.stdin, termios.TCSADRAIN, saved)
+def readable(descriptors: Iterable[int], seconds: float) -> list[int]:
+    poll = select.poll()
+    for descriptor in descriptors:
+        poll.register(descriptor, select.POLLIN)
+    return [descriptor for descriptor, _ in poll.poll(seconds * 1000)]

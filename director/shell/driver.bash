@@ -1,89 +1,73 @@
-# The shell behind a run; driver.py has the protocol. It must work on bash 3.2.
+# The shell behind a run. It follows block.bash, and local.bash or host.bash follows it.
 #
-# This process holds the plan's lock and forks one subshell a block, which gives the block a process
-# group of its own. Each subshell is forked before its block is known, while Director is still busy
-# with the last one. It reads the block and the variables so far, runs it, and sends its state back.
+# It holds the plan's variables and functions. For each request it takes in what has changed, and forks a
+# subshell, which gives the block a process group of its own. It outlives Director for as long as that block
+# does, keeps it to its timeout, and leaves its receipt. A plan may name a function `read` or set IFS, hence
+# all the quoting and `builtin`.
 #
-# Descriptors: 230 the lock, 231 requests, 232 pids and exit codes, 233 state. They are this high to
-# stay out of a block's way. Every name here starts with __d_, so that Director can tell them apart.
-eval "exec 230<&$1 231<&$2 232>&$3 233>&$4 $1<&- $2<&- $3>&- $4>&-"
-__d_terminal=$5 __d_unlock=
-for __d_lock in "${@:6}"; do __d_unlock="$__d_unlock $__d_lock<&-"; done
+# A request is ten digits of length and then that much ASCII, on descriptor 231. Besides what block.bash
+# needs, it sets __d_output, __d_key (the receipt's) and __d_limit (whole seconds). The reply on 232 is
+# byte 30 and `<nonce>X<exit code>`, with a `!` if the block was stopped. These numbers are high to stay out of its way.
+#
+# Signals: USR2 interrupts the block, TERM terminates it, VTALRM kills it, and USR1 says that Director has gone.
 
-# DIRECTOR_BASH_VERSION=32 takes the older path on any bash, which is how Linux tests it.
-if [ "${DIRECTOR_BASH_VERSION:-${BASH_VERSINFO[0]}${BASH_VERSINFO[1]}}" -ge 41 ]; then
-  __d_exactly=-N
-  __d_dump='builtin declare -p'
-  __d_clean=1
-else
-  # Here `read` has no -N, there is no BASHOPTS, and `declare -p` gives attributes only for named variables.
-  __d_exactly=-n
-  __d_newline=$'\n'
-  __d_dump='__d_names=$(builtin compgen -v)
-    builtin eval "builtin declare -p ${__d_names//$__d_newline/ }"; builtin shopt -p'
-  # It also exits 0 after an error under `set -u`, so an exit 0 counts only when the block meant it.
-  # In an EXIT trap a bare `exit` keeps the status that the block ended with.
-  __d_clean=
-  exit() { __d_clean=$?; builtin exit "${1-${__d_status-$__d_clean}}"; }
-fi
+# A receipt that is absent proves something only if the machine hasn't restarted, since none is synced.
+read -r __d_boot </proc/sys/kernel/random/boot_id ||
+  __d_boot=$(PATH=$PATH:/usr/sbin:/sbin; sysctl -n kern.bootsessionuuid || sysctl -n kern.boottime)
 
-# Held as text, not as functions, so that `declare -f` has little to print.
-__d_send='{
-  builtin printf "\0S%s\0" "$__d_options"; builtin umask; builtin pwd -L || :
-  builtin printf "\0"; builtin eval "$__d_dump"
-  builtin printf "\0"; builtin declare -f
-  builtin printf "\0E"
-} >&233 2>/dev/null'
+__d_pause='PATH=$__d_path builtin command sleep 0.05 || PATH=$__d_path builtin command sleep 1'
 
-__d_finish='{ __d_status=$? __d_options=$SHELLOPTS; builtin set +euxv; builtin trap - DEBUG ERR; } 2>/dev/null
-[ "$__d_status$__d_clean" != 0 ] || __d_status=1
-builtin eval "$__d_send"
-if [ -n "$__d_on_exit" ]; then
-  (builtin exit "$__d_status"); builtin eval "$__d_on_exit"
-  builtin eval "$__d_send"
-fi
-builtin exit "$__d_status"'
+# Run by a second process once Director has gone. Only the driver reads its output, so it ends with the driver.
+__d_alert='while builtin printf "%10s" "" && builtin kill -USR1 $$; do sleep 0.2; done'
 
-# The block's own EXIT trap is run by ours. A RETURN trap is set late, or this wrapper would trip it.
-__d_trap='builtin trap "$@" || return
-[ "${1-}" != -- ] || shift
-[ $# -gt 1 ] || set -- - "$@"
-case $1 in -p | -l) return 0 ;; esac
-local __d_signal
-for __d_signal in "${@:2}"; do
-  case $__d_signal in
-    0 | [Ee][Xx][Ii][Tt] | SIGEXIT)
-      [ "$BASH_SUBSHELL" = "$__d_depth" ] || continue
-      if [ "$1" = - ]; then __d_on_exit=; else __d_on_exit=$1; fi
-      builtin trap "$__d_finish" EXIT ;;
-    RETURN)
-      builtin printf -v __d_signal "builtin trap -- %q RETURN" "$1"
-      builtin trap "$__d_signal" RETURN ;;
-  esac
-done'
-trap() { builtin eval "$__d_trap"; }
+# Signal 0 would also find zombies, and miss the processes of root.
+__d_any_left='if __d_left=$(PATH=$__d_path builtin command ps -A -o pgid= -o stat=); then
+  __d_member="[ $__d_newline]$__d_group +[^Z ]"; [[ " $__d_left" =~ $__d_member ]]
+else builtin kill -0 -- "-$__d_group"; fi'
 
-__d_block='eval "exec 230<&- 232>&- $__d_unlock";
-  __d_depth=$BASH_SUBSHELL __d_on_exit=;
-  read -r $__d_exactly 10 __d_size <&231 &&
-    read -r $__d_exactly $((10#$__d_size)) __d_request <&231 || builtin exit;
-  exec 231<&-;
-  eval "unset __d_size __d_request; $__d_request"'
+# What a block put in the background ignores SIGINT, and may have traps of its own to run. What it started
+# with sudo can be killed only with sudo.
+__d_stop='__d_stopped=! __d_until=$((SECONDS + 5))
+[[ ! $__d_limit ]] || ((SECONDS < __d_began + __d_limit - 1)) || [[ $__d_ask != TERM ]] || __d_late=T
+builtin kill "-$__d_ask" -- "-$__d_group"
+__d_patient="[[ \$__d_ask != KILL ]] && ((SECONDS <= __d_until))"
+while builtin kill -0 "$__d_group" && builtin eval "$__d_patient"; do builtin eval "$__d_pause"; done
+builtin kill -TERM -- "-$__d_group"
+while builtin eval "$__d_patient" && builtin eval "$__d_any_left"; do builtin eval "$__d_pause"; done
+if builtin kill -KILL -- "-$__d_group"; builtin eval "$__d_any_left" && builtin eval "$__d_pause; $__d_any_left"; then
+  PATH=$__d_path builtin command sudo -n kill -KILL -- "-$__d_group"
+fi'
 
-if [ -n "$__d_terminal" ]; then
-  # Opening the terminal makes it ours. Ignoring HUP lets what the block put in the background outlive us.
-  exec <>"$__d_terminal" >&0 2>&0
-  builtin trap '' HUP
-  builtin trap : INT TERM
-  __d_main='echo "P$$" >&232; (eval "$__d_block"); echo "X$?" >&232'
-else
-  # Once Director has gone, writing to it fails and the loop ends, but only after the running block has.
-  builtin trap : PIPE
-  __d_main='set -m; while :; do
-    (set +m; eval "$__d_block") </dev/null &
-    echo "P$!" >&232; wait $!; echo "X$?" >&232 || builtin exit;
-  done'
-fi
+__d_attend='[[ ! $__d_alone || ! $__d_lock ]] || builtin echo "$__d_group alone $__d_boot" >"$__d_lock"
+while [[ ! $__d_ask ]] && builtin kill -0 "$__d_group"; do
+  if [[ $__d_limit ]] && ((SECONDS > __d_began + __d_limit)); then __d_ask=TERM; else builtin eval "$__d_pause"; fi
+done
+[[ ! $__d_ask || $__d_stopped ]] || builtin eval "$__d_stop"'
 
-# The caller evaluates __d_main. With all of it on line 1, bash's errors give line numbers within the block.
-__d_main=${__d_main//$'\n'/ } __d_block=${__d_block//$'\n'/ }
+# If the start can't be noted, the file goes: it would say that this block never began.
+# On bash 3.2 no signal interrupts `builtin wait`.
+__d_loop='builtin trap : PIPE HUP;
+builtin trap "__d_woken=1 __d_alone=1" USR1; builtin trap "__d_woken=1 __d_ask=INT" USR2;
+builtin trap "__d_woken=1 __d_ask=TERM" TERM; builtin trap "__d_woken=1 __d_ask=KILL" VTALRM;
+builtin eval "__d_first=\$LINENO"; [[ $__d_first != 0 ]] || __d_pad=$__d_newline;
+[[ ! $__d_receipts ]] || builtin printf "\0B%s" "$__d_boot" >>"$__d_receipts";
+builtin set -m;
+while IFS= TMOUT= builtin read -r "$__d_exactly" 10 __d_size <&231 && [[ $__d_size = [0-9]*[0-9] ]] &&
+  __d_size=$((10#$__d_size)) && IFS= TMOUT= builtin read -r "$__d_exactly" "$__d_size" __d_request <&231 &&
+  [[ ${#__d_request} = "$__d_size" ]]; do
+  __d_ask= __d_stopped= __d_late= __d_began=$SECONDS; builtin eval "$__d_request"; __d_request=;
+  [[ ! $__d_key ]] || builtin printf "\0K%s" "$__d_key" >>"$__d_receipts" ||
+    PATH=$__d_path builtin command rm -f "$__d_receipts";
+  (builtin set +m; builtin eval "exec 231<&- 232>&- $__d_private";
+    exec >"$__d_output" 2>&1 || builtin exit 126; __d_code=$__d_pad$__d_code; '$__d_block') </dev/null &
+  __d_group=$!;
+  if [[ $__d_lock ]]; then builtin echo "$__d_group - $__d_boot" >"$__d_lock";
+  else builtin printf "\0P%s\0." "$__d_group" >&233; fi;
+  while [[ ! $__d_ask$__d_alone ]] || builtin eval "$__d_attend";
+    __d_woken=; builtin command wait "$__d_group"; __d_code=$?; [[ $__d_woken ]]; do :; done;
+  [[ $__d_code$__d_stopped != 0! ]] || __d_code=143;
+  [[ ! $__d_key ]] || builtin printf "\0X%s%s\0." "$__d_code" "$__d_late" >>"$__d_receipts";
+  [[ ! $__d_alone ]] && builtin printf "\036%sX%s%s\n" "$__d_nonce" "$__d_code" "$__d_stopped" >&232 || builtin break;
+done;
+[[ ! $__d_lock || ! -e $__d_lock ]] || : >"$__d_lock"'
+__d_loop=${__d_loop//$__d_newline/ }

@@ -1,81 +1,31 @@
 """The shell as a plan sees it: blocks that run one after another and share their variables."""
 
 import os
-import re
-import select
-import shutil
 import signal
 import sys
 import sysconfig
-import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import closing
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 from director.common.cancel import Cancel
-from director.plan.diagnostics import Diagnostic, Refusal
-from director.shell.channels import Channel, open_fifo, open_terminal, raw_keyboard
-from director.shell.driver import Driver, Ending, Watch
-from director.shell.state import ShellState, Variable, quote, read_dump
+from director.shell.driver import Driver, Watch
+from director.shell.job import Job, Receipt, Result, Unreachable
+from director.shell.local import LocalDriver, Machine
+from director.shell.receipts import Book, find_receipt, spent
+from director.shell.request import PINNED, Place, build_request
+from director.shell.state import Entry, Key, Kind, Scope, read_report
+from director.shell.terminal import Terminal
 
-# How long after a block's end to listen to something that still holds its output, such as `tee`.
-_LINGER = 0.05
-_PINNED = "DIRECTOR_OVERRIDDEN_"
+if TYPE_CHECKING:
+    from director.shell.ssh import HostDriver
 
+__all__ = ["Job", "Receipt", "Result", "Shell", "Unreachable", "shell_environment"]
 
-class Job(NamedTuple):
-    code: str
-    timeout: float | None = None
-    on_output: Callable[[bytes], None] = lambda _: None
-    on_second: Callable[[], None] = lambda: None
-    tty: bool = False
-    # Variables that win over the block's own assignments, from the next command on.
-    pinned: Mapping[str, str] = {}
-    strict: bool = False
-    receipt: str = ""
-    keep: tuple[str, ...] = ()
-    secrets: tuple[str, ...] = ()
-    local: bool = False
-    sudo: bool = False
-    sudo_password: str | None = None
-    answers: tuple[tuple[str, str], ...] = ()
-    attended: bool = True
-
-
-class Result(NamedTuple):
-    exit_code: int
-    timed_out: bool
-    # It was signalled, so an exit 0 from its trap doesn't mean that it finished.
-    interrupted: bool
-    # False when the block ended without sending its variables back, as under `exec` or SIGKILL.
-    state_read: bool
-    folder: str
-    # What the block had tried to assign to each pinned variable.
-    overridden: dict[str, str]
-    missing: str = ""
-    lost: str = ""
-    started: bool = True
-    needs_password: bool = False
-
-
-class Receipt(NamedTuple):
-    started: bool
-    exit_code: int | None
-    timed_out: bool
-    values: dict[str, str]
-
-
-class Unreachable(Exception):
-    """A host that can't be reached."""
-
-
-def find_bash() -> str:
-    found = shutil.which("bash") or shutil.which("bash", path=os.defpath)
-    if not found:
-        raise Refusal(Diagnostic("bash is not on PATH, and a plan's blocks run in it", "Install bash."))
-    return found
+# What ssh itself exits with when it fails.
+_LOST = 255
+_PATH = (Kind.VARIABLE, "PATH")
 
 
 def shell_environment(base: Mapping[str, str]) -> dict[str, str]:
@@ -99,158 +49,276 @@ class Shell:
         name: str = "",
         on_pid: Callable[[int], None] = lambda _: None,
     ) -> None:
+        """`locks` are descriptors that drivers keep open, `receipts` is a folder for them alone, and `name`
+        stands for the deployment on hosts."""
         self.folder = str(folder)
-        self.changed: set[str] = set()
-        self._bash, self._env, self._locks, self._cancel = find_bash(), dict(env), locks, cancel
-        self._on_pid = on_pid
-        self._driver: Driver | None = None
-        self._fifo: Channel | None = None
-        self._fresh = self._state = ShellState()
-        self._replay = ""
-        # The text of every variable that is set. A new dict whenever one of them changes.
-        self.values: dict[str, str] = {}
+        self._machine = Machine(env, locks, receipts, on_pid)
+        self._cancel, self._name = cancel, name
+        self._scope = Scope()
+        self._values: dict[str, str] = {}
+        self._changed: set[str] = set()
+        self._settled: set[str] = set()
+        self._hosts: dict[str, HostShell] = {}
+        self._local: LocalDriver | None = None
+
+    @property
+    def values(self) -> Mapping[str, str]:
+        """The text of every variable that is set. It changes in place."""
+        return self._values
+
+    @property
+    def changed(self) -> set[str]:
+        """The names whose values have changed since the caller last cleared this."""
+        return self._changed
 
     def start(self) -> None:
-        if not self.run(Job(":")).state_read:
-            raise Refusal(
-                Diagnostic(f"{self._bash} didn't start properly", "Check that it is bash 3.2 or later.")
-            )
-        self._fresh = self._state
-        self._replay = ""
+        self._driver()
 
-    def close(self) -> None:
-        if self._driver:
-            self._driver.close()
-        if self._fifo:
-            self._fifo.close(in_use=False)
+    def close(self, awaited: Collection[str] | None = None) -> None:
+        """`awaited` are the keys of the receipts that the record still lacks. All others are discarded."""
+        hosts = list(self._hosts.values())
+        for host in hosts:
+            host.say_goodbye(awaited)
+        for host in hosts:
+            host.close()
+        if self._local:
+            self._local.close()
+            self._local = None
+        self._machine.tidy(self._settled, awaited)
 
     def assign(self, values: Mapping[str, str], *, export: bool = False) -> None:
-        variables = dict(self._state.variables)
         for name, value in values.items():
-            exported = export or (name in variables and "x" in variables[name].flags)
-            variables[name] = Variable("x" if exported else "-", value)
-        self._adopt(replace(self._state, variables=variables))
+            self._set((Kind.VARIABLE, name), Entry("x" if export or self._is_exported(name) else "", value))
 
     def unset(self, names: Iterable[str]) -> None:
-        gone = set(names)
-        kept = {name: variable for name, variable in self._state.variables.items() if name not in gone}
-        self._adopt(replace(self._state, variables=kept))
+        for name in names:
+            self._set((Kind.VARIABLE, name), None)
 
     def export(self, names: Iterable[str]) -> None:
-        self.assign({name: self.values[name] for name in names if name in self.values}, export=True)
-
-    def collect(self, key: str) -> Receipt | None:
-        return None
-
-    def on_host(self, host: str) -> "Shell":
-        raise Unreachable(f"can't reach {host}: there is no transport yet")
+        for name in names:
+            entry = self._scope.entries.get((Kind.VARIABLE, name))
+            if name in self.values and entry and "x" not in entry.flags:
+                self._set((Kind.VARIABLE, name), Entry(entry.flags + "x", entry.value))
 
     def defines(self, name: str) -> bool:
         """Whether a variable, or a function written as `name()`, is set."""
         if name.endswith("()"):
-            return f"\n{name[:-2]} () \n".encode() in b"\n" + self._state.functions
+            key = (Kind.FUNCTION, name[:-2])
+            return bool(self._scope.entries.get(key, self._local and self._local.mirror.function(key[1])))
         return name in self.values
 
     def run(self, job: Job) -> Result:
-        ending = self._run_on_terminal(job) if job.tty else self._run_piped(job)
-        read = read_dump(ending.dump)
-        if read is None:
-            return Result(ending.exit_code, ending.timed_out, ending.interrupted, False, self.folder, {})
-        state, folder = read
-        overridden = {}
-        if job.pinned:
-            variables = dict(state.variables)
-            overridden = {
-                name: variables.pop(_PINNED + name).value or ""
-                for name in job.pinned
-                if _PINNED + name in variables
-            }
-            state = replace(state, variables=variables)
-        if state is not self._state:
-            self._adopt(state)
-        return Result(
-            ending.exit_code, ending.timed_out, ending.interrupted, True, folder or self.folder, overridden
-        )
+        if self._cancel.signals:
+            return self._not_run(128 + self._cancel.signals[0])._replace(interrupted=True)
+        return self._run(job)
 
-    def _adopt(self, state: ShellState) -> None:
-        self._state, self._replay = state, state.replay_over(self._fresh)
-        values = {name: value for name, (_, value) in state.variables.items() if value is not None}
-        self.changed |= {name for name, _ in values.items() ^ self.values.items()}
-        self.values = values
+    def collect(self, key: str) -> Receipt | None:
+        """What became of a block whose result was never seen. None if nothing can be said."""
+        self._settled.add(key)
+        return find_receipt(key, self._machine.evidence(key), self._driver().boot)
 
-    def _request(self, job: Job, output: str) -> str:
-        # Tracing starts inside the eval, or the traced source would be there for Expected to find.
-        code = ("set -x; " if "xtrace" in self._state.options else "") + job.code
-        if job.pinned:
-            # A read-only variable couldn't be put back.
-            code = re.sub(rf"\b(?:readonly|declare -r)\s+(?=(?:{'|'.join(job.pinned)})=)", "", code)
-        pins = "".join(
-            f'[ "${{{name}-}}" = {quote(value)} ] || '
-            f"{{ {_PINNED}{name}=${{{name}-}}; {name}={quote(value)}; }}; "
-            for name, value in job.pinned.items()
-        )
-        # Not inside a function, where the name may be a local.
-        pin = f'{{ [ -n "${{FUNCNAME-}}" ] || {{ {pins}}}; }} 2>/dev/null'
-        pinning = f"set -T; builtin trap {quote(pin)} DEBUG; " if pins else ""
-        return (
-            f"{output}cd -- {quote(self.folder)} || builtin exit 126; {self._replay}"
-            f'builtin trap "$__d_finish" EXIT; {pinning}set -e; builtin eval {quote(code)}; '
-            "{ __d_clean=1; } 2>/dev/null"
-        )
+    def on_host(self, host: str) -> "Shell":
+        """It connects when it is first needed, or on `start`, and is closed with this shell."""
+        return self._hosts.get(host) or self._hosts.setdefault(host, HostShell(self, host))
 
-    def _run_piped(self, job: Job) -> Ending:
-        if self._driver and not self._driver.alive:
-            self._driver.close()
-        if not (self._driver and self._driver.alive):
-            self._driver = self._new_driver()
-        if self._fifo and not os.path.exists(self._fifo.path):  # noqa: PTH110
-            self._fifo.close(in_use=False)
-            self._fifo = None
-        fifo = self._fifo = self._fifo or open_fifo()
-        # While we hold a writing end, the FIFO doesn't look finished before the block has opened it.
-        writer = os.open(fifo.path, os.O_WRONLY)
-        try:
-            request = self._request(job, f"exec >{quote(fifo.path)} 2>&1; ")
-            ending = self._driver.run(
-                request, Watch(fifo, job.timeout, job.on_output, job.on_second), self._cancel
-            )
-        finally:
-            os.close(writer)
-        if _drain(fifo, job):
-            fifo.close(in_use=True)
-            self._fifo = None
-        return ending
+    def _driver(self) -> Driver:
+        if self._local and not self._local.is_alive():
+            self._local.close()
+            self._local = None
+        if not self._local:
+            self._local = self._machine.new_driver()
+            self._learn(self._local.environment)
+        return self._local
 
-    def _run_on_terminal(self, job: Job) -> Ending:
-        terminal, theirs = open_terminal()
-        with closing(self._new_driver(terminal.path)) as driver, raw_keyboard():
-            watch = Watch(terminal, job.timeout, job.on_output, lambda: None)
-            ending = driver.run(self._request(job, ""), watch, self._cancel)
-            in_use = _drain(terminal, job)
-        os.close(theirs)
-        terminal.close(in_use=in_use)
-        if ending.exit_code == 128 + signal.SIGINT:
+    def _run(self, job: Job) -> Result:
+        return self._run_on(self._driver(), job, self.folder)
+
+    def _run_on(self, driver: Driver, job: Job, folder: str) -> Result:
+        if job.receipt and isinstance(driver, LocalDriver) and not self._machine.receipts:
+            job = job._replace(receipt="")
+        with ExitStack() as stack:
+            place = Place(folder)
+            if job.tty and isinstance(driver, LocalDriver):
+                driver.terminal = stack.enter_context(Terminal(job))
+                stack.callback(setattr, driver, "terminal", None)
+                place = Place(folder, driver.terminal.path)
+            request = build_request(job, place, self._scope, driver.mirror, driver.environment)
+            watch = Watch(job, self._cancel)
+            ending = driver.run(request.text, watch)
+        self._settled.add(job.receipt)
+        if job.tty and job.attended and ending.exit_code == 128 + signal.SIGINT and not ending.stopped:
             self._cancel.trip(signal.SIGINT)
-        return ending
+        before, after, notes = read_report(ending.report)
+        overridden = {}
+        if after:
+            for key, entry in request.mirror.changes(before, after, request.reach).items():
+                if job.pinned and key[1].startswith(PINNED):
+                    overridden[key[1].removeprefix(PINNED)] = (entry and entry.value) or ""
+                else:
+                    self._adopt(key, entry, job)
+        return Result(
+            ending.exit_code,
+            timed_out=ending.stopped and watch.timed_out,
+            interrupted=ending.stopped and not watch.timed_out and bool(self._cancel.signals),
+            state_read=bool(after) or "A" in notes,
+            folder=(after and os.fsdecode(after["F"])) or folder,
+            overridden=overridden,
+            missing=os.fsdecode(notes.get("M", b"")),
+            started="A" not in notes,
+            needs_password=notes.get("A") == b"password",
+        )
 
-    def _new_driver(self, terminal: str = "") -> Driver:
-        driver = Driver(self._bash, self._env, self._locks, terminal)
-        self._on_pid(driver.pid)
-        return driver
+    def _not_run(self, exit_code: int) -> Result:
+        return Result(exit_code, False, False, True, self.folder, {}, started=False)
+
+    def _adopt(self, key: Key, entry: Entry | None, job: Job) -> None:
+        self._set(key, entry)
+
+    def _set(self, key: Key, entry: Entry | None) -> None:
+        self._store(key, entry)
+
+    def _store(self, key: Key, entry: Entry | None) -> None:
+        self._scope.set(key, entry)
+        kind, name = key
+        value = entry.value if entry else None
+        if kind is Kind.VARIABLE and self._values.get(name) != value:
+            self._changed.add(name)
+            if value is None:
+                del self._values[name]
+            else:
+                self._values[name] = value
+
+    def _learn(self, environment: Mapping[str, str]) -> None:
+        for name, value in environment.items():
+            if (Kind.VARIABLE, name) not in self._scope.entries and name not in self._values:
+                self._values[name] = value
+                self._changed.add(name)
+
+    def _is_exported(self, name: str) -> bool:
+        key = (Kind.VARIABLE, name)
+        if key not in self._scope.entries:
+            return name in self._machine.env
+        entry = self._scope.entries[key]
+        return bool(entry and "x" in entry.flags)
 
 
-def _drain(channel: Channel, job: Job) -> bool:
-    """Pass on the last of a block's output, and return whether something in the background still holds it."""
-    deadline = None
-    # On macOS `select` misses a FIFO's end, so a FIFO is read first. A terminal's descriptor would block.
-    while not job.tty or select.select([channel.descriptor], [], [], _LINGER)[0]:
-        data = channel.read()
-        if data == b"":
-            return False
-        job.on_output(data or b"")
-        if deadline and time.monotonic() > deadline:
-            break
-        deadline = deadline or time.monotonic() + _LINGER
-        if data is None:
-            select.select([channel.descriptor], [], [], _LINGER)
-    return True
+class HostShell(Shell):
+    """The plan's variables and functions as they stand in the parent, under what this host's blocks set.
+
+    A search path means nothing on another machine, so PATH stays on the side where it was set.
+    """
+
+    def __init__(self, parent: Shell, host: str) -> None:
+        super().__init__(Path(), {}, parent._cancel)
+        self.folder = ""
+        self._parent, self._host = parent, host
+        self._machine, self._name, self._settled = parent._machine, parent._name, parent._settled
+        self._own: set[Key] = {_PATH}
+        self._inherited = 0
+        self._remote: HostDriver | None = None
+        self._written: list[str] = []
+        names = ("DIRECTOR_PLAN", "DIRECTOR_ENV")
+        self.assign(
+            {name: self._machine.env[name] for name in names if name in self._machine.env}, export=True
+        )
+        self.assign({"DIRECTOR_HOST": host}, export=True)
+
+    @property
+    def values(self) -> Mapping[str, str]:
+        self._inherit()
+        return self._values
+
+    @property
+    def changed(self) -> set[str]:
+        self._inherit()
+        return self._changed
+
+    def defines(self, name: str) -> bool:
+        self._inherit()
+        return super().defines(name)
+
+    def collect(self, key: str) -> Receipt | None:
+        here = [book for book in self._machine.evidence(key) if key in book.receipts]
+        if here:
+            receipt = find_receipt(key, here, "")
+        else:
+            remote = self._driver()
+            receipt = find_receipt(key, remote.books.values(), remote.boot)
+        self._settled.add(key)
+        return receipt
+
+    def say_goodbye(self, awaited: Collection[str] | None) -> None:
+        """Apart from `close`, so that a fleet's hosts all tidy up at once."""
+        if remote := self._remote:
+            own = Book(remote.boot, dict.fromkeys(self._written, Receipt(True, None, False, {})))
+            books = remote.books | {remote.receipts: own}
+            remote.say_goodbye(spent(books, [remote.receipts], self._settled, awaited))
+
+    def close(self, awaited: Collection[str] | None = None) -> None:
+        if self._remote:
+            self.say_goodbye(awaited)
+            self._remote.close()
+            self._remote = None
+
+    def _driver(self, on_wait: Callable[[], object] = lambda: None) -> "HostDriver":
+        from director.shell.ssh import HostDriver
+
+        if self._remote and not self._remote.is_alive():
+            self.close()
+        if not self._remote:
+            remote = HostDriver(self._host, self._name, self._machine.env, self._cancel)
+            remote.connect(on_wait)
+            self._remote, self._written = remote, []
+            self._learn(remote.environment)
+        return self._remote
+
+    def _run(self, job: Job) -> Result:
+        self._inherit()
+        if job.local:
+            return self._run_here(job)
+        if job.tty:
+            job.on_output(
+                b'A tty block can\'t run on a host. Mark it `local`, and use `ssh -t "$DIRECTOR_HOST"`.\n'
+            )
+            return self._not_run(126)
+        try:
+            remote = self._driver(Watch(job, None).signal_due)
+        except KeyboardInterrupt:
+            return self._not_run(128 + signal.SIGINT)._replace(interrupted=True)
+        except Unreachable as error:
+            return self._not_run(_LOST)._replace(lost=str(error))
+        self._written += [job.receipt] if job.receipt else []
+        try:
+            return self._run_on(remote, job, self.folder)
+        except Unreachable as error:
+            self.close()
+            return Result(_LOST, False, bool(self._cancel.signals), False, self.folder, {}, lost=str(error))
+
+    def _run_here(self, job: Job) -> Result:
+        """In a driver of its own, since a fleet's local blocks run side by side."""
+        driver = self._machine.new_driver(self._parent.values.get("PATH") or os.defpath)
+        try:
+            return self._run_on(driver, job, self._parent.folder)
+        finally:
+            driver.close()
+
+    def _inherit(self) -> None:
+        scope = self._parent._scope
+        if self._inherited != len(scope.log):
+            for key, entry in scope.since(self._inherited):
+                if key not in self._own:
+                    self._store(key, entry)
+            self._inherited = len(scope.log)
+
+    def _adopt(self, key: Key, entry: Entry | None, job: Job) -> None:
+        if not (job.local and key == _PATH):
+            self._set(key, entry)
+
+    def _set(self, key: Key, entry: Entry | None) -> None:
+        self._own.add(key)
+        self._store(key, entry)
+
+    def _is_exported(self, name: str) -> bool:
+        self._inherit()
+        entry = self._scope.entries.get((Kind.VARIABLE, name))
+        return bool(entry and "x" in entry.flags)

@@ -1,0 +1,143 @@
+"""The text that asks a driver to run one job. It goes through a pipe, so it is in no process's arguments."""
+
+import math
+import re
+import sys
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from director.common.secret_shapes import MIN_SECRET_LENGTH, SECRET_ERE, is_secret_name
+from director.shell.job import Job
+from director.shell.mirror import Mirror, define
+from director.shell.reach import Reach, reach_of
+from director.shell.rewrite import rewrite
+from director.shell.state import Kind, Scope, quote
+
+PINNED = "DIRECTOR_OVERRIDDEN_"
+
+# Reads a script and runs it. With no backslash, `!`, `'` or newline, it is the same to sh, csh and fish.
+# What comes before the first NUL is dropped: a password that sudo turned out not to want.
+BOOT = 'read -r -d "" __d_s; IFS= read -r -d "" __d_s && eval "$__d_s"; unset __d_s; eval "$__d_loop"'
+
+_IN_SESSION = (
+    "import fcntl, os, signal, sys, termios; os.setsid(); "
+    "fcntl.ioctl(os.open(sys.argv[1], os.O_RDWR), termios.TIOCSCTTY); "
+    "[signal.signal(number, signal.SIG_DFL) for number in (signal.SIGPIPE, signal.SIGXFSZ)]; "
+    "os.execv(sys.argv[2], sys.argv[2:])"
+)
+
+
+class Request(NamedTuple):
+    text: str
+    # The bash that runs the block: the driver, or one of its own.
+    mirror: Mirror
+    reach: Reach
+
+
+class Place(NamedTuple):
+    folder: str
+    # The pseudo-terminal of a tty block.
+    terminal: str = ""
+
+
+@cache
+def script(*names: str) -> str:
+    """These bash files as one text, without their comments."""
+    text = "".join(Path(__file__).with_name(f"{name}.bash").read_text() for name in names)
+    return re.sub(r"(?m)^ *#.*\n", "", text)
+
+
+def build_request(
+    job: Job, place: Place, scope: Scope, mirror: Mirror, environment: Mapping[str, str]
+) -> Request:
+    head = f"__d_key={job.receipt} __d_limit={math.ceil(job.timeout) if job.timeout else ''} "
+    if not (job.sudo or job.tty):
+        changes = mirror.catch_up(scope)
+        text, reach = _block(job, place, mirror)
+        return Request(f"{head}{text}; {changes}", mirror, reach)
+
+    inner = Mirror(mirror.version, mirror.skip)
+    changes = inner.catch_up(scope)
+    text, reach = _block(job, place, inner)
+    # sudo clears the environment. What root has none of is still there to be read, but isn't exported.
+    inherited = "".join(
+        f"[[ ${{{name}+set}} ]] || {name}={quote(value)}; " for name, value in environment.items()
+    )
+    nested = f"{script('block', 'nested')}{inherited}{text}; {changes}"
+    launcher = [sys.executable, "-IS", "-c", _IN_SESSION, place.terminal] if job.tty else []
+    outer = (
+        f"__d_script={quote(nested)} __d_boot_command={quote(BOOT)} __d_sudo={'1' if job.sudo else ''} "
+        f"__d_password={quote(job.sudo_password or '')} __d_launcher=({' '.join(map(quote, launcher))})\n"
+        + script("launch")
+    )
+    return Request(f"{head}__d_setup={quote(outer)}", inner, reach)
+
+
+def _block(job: Job, place: Place, mirror: Mirror) -> tuple[str, Reach]:
+    """The assignments that block.bash expects."""
+    code = job.code
+    if job.pinned:
+        # A read-only variable couldn't be put back.
+        code = re.sub(rf"\b(?:readonly|declare -r)\s+(?=(?:{'|'.join(job.pinned)})=)", "", code)
+    reach = reach_of(code, mirror.function)
+    if job.pinned:
+        reach = reach._replace(words=reach.words.union(job.pinned, (PINNED + name for name in job.pinned)))
+    dump = mirror.dump_commands(reach)
+
+    # Ignoring HUP lets what a tty block put in the background outlive its terminal.
+    setup = f"builtin trap '' HUP; exec <>{quote(place.terminal)} >&0 2>&0; " if job.tty else ""
+    setup += f"builtin cd -- {quote(place.folder)} || builtin exit 126; " if place.folder else ""
+    setup += mirror.setup
+    setup += _strict_functions(reach, mirror) if job.strict else ""
+    if job.sudo or job.tty or mirror.needs_baseline(reach):
+        setup += 'builtin eval "$__d_baseline"; '
+    setup += ("__d_strict=1; " if job.strict else "") + _pinning(job.pinned)
+
+    # Tracing starts inside the eval, or the traced source would be there for Expected to find.
+    code = ("set -x; " if mirror.tracing else "") + rewrite(
+        code, mirror.version, strict=job.strict, functions=reach.commands
+    )
+    parts = {"setup": setup, "code": code, "dump": dump, "keep": _keeping(job, reach)}
+    return " ".join(f"__d_{name}={quote(text)}" for name, text in parts.items()), reach
+
+
+def _strict_functions(reach: Reach, mirror: Mirror) -> str:
+    """A function that a check calls is part of that check."""
+    commands = ""
+    for name in reach.commands:
+        text = mirror.held[Kind.FUNCTION][name].value or ""
+        if (strict := rewrite(text, mirror.version, strict=True, functions=reach.commands)) != text:
+            commands += f"{define(strict)}; "
+            mirror.reworded.add((Kind.FUNCTION, name))
+    return commands
+
+
+def _pinning(pinned: Mapping[str, str]) -> str:
+    if not pinned:
+        return ""
+    pins = "".join(
+        f'[ "${{{name}-}}" = {quote(value)} ] || {{ {PINNED}{name}=${{{name}-}}; {name}={quote(value)}; }}; '
+        for name, value in pinned.items()
+    )
+    # Not inside a function, where the name may be a local.
+    pin = f'{{ [ -n "${{FUNCNAME-}}" ] || {{ {pins}}}; }} 2>/dev/null'
+    return f"builtin set -T; builtin trap {quote(pin)} DEBUG"
+
+
+def _keeping(job: Job, reach: Reach) -> str:
+    names = [name for name in job.keep if name.isidentifier() and not is_secret_name(name)]
+    if not (job.receipt and names):
+        return ""
+    # The block may have made a secret of its own, which Director hasn't seen yet.
+    fresh = "".join(
+        f'((${{#{name}}} < {MIN_SECRET_LENGTH})) || __d_secrets+=("${name}"); '
+        for name in reach.words
+        if is_secret_name(name)
+    )
+    return (
+        f"{{ __d_shapes={quote(SECRET_ERE)} __d_secrets=(); "
+        + "".join(f"__d_secrets[{index}]={quote(secret)}; " for index, secret in enumerate(job.secrets))
+        + f'{fresh}__d_record {" ".join(names)} >>"$__d_receipts"; }} 2>/dev/null; '
+    )

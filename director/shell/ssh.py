@@ -1,0 +1,272 @@
+"""The driver on a host, over one connection of the system's OpenSSH. host.bash has the protocol."""
+
+import hashlib
+import os
+import resource
+import select
+import shlex
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+
+from director.common.cancel import Cancel
+from director.common.text import printable
+from director.shell.channels import LINGER
+from director.shell.driver import Driver, Ending, Watch, read_exit
+from director.shell.job import Unreachable
+from director.shell.receipts import Book, read_book
+from director.shell.request import BOOT, script
+from director.shell.state import quote
+
+# Either side gives the other up after this many seconds of silence.
+LEASE = 30
+_GOODBYE = 7
+
+# The host speaks first, so that a start-up file which reads its input can't eat the script.
+_GREETING = "director-is-listening"
+_COMMAND = f"exec bash --noprofile --norc -c 'echo {_GREETING} >&2; {BOOT}' bash"
+_OPTIONS = ["-T", "-e", "none", "-o", "BatchMode=yes", "-o", "RemoteCommand=none"]
+# These notice a dead connection while no block runs. Through a shared ControlMaster they do nothing, so the
+# host also answers our own heartbeats.
+_OPTIONS += ["-o", "ServerAliveInterval=10", "-o", "ServerAliveCountMax=3"]
+
+
+class HostDriver(Driver):
+    def __init__(self, host: str, name: str, env: Mapping[str, str], cancel: Cancel) -> None:
+        self._host, self._cancel = host, cancel
+        self._session = os.urandom(8).hex()
+        # A block may print the driver's variables, so the mark's first byte is in none of them.
+        self._nonce = b"\x1e" + self._session.encode()
+        self._name = hashlib.sha256(os.fsencode(f"{name}\0{host}")).hexdigest()[:16]
+        self.receipts = f"{self._session}.receipts"
+        # What earlier runs left there, by file name.
+        self.books: dict[str, Book] = {}
+        self._output, self._errors, self._unsent = bytearray(), bytearray(), bytearray()
+        self._said: dict[bytes, bytes] = {}
+        self._fifo, self._turn, self._scanned = "", 0, 0
+        self._sending, self._closed = threading.Lock(), threading.Event()
+        self._running = False
+        self._lost = ""
+        self._leaving = 0.0
+        _allow_descriptors()
+        try:
+            command = shlex.split(env.get("DIRECTOR_SSH", "")) or ["ssh"]
+            # In a session of its own, or Ctrl-C would end ssh before the host could be told.
+            self._process = subprocess.Popen(
+                [*command, *_OPTIONS, "--", host, _COMMAND],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                bufsize=0,
+                env=env,
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            fix = "Check DIRECTOR_SSH" if env.get("DIRECTOR_SSH") else "Install OpenSSH's client"
+            raise Unreachable(f"can't start ssh for {host}: {error}. {fix}.") from None
+        assert self._process.stdin and self._process.stdout and self._process.stderr
+        self._pipes = (self._process.stdin, self._process.stdout, self._process.stderr)
+        self._input = self._process.stdin.fileno()
+        os.set_blocking(self._input, False)
+        self._buffers = {
+            self._process.stdout.fileno(): self._output,
+            self._process.stderr.fileno(): self._errors,
+        }
+        self._poll = select.poll()
+        for descriptor in self._buffers:
+            self._poll.register(descriptor, select.POLLIN)
+        self._heard = time.monotonic()
+
+    def connect(self, on_wait: Callable[[], object]) -> None:
+        try:
+            self._log_in(on_wait)
+            self._take_lock(on_wait)
+            threading.Thread(target=self._beat, daemon=True).start()
+            if not self.greet():
+                raise Unreachable(f"bash on {self._host} didn't start properly. It must be 3.2 or later.")
+        except BaseException:
+            self._hang_up()
+            raise
+
+    def _log_in(self, on_wait: Callable[[], object]) -> None:
+        deadline = time.monotonic() + LEASE
+        try:
+            while f"{_GREETING}\n".encode() not in self._errors:
+                self._cancel.check()
+                self._receive(0.1)
+                on_wait()
+                if time.monotonic() > deadline:
+                    raise Unreachable("")
+        except Unreachable:
+            lines = printable(self._errors.decode(errors="replace")).strip().splitlines()
+            reason = " ".join(line.strip() for line in lines[-2:]).removeprefix("ssh: ").rstrip(".")
+            if time.monotonic() > deadline:
+                reason = f"no answer in {LEASE} s"
+            raise Unreachable(
+                f"can't reach {self._host}: {reason or 'ssh ended without a word'}. "
+                f"Check that `ssh {self._host} bash --version` works with no question asked."
+            ) from None
+        self._errors.clear()
+        self._scanned = 0
+        settings = f"__d_nonce={self._session} __d_name={self._name} __d_lease={LEASE}\n"
+        ready = 'builtin printf "\\036%sE" "$__d_nonce"\n'
+        self._send(f"\0{settings}{ready}{script('block', 'driver', 'host')}\0".encode())
+
+    def _take_lock(self, on_wait: Callable[[], object]) -> None:
+        # A run whose connection went silent needs a lease to notice that.
+        patience = time.monotonic() + LEASE * 4 / 3
+        while b"R" not in self._said or self._nonce + b"E" not in self._output:
+            self._cancel.check()
+            self._receive(0.1)
+            on_wait()
+            if b"F" in self._said:
+                raise Unreachable(f"can't work on {self._host}: {os.fsdecode(self._said[b'F'])}.")
+            state, _, pid = self._said.pop(b"W", b"alone").decode().partition(" ")
+            if state == "alone" and pid:
+                patience = time.monotonic() + LEASE
+            elif pid and time.monotonic() > patience:
+                raise Unreachable(
+                    f"{self._host} is locked by another run of this plan, with pid {pid} there. "
+                    "Wait for it to end."
+                )
+        self._fifo = os.fsdecode(self._said[b"R"])
+        for part in bytes(self._errors).split(b"\0R")[1:]:
+            name, _, data = part.partition(b"\0")
+            self.books[name.decode()] = read_book(b"\0" + data)
+        # All that start-up files printed goes with this.
+        self._output.clear()
+
+    def is_alive(self) -> bool:
+        self._heard = time.monotonic()
+        try:
+            while not self._running and self._receive(0):
+                pass
+        except Unreachable:
+            return False
+        return not self._running
+
+    def run(self, request: str, watch: Watch) -> Ending:
+        """Raises Unreachable if the outcome is unknown."""
+        self._errors.clear()
+        self._scanned, self._running, self._heard = 0, True, time.monotonic()
+        text = f"__d_output={quote(f'{self._fifo}{self._turn}')} {request}".encode()
+        self._send(b"B %d\n%s" % (len(text), text))
+        finished, give_up = False, None
+        while b"X" not in self._said:
+            self._receive(0.1)
+            finished = finished or self._pass_output(b"E", watch.job.on_output)
+            if number := watch.signal_due():
+                self._send(b"K %s\n" % number.name[3:].encode())
+            if watch.insistent and time.monotonic() > (give_up := give_up or time.monotonic() + 3):
+                raise Unreachable(f"{self._host} didn't confirm that the block has stopped")
+        deadline = time.monotonic() + LINGER
+        while not finished and (left := deadline - time.monotonic()) > 0:
+            self._receive(left)
+            finished = self._pass_output(b"E", watch.job.on_output)
+        if not finished:
+            self._cut_output(watch.job.on_output)
+        self._running = False
+        exit_code, stopped = read_exit(self._said.pop(b"X"))
+        return Ending(exit_code, bytes(self._errors), stopped)
+
+    def _cut_output(self, on_output: Callable[[bytes], None]) -> None:
+        """Something in the background holds the output. A mark, put in behind the block's, ends it."""
+        self._send(b"C\n")
+        while not self._pass_output(b"C", on_output):
+            self._receive(0.1)
+        self._send(b"N\n")
+        while not self._pass_output(b"N", lambda _: None):
+            self._receive(0.1)
+        self._turn += 1
+
+    def _pass_output(self, mark: bytes, on_output: Callable[[bytes], None]) -> bool:
+        """Pass on what has come before the mark, and return whether that has come too."""
+        output, nonce = self._output, self._nonce
+        while (at := output.find(nonce)) >= 0 and len(output) > at + len(nonce):
+            text, letter = bytes(output[:at]), output[at + len(nonce)]
+            del output[: at + len(nonce) + 1]
+            if text:
+                on_output(text)
+            if letter == mark[0]:
+                return True
+        if output:
+            # The end may be the beginning of a mark.
+            held = next((size for size in range(len(nonce), 0, -1) if output.endswith(nonce[:size])), 0)
+            if text := bytes(output[: len(output) - held]):
+                del output[: len(text)]
+                on_output(text)
+        return False
+
+    def say_goodbye(self, spent: Iterable[str]) -> None:
+        """Have the host left as it was, but for the receipts that aren't spent."""
+        if not (self._lost or self._leaving):
+            # A block is still running only if a callback raised. It must not go on unwatched.
+            self._send(b"K TERM\n" if self._running else f"Q {' '.join(spent)}\n".encode())
+            self._leaving = time.monotonic()
+
+    def close(self) -> None:
+        # Wait for the host's word, not for ssh, which stays while anything in the background does.
+        with suppress(Unreachable):
+            while not self._said.keys() & {b"Q", b"X"} and time.monotonic() < self._leaving + _GOODBYE:
+                self._receive(0.1)
+        self._hang_up()
+
+    def _hang_up(self) -> None:
+        self._closed.set()
+        with self._sending:
+            self._pipes[0].close()
+        self._process.terminate()
+        self._process.wait()
+        for pipe in self._pipes:
+            pipe.close()
+
+    def _beat(self) -> None:
+        while not self._closed.wait(LEASE / 6):
+            self._send(b"H\n")
+
+    def _send(self, data: bytes) -> None:
+        """Never waits, since the other end may have gone silent. `_receive` sends the rest."""
+        with self._sending:
+            self._unsent += data
+            if self._unsent and not self._closed.is_set():
+                with suppress(BlockingIOError, BrokenPipeError):
+                    del self._unsent[: os.write(self._input, self._unsent)]
+
+    def _receive(self, seconds: float) -> bool:
+        if self._unsent:
+            self._send(b"")
+        events = self._poll.poll((min(seconds, 0.002) if self._unsent else seconds) * 1000)
+        ended = not events and self._process.poll() is not None and not self._poll.poll(0)
+        for descriptor, _ in events:
+            if data := os.read(descriptor, 1 << 16):
+                self._buffers[descriptor] += data
+                self._heard = time.monotonic()
+            else:
+                self._poll.unregister(descriptor)
+                ended = ended or self._buffers[descriptor] is self._errors
+        self._take_lines()
+        if ended or b"L" in self._said:
+            self._lost = self._lost or f"the connection to {self._host} dropped"
+        elif time.monotonic() - self._heard > LEASE:
+            self._lost = self._lost or f"{self._host} has been silent for {LEASE} s"
+        if self._lost:
+            raise Unreachable(self._lost)
+        return bool(events)
+
+    def _take_lines(self) -> None:
+        """Take the host's own lines out from among the reports."""
+        errors, size = self._errors, len(self._nonce)
+        while (at := errors.find(self._nonce, self._scanned)) >= 0 and (end := errors.find(b"\n", at)) >= 0:
+            self._said[bytes(errors[at + size : at + size + 1])] = bytes(errors[at + size + 1 : end])
+            del errors[at : end + 1]
+        self._scanned = at if at >= 0 else max(len(errors) - size, 0)
+
+
+def _allow_descriptors() -> None:
+    """Each host takes three, and macOS starts a process with room for 256."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < 8192:
+        with suppress(OSError, ValueError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (8192 if hard < 0 else min(hard, 8192), hard))

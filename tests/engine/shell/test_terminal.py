@@ -1,0 +1,37 @@
+"""tty blocks with nobody there. The keyboard is tested through the commands."""
+
+import pytest
+
+from tests.rigs.sandbox import alive, wait_for
+
+
+@pytest.fixture
+def unattended(bash, shells, run):
+    shell = shells.open()
+    run(shell, "NAME=world; greet() { echo hello $NAME; }")
+    return shell, lambda code, **options: run(shell, code, tty=True, attended=False, **options)
+
+
+def test_prompts_are_answered_each_time_that_they_appear(unattended):
+    shell, run = unattended
+    code = """test -t 0; greet; read -rsp 'Passphrase: ' A </dev/tty; read -rsp 'Again. Passphrase: ' B
+printf Cont; sleep 0.1; read -rp 'inue? ' C"""
+    result, output = run(code, answers=(("Passphrase:", "s3 cret é"), ("Continue?", "y")), timeout=20)
+    assert (result.exit_code, [shell.values[name] for name in "ABC"]) == (0, ["s3 cret é", "s3 cret é", "y"])
+    assert output == "hello world\r\nPassphrase: Again. Passphrase: Continue? y\r\n"
+
+
+def test_a_prompt_with_no_answer_is_shown_and_fails_at_the_timeout(unattended, box):
+    code = "sleep 100 & echo $! >pid; read -rp 'Licence key: ' KEY"
+    result, output = unattended[1](code, answers=(("Passphrase:", "x"),), timeout=1)
+    assert (result.timed_out, result.exit_code != 0, "Licence key:" in output) == (True, True, True)
+    wait_for(lambda: not alive(box.read("pid")), timeout=3)
+
+
+def test_background_work_outlives_the_terminal_and_a_receipt_is_left(unattended, box):
+    shell, run = unattended
+    code = "(while [ ! -e go ]; do sleep 0.02; done; echo late; touch survived) & ID=7; exit 4"
+    assert run(code, receipt="key", keep=("ID",))[0].exit_code == 4
+    assert shell.collect("key") == (True, 4, False, {"ID": "7"})
+    box.write("go", "")
+    wait_for((box.cwd / "survived").exists)
