@@ -4,7 +4,8 @@ Run: .venv/bin/python -m bench.magenta
 
 The first two run on a virtual clock. The third uses the real clients against a real Bluesky network and a
 real Letta server on loopback (installed on first use, as for `scripts/test --real`), and counts this
-thread's CPU time only, so that neither the waiting nor the servers' work is in it.
+thread's CPU time only, so that neither the waiting nor the servers' work is in it. Last, on those
+servers, with a scripted model and a clock that skips: an idle day, and fifty people who mention it at once.
 """
 
 import os
@@ -25,16 +26,17 @@ from tests.rigs.scripted_ollama import MODEL
 from tests.units.magenta.platform import Platform
 from tests.units.magenta.world import World, proposal
 from units.magenta import Heartbeat, Signal
-from units.magenta.clock import DAY
-from units.magenta.drives.simulation import simulate
+from units.magenta.core.clock import DAY
 from units.magenta.inbox.source import Notification
 from units.magenta.mind.letta.agents import create_agent
 from units.magenta.mind.letta.connection import connect
 from units.magenta.outbox.draft import Draft
+from units.magenta.runners.simulation import simulate
 
 SEEDS = 20
 MENTIONS = 100
 TICKS = 300
+CROWD = 50
 
 
 def idle_days(world):
@@ -44,8 +46,11 @@ def idle_days(world):
         return sum(wake.outcome != "skipped" for _, wake in simulate(config, hours, seed, 60))
 
     days = [wakes(24, seed) for seed in range(SEEDS)]
-    print(f"model wakes in an idle first day, {SEEDS} seeds: {min(days)} to {max(days)} (target: at most 24)")
-    print(f"model wakes a day over an idle week: {wakes(7 * 24, 0) / 7:.1f}")
+    print(f"model wakes in an idle first day, {SEEDS} seeds: {min(days)} to {max(days)} (target: at most 4)")
+    week = Counter(at // DAY for at, wake in simulate(config, 7 * 24, 0, 60) if wake.outcome != "skipped")
+    print(
+        f"model wakes on each of the next six days: {[week[day] for day in range(1, 7)]} (target: at most 1)"
+    )
 
 
 def mention_delays(world, model):
@@ -94,6 +99,28 @@ def idle_ticks(world, name):
     print(f"idle tick, Bluesky and {name}: median {median:.1f} ms of CPU, p95 {high:.1f} (target: under 20)")
 
 
+def left_alone(world, model, network, crowd, name):
+    """An idle day and then a crowd, a tick a minute, with the default pacing and AUTONOMY=auto."""
+    me = network.account("agent")
+    agent = world.configure(me.config, autonomy="auto").open()
+    world.skip(-DAY)
+    model.default = "Nothing to do."
+    for _ in range(24 * 12):
+        world.skip(300)
+        Heartbeat(agent).tick()
+    spent = agent.budget.spent
+    print(f"an idle first day on {name}: {spent('wakes')} wakes, {spent('tokens')} tokens")
+    for person in crowd:
+        person.mention(me, "hello", wait=person is crowd[-1])
+    model.default, minutes = '{"action": "reply", "text": "Hello!"}', 0
+    while len(me.records()) < len(crowd) and minutes < 120:
+        Heartbeat(agent).tick()
+        world.skip(60)
+        minutes += 1
+    sent = me.records()
+    print(f"{len(crowd)} mentions at once on {name}: {len(sent)} answered in {minutes} ticks (target: 60)")
+
+
 def main():
     with ExitStack() as cleanup:
 
@@ -126,6 +153,11 @@ def main():
         agent_id = create_agent(cleanup.enter_context(connect(url, KEY, 120)), "bench", LETTA_MODEL)
         world.configure(mind="letta", letta={"base_url": url, "api_key": KEY, "agent_id": agent_id})
         idle_ticks(world, "Letta")
+
+        crowd = [network.account() for _ in range(CROWD)]
+        left_alone(new_world(), model, network, crowd, "the Ollama mind")
+        on_letta = new_world().configure(mind="letta", letta=world.settings["letta"])
+        left_alone(on_letta, model, network, crowd, "Letta")
 
 
 if __name__ == "__main__":

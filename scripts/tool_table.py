@@ -7,7 +7,7 @@ import json
 from itertools import groupby
 from pathlib import Path
 
-from units.magenta.turns.catalogue import all_tools
+from units.magenta.catalogue import all_tools
 from units.magenta.turns.tool import EVERY_TURN, Tool
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "magenta-tools.md"
@@ -16,7 +16,7 @@ MARK = "<!-- From here on, scripts/tool_table.py writes this page. -->"
 
 def current_page() -> str:
     lines = [PAGE.read_text(encoding="utf-8").partition(MARK)[0] + MARK]
-    for group, tools in groupby(all_tools(), lambda tool: tool.group):
+    for group, tools in groupby(sorted(all_tools(), key=lambda tool: tool.group), lambda tool: tool.group):
         lines += [
             "",
             f"### {group}",

@@ -8,7 +8,6 @@
 The steps are those of tests.rigs.scripted_ollama. Each test gets a new agent.
 """
 
-import sqlite3
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 
@@ -17,8 +16,8 @@ import pytest
 from tests.rigs.letta.model import ScriptedModel
 from tests.rigs.letta.server import KEY, letta_server
 from tests.rigs.scripted_ollama import MODEL
+from units.magenta.core.store import Store
 from units.magenta.mind.ollama.mind import OllamaMind
-from units.magenta.mind.schema import STATEMENTS
 from units.ollama.client import Ollama
 
 ON_LETTA = [pytest.mark.real, pytest.mark.xdist_group("magenta")]
@@ -61,14 +60,14 @@ def ollama_rig():
     with ExitStack() as cleanup:
         model = cleanup.enter_context(ScriptedModel())
         model.add_model(MODEL, num_ctx=WINDOW)
-        db = cleanup.enter_context(closing(sqlite3.connect(":memory:", isolation_level=None)))
-        for statement in STATEMENTS:
-            db.execute(statement)
+        db = cleanup.enter_context(closing(Store(None))).db
         config = {"mind": "ollama", "ollama": {"host": model.host, "model": MODEL}}
         yield Rig(
             model,
             config,
-            lambda: OllamaMind(Ollama(model.host), MODEL, db, lambda: datetime.now(UTC)),
+            lambda: OllamaMind(
+                Ollama(model.host), MODEL, db, lambda: datetime.now(UTC), lambda calls, tokens: None
+            ),
             cleanup,
         )
 

@@ -18,6 +18,7 @@ from tests.rigs.loopback import Loopback
 from units.ollama.names import full_name
 
 MODEL = "scripted:latest"
+STOCK = "Scripted answer."
 HANG_UP = object()
 
 
@@ -75,7 +76,7 @@ class ScriptedOllama:
         self.requests = []
         """Every `(path, body)`, in order."""
         self.modified_at = "2026-01-01T09:30:00.123456789-08:00"
-        self.default = "Scripted answer."
+        self.default = STOCK
         self._steps = deque()
         self._loaded = {}
         self.add_model(MODEL, num_ctx=8192)
@@ -201,6 +202,9 @@ class ScriptedOllama:
             return fails(400, "the input length exceeds the context length")
 
         step = self._steps.popleft() if self._steps else self.default
+        if step == STOCK and "format" in body:
+            # Ollama lets the model write nothing else.
+            step = json.dumps({"action": body["format"]["properties"]["action"]["enum"][0], "text": STOCK})
         while callable(step):
             step = step(body)
         if step is HANG_UP:

@@ -27,7 +27,15 @@ ME, ADA, BOB = "1000", "2001", "2002"
 USERS = {ME: ("magenta", "Magenta"), ADA: ("ada", "Ada L."), BOB: ("bob", "Bob")}
 LOSE_ANSWER = object()
 _ALWAYS = ("id", "text", "edit_history_tweet_ids")
-_OPTIONAL = ("author_id", "conversation_id", "created_at", "entities", "note_tweet", "referenced_tweets")
+_OPTIONAL = (
+    "attachments",
+    "author_id",
+    "conversation_id",
+    "created_at",
+    "entities",
+    "note_tweet",
+    "referenced_tweets",
+)
 
 
 def signature(method, url, parameters, consumer_secret, token_secret):
@@ -52,6 +60,7 @@ def too_many(reset, window="x-rate-limit"):
 class FakeX:
     def __init__(self):
         self.posts, self.requests, self.deleted = {}, [], set()
+        self.fields_parameter = "tweet.fields"
         self.access_level = "read-write"
         self._faults, self._nonces = [], set()
         self._server = Loopback(self._answer)
@@ -135,6 +144,12 @@ class FakeX:
         )
 
     def _route(self, line, query, body):
+        if self.fields_parameter == "post.fields":
+            if "tweet.fields" in query:
+                return problem(400, "One or more parameters to your request was invalid.")
+            # Under the newer names, some of what were fields are asked for as expansions.
+            asked = f"{query.get('post.fields', '')},{query.get('expansions', '')}".replace("_post", "_tweet")
+            query = query | {"tweet.fields": ",".join(set(asked.split(",")) & set(_OPTIONAL)) or "author_id"}
         if set(query.get("tweet.fields", "author_id").split(",")) - set(_OPTIONAL):
             return problem(400, "One or more parameters to your request was invalid.")
         if line == "GET /2/users/me":
@@ -188,4 +203,9 @@ def _expanded(posts, query):
     answer = {"data": [{name: post[name] for name in wanted if name in post} for post in posts]}
     if "author_id" in query.get("expansions", "").split(","):
         answer["includes"] = {"users": [_user(author) for author in {post["author_id"] for post in posts}]}
+    if "alt_text" in query.get("media.fields", ""):
+        keys = [key for post in answer["data"] for key in post.get("attachments", {}).get("media_keys", [])]
+        answer["includes"]["media"] = [
+            {"media_key": key, "type": "photo", "alt_text": "A heron."} for key in keys
+        ]
     return answer

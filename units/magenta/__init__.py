@@ -3,6 +3,10 @@
 import importlib
 from typing import Any
 
+from units.magenta.moved import keep_old_paths
+
+keep_old_paths()
+
 # Imported on first use, since every `magenta` command passes through here.
 _EXPORTS = {
     "Agent": "agent",
@@ -11,8 +15,8 @@ _EXPORTS = {
     "Signal": "drives.signals",
     "World": "drives.signals",
     "LimbicLayer": "drives.limbic",
-    "MagentaStateProvider": "drives.provider",
-    "Heartbeat": "drives.heartbeat",
+    "MagentaStateProvider": "runners.provider",
+    "Heartbeat": "heartbeat.tick",
 }
 __all__ = list(_EXPORTS)
 

@@ -3,7 +3,7 @@
 import atexit
 import gc
 
-from director.host.extras import run_with_extra
+from director.common.commands import run_with_extra
 
 
 def main() -> None:

@@ -55,12 +55,19 @@
 #   key:                        # MEMORY_KEY
 #   ingest_key:                 # MEMORY_INGEST_KEY
 
-## Turns of the model in any 24 hours. Chat and the pilot bridge are not counted.
+## Use of the model in any 24 hours. Chat and the pilot bridge are never stopped, and take no turn of
+## the first two; their calls and tokens are counted.
 # budget:
-#   daily_wakes: 60             # for everything but mentions and replies
+#   daily_wakes: 60             # turns for everything but mentions and replies
 #   daily_mentions: 200
+#   daily_model_calls:          # by default, no limit
+#   daily_tokens:               # likewise; those read and those written
 #   backoff_seconds: 60         # the wait after a second failure in a row; it then doubles
 #   max_backoff_seconds: 1800
+
+## Notifications go to the secret notify-url.
+# notify:
+#   down_after_seconds: 900     # how long a service is down before you are told
 
 ## Successful calls of a tool in one turn, such as `bsky_get_thread: 3`.
 # tool_caps:
@@ -69,10 +76,14 @@
 #   page_size: 20
 #   overlap_seconds: 600        # how far each poll reads back past the last
 #   first_look_seconds: 259200  # the first poll takes up nothing older
-#   unaddressed_lapse_seconds: 86400  # when a like or follow that is still pending is let go
+#   unaddressed_lapse_seconds: 86400  # when a follow or quote that is still pending is let go
 #   thread_depth: 6
 #   thread_parents: 3
 #   max_candidates: 3
+#   tool_steps: 1               # model calls that may go to tools, before Ollama holds it to an answer
+#   max_attempts: 3             # turns that the model may fail on one notification
+#   mentions_per_wake: 3
+#   public_blocks: [persona, zeitgeist]  # the memory blocks that a stranger's turn sees
 #   fallbacks:                  # for figures that the model leaves out; "addressed" is a mention or reply
 #     confidence: 0.7
 #     salience: {addressed: 0.7, follow: 0.45, repost: 0.3, like: 0.25, other: 0.1}
@@ -103,17 +114,21 @@
 #   duplicate_text_seconds: 7200
 #   duplicate_target_seconds: 86400
 #   cooldown_seconds: 30        # after any commit
-#   burst_commits: 5            # this many within the window start the cooldown
+#   burst_commits: 5            # this many within the window start the cooldown; answers aren't counted
 #   burst_window_seconds: 3600
 #   burst_cooldown_seconds: 10800
 #   thread_actions: 3           # likewise, within one thread
 #   thread_window_seconds: 1800
 #   thread_cooldown_seconds: 3600
+#   daily_replies_per_thread: 8
+#   daily_replies_per_person: 12
 
 # interoception:
 #   tick_interval: 60
 #   stuck_after_seconds: 21600  # when the stale signal counts a draft or a promise as stuck
 #   recheck_facts_after_seconds: 604800  # and an unchanged memory block as old
+#   idle_backoff_seconds: 28800 # boredom's wait after a wake that made nothing; it then doubles
+#   max_idle_backoff_seconds: 86400
 #   purge_every_wakes: 6        # of maintenance and stale; deletes old aborted drafts
 #   purge_after_seconds: 86400
 #   boosts:

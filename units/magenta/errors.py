@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from director.host.errors import HostError
+from director.common.errors import DirectorError
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
 
-class MagentaError(HostError):
+class MagentaError(DirectorError):
     pass
 
 
@@ -45,6 +45,10 @@ class Unavailable(MagentaError):
 
 class Rejected(MagentaError):
     """An outside service understood the request and said no. It had no effect, and never would."""
+
+
+class Withdrawn(Rejected):
+    """The post has been deleted, or a block stands between the two accounts. Nothing has gone wrong."""
 
 
 class Unknowable(MagentaError):

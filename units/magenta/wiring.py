@@ -1,20 +1,17 @@
 """Which features plug into an agent, given its config."""
 
 import importlib
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from units.magenta.agent import Agent
+from units.magenta.hooks import Host
 
 
-def install_features(agent: "Agent") -> None:
+def install_features(agent: Host) -> None:
     """Each module has an `install(agent)` that adds to `agent.hooks`, and uses no network."""
     features = {
-        "units.magenta.bluesky.install": agent.config.bluesky.on,
-        "units.magenta.cognition.install": agent.config.bluesky.on,
-        "units.magenta.x.install": agent.config.x.enabled,
-        "units.magenta.notes.people": True,
-        "units.magenta.record.install": agent.config.memory.enabled,
+        "units.magenta.features.bluesky.install": agent.config.bluesky.on,
+        "units.magenta.features.bluesky.records.install": agent.config.bluesky.on,
+        "units.magenta.features.x.install": agent.config.x.enabled,
+        "units.magenta.features.memory_record.install": agent.config.memory.enabled,
     }
     for module, wanted in features.items():
         if wanted:

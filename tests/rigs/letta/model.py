@@ -3,7 +3,7 @@
 import json
 import uuid
 
-from tests.rigs.scripted_ollama import HANG_UP, ScriptedOllama
+from tests.rigs.scripted_ollama import HANG_UP, STOCK, ScriptedOllama
 
 
 class ScriptedModel(ScriptedOllama):
@@ -15,7 +15,7 @@ class ScriptedModel(ScriptedOllama):
         """Drop what an earlier test scripted and asked."""
         self._steps.clear()
         self.requests.clear()
-        self.default = "Scripted answer."
+        self.default = STOCK
 
     def _answer(self, request):
         if request.path == "/api/show":

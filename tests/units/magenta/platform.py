@@ -1,6 +1,7 @@
 """A platform in memory, plugged in through the hooks, for quick tests of what doesn't depend on a server."""
 
-from units.magenta.bluesky.posts import check_post
+from units.magenta.features.bluesky.account import Account
+from units.magenta.features.bluesky.posts import check_post
 from units.magenta.inbox.source import Context, Notification
 from units.magenta.outbox.draft import TEXT_TYPES, Draft, Part
 from units.magenta.outbox.handler import Receipt
@@ -21,11 +22,11 @@ class Platform:
         for kind in (*TEXT_TYPES, "like", "follow", "mute", "block", "ack"):
             agent.hooks.handlers["bluesky", kind] = self
 
-    def notify(self, reason="mention", text="Hello?", age=0, **fields):
-        uri = post_uri(f"n{len(self.notifications)}")
+    def notify(self, reason="mention", text="Hello?", age=0, by="ada", **fields):
+        uri = post_uri(f"n{len(self.notifications)}", f"did:plc:{by}")
         at = self.agent.clock() - age
         self.notifications.append(
-            Notification(uri, "bluesky", reason, "ada.test", "did:plc:ada", at, text, **fields)
+            Notification(uri, "bluesky", reason, f"{by}.test", f"did:plc:{by}", at, text, **fields)
         )
         self.agent.inbox.add(self.notifications)
         return uri
@@ -40,7 +41,7 @@ class Platform:
         return Context("{}", thread_failed=self.thread_failed)
 
     def problems(self, draft):
-        return check_post(self.agent, draft) if draft.type in TEXT_TYPES else []
+        return check_post(Account.of(self.agent), draft) if draft.type in TEXT_TYPES else []
 
     def prepare(self, draft):
         return [

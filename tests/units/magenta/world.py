@@ -5,8 +5,8 @@ import random
 import time
 
 from units.magenta.agent import Agent
-from units.magenta.config import load_config
-from units.magenta.home import Home
+from units.magenta.core.config import load_config
+from units.magenta.core.home import Home
 from units.magenta.mind import ToolCall
 from units.magenta.turns.session import Session
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from director.host.errors import HostError
+from director.common.errors import DirectorError
 from director.host.secrets import set_secret
 from units.magenta.agent import Agent, open_agent
-from units.magenta.cli.terminal import read_secret
+from units.magenta.cli.terminal import printable, read_secret
 from units.magenta.errors import BadInput, ConfigError, MagentaError
 from units.magenta.mind import MindError
 from units.magenta.mind.opening import letta_url
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 # For an observe block: the question could not be answered, so the step fails and doesn't act.
 CANNOT_TELL = 126
+# Letta Cloud chooses a current model for it. A server of one's own may not list it.
+DEFAULT_MODEL = "letta/auto"
 
 
 @click.group()
@@ -33,7 +35,10 @@ def agent() -> None:
 
 
 @agent.command()
-def check() -> None:
+@click.option(
+    "--model", default="", help="On Letta: a handle that its list must have, unless the agent is borrowed."
+)
+def check(model: str) -> None:
     """Check Letta's endpoint and key, or that the Ollama model can call tools. Takes no turn.
 
     \b
@@ -46,8 +51,12 @@ def check() -> None:
 
             click.echo(check_model(this))
         else:
-            _account(this).check()
-            click.echo(f"Letta at {letta_url(this.config)} lets this agent in")
+            (account := _account(this)).check()
+            if model := "" if this.config.letta.agent_id else model:
+                account.check_model(model)
+            click.echo(
+                f"Letta at {letta_url(this.config)} lets this agent in{f', and has {model}' if model else ''}"
+            )
 
 
 @agent.command()
@@ -73,7 +82,7 @@ def login(check: bool) -> None:
             except (KeyRefused, ConfigError):
                 click.echo(f"Letta at {url} needs a key, and none that it accepts is stored")
                 sys.exit(1)
-            except (MindError, HostError) as error:
+            except DirectorError as error:
                 raise MagentaError(str(error), CANNOT_TELL) from None
             click.echo("no new key is needed")
             return
@@ -109,14 +118,16 @@ def id_() -> None:
 
 
 @agent.command()
-@click.option("--model", required=True, help="A model's handle in Letta: PROVIDER/NAME.")
+@click.option(
+    "--model", default=DEFAULT_MODEL, show_default=True, help="A model's handle in Letta: PROVIDER/NAME."
+)
 @click.option("--embedding", default="", help="An embedding model's handle, for search by meaning.")
 def create(model: str, embedding: str) -> None:
     """Create the Letta agent, with its prompt and blocks, unless there is one already.
 
     \b
     Example:
-      magenta agent create --model anthropic/claude-sonnet-4-5
+      magenta agent create --model letta/auto
     """
     with open_agent() as this, this.turn_lock.held():
         account = _account(this)
@@ -149,13 +160,20 @@ def sync(model: str, check: bool) -> None:
 
 @agent.command()
 @click.option("--no-tool", is_flag=True, help="Ask only for an answer.")
-def prove(no_tool: bool) -> None:
+@click.option("--mention", is_flag=True, help="Have it answer a made-up mention instead. Nothing is sent.")
+def prove(no_tool: bool, mention: bool) -> None:
     """Take one real turn, in which the model must call a tool. On Letta Cloud it is billed.
 
     \b
     Example:
       magenta agent prove
     """
+    if mention:
+        from units.magenta.provision.proof import answer_a_mention
+
+        with open_agent() as this:
+            click.echo(printable(f"the model answered a mention: {answer_a_mention(this)!r}"))
+        return
     word = secrets.token_hex(3)
     task = (
         "Say hello in one sentence."

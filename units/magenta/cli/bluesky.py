@@ -6,9 +6,9 @@ import click
 
 from director.host.secrets import set_secret
 from units.magenta.agent import open_agent
-from units.magenta.bluesky.names import SESSION_KEY
-from units.magenta.bluesky.notifications import LIST
 from units.magenta.cli.terminal import read_secret
+from units.magenta.features.bluesky.names import SESSION_KEY
+from units.magenta.features.bluesky.notifications import LIST
 
 
 @click.group()

@@ -7,13 +7,13 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 
 import click
 
-from director.host.errors import HostError
+from director.common.errors import DirectorError
 from units.magenta.agent import open_agent
 from units.magenta.cli.terminal import printable
+from units.magenta.core.text import as_yaml, clipped
 from units.magenta.pilot.commands import run_command
 from units.magenta.pilot.ops import Result
 from units.magenta.pilot.typed import parse, usage
-from units.magenta.turns.results import as_yaml, clipped
 
 
 @click.command()
@@ -88,7 +88,7 @@ def _handle(line: str) -> bool:
         # Opened for each line, so that a chat left open obeys a changed config.
         with _spinner(), open_agent() as agent:
             result = run_command(agent, command)
-    except HostError as error:
+    except DirectorError as error:
         result = {"error": str(error)}
     _show(result)
     return result.get("error") is None

@@ -1,15 +1,16 @@
 """`magenta config`: read and save settings."""
 
+from collections.abc import Iterable
 from importlib import resources
 
 import click
 
-from units.magenta.config import load_config
-from units.magenta.config.load import unknown_key
-from units.magenta.config.saving import save_settings
-from units.magenta.config.schema import SECRETS
+from units.magenta.core.config import load_config
+from units.magenta.core.config.load import unknown_key
+from units.magenta.core.config.saving import save_settings
+from units.magenta.core.config.schema import SECRETS
+from units.magenta.core.home import Home
 from units.magenta.errors import BadInput
-from units.magenta.home import Home
 
 
 @click.group()
@@ -38,7 +39,9 @@ def set_(pairs: tuple[str, ...], check: bool) -> None:
     """
     if not all("=" in pair for pair in pairs):
         raise BadInput("give each setting as KEY=VALUE, as in autonomy=auto")
-    changed = save_settings(Home.find(), dict(pair.split("=", 1) for pair in pairs), dry_run=check)
+    changes = dict(pair.split("=", 1) for pair in pairs)
+    _check_caps(key for key, value in changes.items() if value)
+    changed = save_settings(Home.find(), changes, dry_run=check)
     click.echo(f"{'not saved' if check else 'saved'}: {', '.join(changed)}" if changed else "already saved")
     if check and changed:
         raise SystemExit(1)
@@ -77,6 +80,7 @@ def show(everything: bool) -> None:
     """
     home = Home.find()
     settings = load_config(home)
+    _check_caps(settings.values())
     click.echo(f"home: {home.path}")
     for key, value in settings.values().items():
         if everything or settings.origin(key):
@@ -95,6 +99,13 @@ def example() -> None:
       magenta config example | less
     """
     click.echo(resources.files("units.magenta").joinpath("config.example.yaml").read_text("utf-8"), nl=False)
+
+
+def _check_caps(keys: Iterable[str]) -> None:
+    if names := [key.removeprefix("tool_caps.") for key in keys if key.startswith("tool_caps.")]:
+        from units.magenta.catalogue import check_caps
+
+        check_caps(names)
 
 
 def _text(value: object) -> str:

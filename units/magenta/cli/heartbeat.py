@@ -8,14 +8,14 @@ import click
 from units.magenta.agent import open_agent
 from units.magenta.cli.running import SIGNAL, Number, log_progress, require_credentials, stop_on_signals
 from units.magenta.cli.status import show_status
-from units.magenta.clock import iso
-from units.magenta.config import load_config
-from units.magenta.drives.heartbeat import Heartbeat
-from units.magenta.drives.service import beat_for_ever
+from units.magenta.core.clock import iso
+from units.magenta.core.config import load_config
+from units.magenta.core.home import Home
 from units.magenta.drives.signals import Signal
-from units.magenta.drives.simulation import simulate
 from units.magenta.errors import BadInput, MagentaError
-from units.magenta.home import Home
+from units.magenta.heartbeat.tick import Heartbeat
+from units.magenta.runners.service import beat_for_ever
+from units.magenta.runners.simulation import simulate
 
 _MAX_TICKS = 600_000
 

@@ -6,11 +6,10 @@ import sys
 import click
 
 from director import __version__
-from director.host.commands import LazyGroup
-from director.host.errors import HostError
-from units.magenta.home import Home
-from units.magenta.mind import MindError
-from units.magenta.store.database import FILE_NAME, explain
+from director.common.commands import LazyGroup
+from director.common.errors import DirectorError
+from units.magenta.core.home import Home
+from units.magenta.core.store.database import FILE_NAME, explain
 
 COMMANDS = {
     "status": "units.magenta.cli.status:status",
@@ -18,9 +17,10 @@ COMMANDS = {
     "chat": "units.magenta.cli.chat:chat",
     "pilot": "units.magenta.cli.pilot:pilot",
     "outbox": "units.magenta.cli.outbox:outbox",
-    "run": "units.magenta.cli.flow:run",
-    "queue": "units.magenta.cli.flow:queue",
-    "autonomy": "units.magenta.cli.flow:autonomy",
+    "people": "units.magenta.cli.people:people",
+    "run": "units.magenta.cli.respond:run",
+    "queue": "units.magenta.cli.respond:queue",
+    "autonomy": "units.magenta.cli.respond:autonomy",
     "halt": "units.magenta.cli.halt:halt",
     "resume": "units.magenta.cli.halt:resume",
     "reset": "units.magenta.cli.reset:reset",
@@ -51,7 +51,7 @@ def magenta() -> None:
 def main() -> None:
     try:
         magenta()
-    except (HostError, MindError, OSError, sqlite3.DatabaseError) as error:
+    except (DirectorError, OSError, sqlite3.DatabaseError) as error:
         shown = explain(error, Home.find().state / FILE_NAME) if isinstance(error, sqlite3.Error) else error
         click.echo(f"error: {shown}", err=True)
-        sys.exit(shown.exit_code if isinstance(shown, HostError) else 1)
+        sys.exit(shown.exit_code if isinstance(shown, DirectorError) else 1)

@@ -1,6 +1,7 @@
 """`magenta outbox`: a person's say over what goes out."""
 
 import json
+import re
 import shutil
 import textwrap
 from collections.abc import Iterator
@@ -10,18 +11,22 @@ import click
 
 from units.magenta.agent import Agent, open_agent
 from units.magenta.cli.terminal import printable
-from units.magenta.clock import iso
-from units.magenta.drives.service import heartbeat_status
-from units.magenta.outbox.draft import OPEN, Draft, Status
+from units.magenta.core.clock import iso
+from units.magenta.errors import BadInput
+from units.magenta.outbox.draft import OPEN, Draft, Status, thread_text
+from units.magenta.runners.service import heartbeat_status
+
+_NO_REASON = "rejected by a person"
+_CHOICES = {"a": "approve", "e": "edit", "r": "reject", "s": "skip", "q": "quit"}
 
 
 @click.group()
 def outbox() -> None:
-    """List, read, approve and reject drafts. The first four characters of an id will do.
+    """Review, list, read, edit, approve and reject drafts. The first four characters of an id will do.
 
     \b
     Example:
-      magenta outbox list
+      magenta outbox review
     """
 
 
@@ -69,7 +74,7 @@ def show(draft_id: str, as_json: bool) -> None:
         if as_json:
             text = json.dumps(draft.view() | {"history": agent.drafts.history(draft.id)}, indent=2)
         else:
-            text = "\n".join(map(printable, _details(agent, draft)))
+            text = "\n".join(map(printable, [*_details(agent, draft), *_history(agent, draft)]))
         click.echo(agent.masker.mask(text))
 
 
@@ -90,8 +95,7 @@ def approve(draft_ids: tuple[str, ...]) -> None:
             attempt = agent.outbox.approve(draft.id)
             click.echo(printable(attempt.draft.report()))
             failed |= bool(attempt.error) or attempt.draft.status == "aborted"
-        if agent.drafts.waiting(due_by=float("inf"), limit=1) and not heartbeat_status(agent)["running"]:
-            click.echo("No heartbeat is running to send what is waiting: start one, or run `magenta queue`.")
+        _note_unsent(agent)
     if failed:
         raise SystemExit(1)
 
@@ -99,7 +103,9 @@ def approve(draft_ids: tuple[str, ...]) -> None:
 @outbox.command()
 @click.argument("draft_ids", metavar="ID...", nargs=-1, required=True)
 @click.option(
-    "--reason", default="rejected by a person", help="Kept with the draft, where the agent can read it."
+    "--reason",
+    default=_NO_REASON,
+    help="The agent's next turn is told it, even a stranger's unless it starts `private:`.",
 )
 def reject(draft_ids: tuple[str, ...], reason: str) -> None:
     """Abort a draft. Any part of it that is already published stays.
@@ -110,8 +116,91 @@ def reject(draft_ids: tuple[str, ...], reason: str) -> None:
     """
     with open_agent() as agent:
         for draft in [agent.drafts.get(draft_id) for draft_id in draft_ids]:
-            closed = agent.outbox.close(draft.id, "aborted", reason)
+            closed = agent.outbox.reject(draft.id, reason)
             click.echo("\n".join(map(printable, [closed.report(), *_published(closed)])))
+
+
+@outbox.command()
+@click.argument("draft_id", metavar="ID")
+@click.option("--text", help="The new text, in place of opening $EDITOR. A JSON array of texts is a thread.")
+def edit(draft_id: str, text: str | None) -> None:
+    """Rewrite a draft, which is then held until you approve it. In the editor, `---` parts a thread's posts.
+
+    \b
+    Example:
+      magenta outbox edit 3fa9 --text "Two bulges, one on each side."
+    """
+    with open_agent() as agent:
+        draft = agent.drafts.get(draft_id)
+        text = _from_editor(draft.posts) if text is None else text
+        click.echo("Unchanged." if text is None else printable(agent.outbox.rewrite(draft.id, text).report()))
+
+
+@outbox.command()
+@click.argument("draft_ids", metavar="[ID]...", nargs=-1)
+def review(draft_ids: tuple[str, ...]) -> None:
+    """Go through the held drafts, oldest first, each with its thread: approve, edit, reject or skip it.
+
+    \b
+    Example:
+      magenta outbox review
+    """
+    with open_agent() as agent:
+        agent.outbox.drop_unwelcome()
+        ids = [agent.drafts.get(draft_id).id for draft_id in draft_ids] or list(agent.drafts.ids("held"))
+        for number, draft_id in enumerate(ids, 1):
+            click.secho(f"\n── {number} of {len(ids)} ──", bold=True)
+            if not _review(agent, draft_id):
+                break
+        held = agent.drafts.count("held")
+        click.echo(f"{held} still held." if held else "No draft is held.")
+        _note_unsent(agent)
+
+
+def _review(agent: Agent, draft_id: str) -> bool:
+    """Returns whether to go on to the next."""
+    refused: list[str] = []
+    # Read afresh each time: the heartbeat, or the block that was just approved, may have closed it.
+    while (draft := agent.drafts.get(draft_id)).status == "held":
+        if not refused:
+            click.echo(agent.masker.mask("\n".join(map(printable, _details(agent, draft)))))
+        choices = click.Choice([*_CHOICES, *_CHOICES.values()], case_sensitive=False)
+        question = ", ".join(f"[{key}]{word[1:]}" for key, word in _CHOICES.items())
+        choice = click.prompt(question, type=choices, show_choices=False)[0]
+        try:
+            if choice == "a":
+                click.echo(printable(agent.outbox.approve(draft.id, as_read=draft.text).draft.report()))
+            elif choice == "r":
+                reason = click.prompt("Why? The agent is told", default="", show_default=False)
+                click.echo(printable(agent.outbox.reject(draft.id, reason.strip() or _NO_REASON).report()))
+            elif choice == "e":
+                # A text that was refused comes back, so that the work on it isn't lost.
+                text = _from_editor(refused or draft.posts)
+                if text is not None:
+                    refused = Draft(text=text).posts
+                    agent.outbox.rewrite(draft.id, text)
+                refused = []
+                continue
+        except BadInput as error:
+            click.echo(printable(f"error: {error}"), err=True)
+            refused = refused if choice == "e" else []
+            continue
+        return choice != "q"
+    click.echo(printable(draft.report()))
+    return True
+
+
+def _from_editor(posts: list[str]) -> str | None:
+    """None if the editor was left without saving."""
+    edited = click.edit("\n---\n".join(posts) + "\n")
+    return (
+        None if edited is None else thread_text([post.strip() for post in re.split(r"(?m)^---\s*$", edited)])
+    )
+
+
+def _note_unsent(agent: Agent) -> None:
+    if agent.drafts.waiting(due_by=float("inf"), limit=1) and not heartbeat_status(agent)["running"]:
+        click.echo("No heartbeat is running to send what is waiting: start one, or run `magenta queue`.")
 
 
 def draft_line(agent: Agent, draft: Draft) -> str:
@@ -135,7 +224,9 @@ def _details(agent: Agent, draft: Draft) -> Iterator[str]:
         "abort if": "; ".join(draft.abort_if),
     }
     yield from (f"  {name:<10}{value}" for name, value in facts.items() if value)
-    if (answered := agent.inbox.get(draft.target_uri or "")) and answered.text:
+    if thread := agent.inbox.thread(str(draft.metadata.get("notification_id"))):
+        yield from _quoted("The thread, as the model saw it:", thread)
+    elif (answered := agent.inbox.get(draft.target_uri or "")) and answered.text:
         yield from _quoted(f"@{answered.actor} wrote:", answered.text)
     for number, post in enumerate(filter(None, draft.posts), 1):
         yield from _quoted(f"Post {number} of {len(draft.posts)}:" if len(draft.posts) > 1 else "Text:", post)
@@ -143,6 +234,9 @@ def _details(agent: Agent, draft: Draft) -> Iterator[str]:
         yield from _quoted("Record:", json.dumps(draft.metadata["record"], indent=2, ensure_ascii=False))
     yield ""
     yield from _published(draft)
+
+
+def _history(agent: Agent, draft: Draft) -> Iterator[str]:
     for entry in agent.drafts.history(draft.id):
         why = ", ".join(entry["changes"].get("reasons", []))
         yield f"{entry['at']}  {entry['note']}{f' ({why})' if why else ''}"

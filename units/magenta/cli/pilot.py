@@ -7,11 +7,12 @@ import click
 
 from units.magenta.agent import open_agent
 from units.magenta.cli.running import Number, log_progress, stop_on_signals
+from units.magenta.core.home import Home
+from units.magenta.core.store.locks import Lock
 from units.magenta.errors import BadInput
-from units.magenta.home import Home
 from units.magenta.pilot.bridge import Bridge
 from units.magenta.pilot.lines import Scan, stamp
-from units.magenta.store.locks import Lock
+from units.magenta.pilot.progress import older_offset
 
 File = click.Path(dir_okay=False, path_type=Path)
 
@@ -44,6 +45,8 @@ def pilot(
     commands = commands or folder / "pilot_commands.jsonl"
     outputs = outputs or folder / "pilot_outputs.jsonl"
     state = state or folder / "pilot_state.jsonl"
+    if state.name == "pilot_state.json" and older_offset(state) is not None:
+        state = state.with_suffix(".jsonl")
     _check_files(commands, outputs, state)
     log_progress()
     stop_on_signals()

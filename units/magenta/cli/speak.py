@@ -9,14 +9,14 @@ from typing import Any
 
 import click
 
-from director.host.files import write_atomic
+from director.common.files import write_atomic
 from units.magenta.cli.terminal import printable
-from units.magenta.config import Config, load_config
+from units.magenta.core.config import Config, load_config
+from units.magenta.core.home import Home
+from units.magenta.core.masking import Masker
 from units.magenta.errors import BadInput
-from units.magenta.home import Home
-from units.magenta.masking import Masker
-from units.magenta.voice import elevenlabs
-from units.magenta.voice.relay import send_to_relay
+from units.magenta.features.voice import elevenlabs
+from units.magenta.features.voice.relay import send_to_relay
 
 _CHARACTERS_A_SECOND = 15
 

@@ -6,23 +6,24 @@ from typing import Any
 
 import click
 
+from director.host.environments import env_flag
 from units.magenta.agent import Agent, open_agent
 from units.magenta.cli.outbox import draft_line
 from units.magenta.cli.terminal import printable
-from units.magenta.clock import from_iso, iso_or_none, span
-from units.magenta.drives.service import heartbeat_status
+from units.magenta.core.clock import from_iso, iso_or_none, span
 from units.magenta.errors import MagentaError
-from units.magenta.snapshot import pending_counts
+from units.magenta.heartbeat.snapshot import pending_counts
+from units.magenta.runners.service import heartbeat_status
 
 _BAR = 24
-_HELD_SHOWN = 5
+_SHOWN = 5
 
 
 @click.command()
 @click.option("--json", "as_json", is_flag=True, help="Print it as JSON.")
 @click.option("--alive", is_flag=True, help="Only check that a heartbeat is running and ticking.")
 def status(as_json: bool, alive: bool) -> None:
-    """Show the pressures, the context use and the held drafts. Uses no network.
+    """Show the pressures, the context use, the model's use and the held drafts. Uses no network.
 
     \b
     Example:
@@ -40,7 +41,7 @@ def status(as_json: bool, alive: bool) -> None:
         if beat["stalled"]:
             raise MagentaError(
                 f"the heartbeat (pid {beat['pid']}) has not ticked since {beat['last_tick']}. "
-                f"Run `director service restart {agent.home.instance}-heartbeat`."
+                f"Run `director service restart {agent.home.instance}-heartbeat{env_flag()}`."
             )
         click.echo(f"heartbeat: alive (pid {beat['pid']}, last tick {beat['last_tick']})")
 
@@ -57,11 +58,13 @@ def show_status(agent: Agent, as_json: bool) -> None:
         "halted": agent.halt.reason,
         "outages": agent.events.outages(),
         "context": {"usage_fraction": context.get("usage"), "observed_at": iso_or_none(context.get("at"))},
-        "pending": pending_counts(agent),
+        "pending": pending_counts(agent.inbox),
+        "given_up": agent.inbox.given_up(),
+        "asked_to_stop": len(agent.inbox.opt_outs.all()),
         "drafts": {name: agent.drafts.count(name) for name in ("held", "queued", "sending", "draft")},
         "budget": {
-            purse: {"spent": agent.budget.spent(purse), "limit": limit}
-            for purse, limit in agent.budget.limits.items()
+            what: {"spent": agent.budget.spent(what), "limit": limit}
+            for what, limit in agent.budget.limits.items()
         },
         **agent.limbic.status(),
     }
@@ -96,13 +99,23 @@ def _lines(agent: Agent, report: dict[str, Any]) -> Iterator[str]:
     yield f"\n{'context':<12}{use}"
     pending, drafts = report["pending"], report["drafts"]
     yield f"{'pending':<12}{pending['actionable_total']} to answer, of {pending['total']} notifications"
-    spent = ", ".join(f"{purse} {use['spent']}/{use['limit']}" for purse, use in report["budget"].items())
+    if given_up := report["given_up"]:
+        yield f"{'gave up':<12}on {len(given_up)} this week (`magenta reset --retry-given-up` tries again)"
+        yield from (
+            printable(f"  @{each['actor']} {each['uri']}: {each['problem']}") for each in given_up[:_SHOWN]
+        )
+    if report["asked_to_stop"]:
+        yield f"{'left alone':<12}{report['asked_to_stop']} who asked it to stop (`magenta people list`)"
+    spent = ", ".join(
+        f"{what.replace('_', ' ')} {use['spent']:,}" + ("" if use["limit"] is None else f"/{use['limit']:,}")
+        for what, use in report["budget"].items()
+    )
     yield f"{'budget':<12}{spent} in the last 24 h"
     yield f"{'drafts':<12}{drafts['held']} held, {drafts['queued'] + drafts['sending']} queued"
-    for draft in agent.drafts.newest(["held"], _HELD_SHOWN):
+    for draft in agent.drafts.newest(["held"], _SHOWN):
         yield f"  {draft_line(agent, draft)}"
     if drafts["held"]:
-        yield "  Decide with `magenta outbox show|approve|reject ID`."
+        yield "  Decide with `magenta outbox review`."
 
 
 def _bar(value: float, mark: float, full: float) -> str:

@@ -5,14 +5,13 @@ import sys
 
 import click
 
+from director.common.text import printable as safe_to_show
 from units.magenta.errors import BadInput
 
 
 def printable(text: str) -> str:
     """One line that can't steer the terminal: a model or a stranger may have written it."""
-    return "".join(
-        c if c.isprintable() or c == "\u200d" else " " if c.isspace() else ascii(c)[1:-1] for c in text
-    )
+    return safe_to_show(text, one_line=True)
 
 
 def read_secret(variable: str, prompt: str) -> str:

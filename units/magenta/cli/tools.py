@@ -9,10 +9,10 @@ from pathlib import Path
 import click
 
 from units.magenta.agent import open_agent
+from units.magenta.catalogue import all_tools
+from units.magenta.core.home import Home
 from units.magenta.errors import BadInput
-from units.magenta.home import Home
-from units.magenta.sandbox.wanted import registration, sandbox_tools
-from units.magenta.turns.catalogue import all_tools
+from units.magenta.provision.sandbox_tools import registration, sandbox_tools
 
 
 @click.group()

@@ -6,11 +6,11 @@ import click
 
 from director.host.secrets import set_secret
 from units.magenta.cli.terminal import read_secret
-from units.magenta.config import Config, load_config
-from units.magenta.config.schema import SECRETS
+from units.magenta.core.config import Config, load_config
+from units.magenta.core.config.schema import SECRETS
+from units.magenta.core.home import Home
 from units.magenta.errors import BadInput, MagentaError
-from units.magenta.home import Home
-from units.magenta.x.client import CREDENTIALS, READ_ONLY, Account, X
+from units.magenta.features.x.client import CREDENTIALS, READ_ONLY, Account, X
 
 _NAMES = ("API key", "API key secret", "Access token", "Access token secret")
 

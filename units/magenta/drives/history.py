@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from units.magenta.clock import iso
+from units.magenta.core.clock import iso
+from units.magenta.core.store import Store
 from units.magenta.drives.signals import Emission, Outcome, Signal
-from units.magenta.store import Store
 
 _KEPT = 5000
 

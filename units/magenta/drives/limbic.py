@@ -9,15 +9,14 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from units.magenta.clock import HOUR, Clock, iso_or_none
-from units.magenta.config.drives import InteroceptionSettings
+from units.magenta.core.clock import HOUR, Clock, iso_or_none
+from units.magenta.core.config.drives import InteroceptionSettings
+from units.magenta.core.store import Store
 from units.magenta.drives.history import WakeHistory
 from units.magenta.drives.pressure import Pressure, advance, boost_for, reason_to_fire
 from units.magenta.drives.prompts import prompt_for
-from units.magenta.drives.provider import MagentaStateProvider
 from units.magenta.drives.signals import Emission, Outcome, Signal, StateProvider, World
 from units.magenta.errors import BadInput, StoreError
-from units.magenta.store import Store
 
 BY_HAND = "forced_by_hand"
 MAX_QUIET_HOURS = 24 * 366
@@ -31,7 +30,7 @@ class _State(BaseModel):
 
 
 class LimbicLayer:
-    """A MagentaStateProvider brings its agent's settings and store. With no provider the world is idle.
+    """A provider may bring `settings` and a `store` of its own. With no provider the world is idle.
 
     With no store, the pressures last as long as this object.
     """
@@ -45,9 +44,8 @@ class LimbicLayer:
         clock: Clock = time.time,
         rng: random.Random | None = None,
     ) -> None:
-        if isinstance(external_provider, MagentaStateProvider):
-            settings = settings or external_provider.agent.config.interoception
-            store = store or external_provider.agent.store
+        settings = settings or getattr(external_provider, "settings", None)
+        store = store or getattr(external_provider, "store", None)
         self._provider = external_provider
         self._settings = settings or InteroceptionSettings()
         self._store = store or Store(None)

@@ -4,7 +4,7 @@ import random
 
 from pydantic import BaseModel
 
-from units.magenta.config.drives import BoostSettings, SignalSettings
+from units.magenta.core.config.drives import BoostSettings, SignalSettings
 from units.magenta.drives.signals import Signal, World
 
 

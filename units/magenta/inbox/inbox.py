@@ -1,17 +1,17 @@
 """Notifications in the store. One is pending until it has a decision, whatever fails in between."""
 
 import json
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable
 from dataclasses import asdict
 
-from units.magenta.backoff import delay
-from units.magenta.clock import Clock
-from units.magenta.config import Config
-from units.magenta.errors import Unavailable
-from units.magenta.inbox.source import Notification
-from units.magenta.mind import MindError
-from units.magenta.store import Store
+from units.magenta.core.backoff import delay
+from units.magenta.core.clock import DAY, Clock, iso
+from units.magenta.core.config import Config
+from units.magenta.core.store import Store
+from units.magenta.inbox.opt_outs import OptOuts, asks_to_stop
+from units.magenta.inbox.source import WORDLESS, Notification
+
+_WORDLESS = f"reason IN {WORDLESS}"
 
 
 class Inbox:
@@ -19,12 +19,13 @@ class Inbox:
         self._store = store
         self._config = config
         self._clock = clock
+        self.opt_outs = OptOuts(store, clock)
 
     def add(self, notifications: Iterable[Notification]) -> None:
         with self._store.transaction():
             for new in notifications:
                 # One post can arrive twice, as a quote and as a mention: the mention counts.
-                self._store.run(
+                is_new = self._store.run(
                     "INSERT INTO notifications (id, platform, reason, addressed, actor, at, body)"
                     " VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE"
                     " SET reason = excluded.reason, addressed = 1, body = excluded.body"
@@ -32,6 +33,10 @@ class Inbox:
                     *(new.id, new.platform, new.reason, new.addressed, new.actor.lower(), new.at),
                     json.dumps(asdict(new)),
                 )
+                # Here, so that it holds for the drafts that are sent later in the same tick.
+                if is_new and new.addressed and asks_to_stop(new.text):
+                    self.opt_outs.add(new)
+                    self.decide(new.id, "asked_to_stop")
 
     def add_processed(self, ids: Iterable[str]) -> None:
         """Record notifications that were handled elsewhere, of which only the ids are known."""
@@ -83,18 +88,48 @@ class Inbox:
         sql = "UPDATE notifications SET attempts = ?, not_before = ? WHERE id = ?"
         self._store.run(sql, attempts, not_before, id)
 
-    @contextmanager
-    def postponed_on_error(self, id: str) -> Iterator[None]:
-        """The cause may be this one's own text, which must not hold up those behind it."""
-        try:
-            yield
-        except Exception as error:
-            # A service that fails is backed off from as a whole.
-            self.postpone(id, wait=not isinstance(error, MindError | Unavailable))
-            raise
+    def fail(self, id: str, problem: str) -> bool:
+        """The model, and not a service, failed on it. Returns whether that was its last attempt."""
+        with self._store.transaction():
+            self.postpone(id)
+            sql = "UPDATE notifications SET failures = failures + 1, problem = ? WHERE id = ?"
+            if self._store.value(f"{sql} RETURNING failures", problem, id) < self._config.flow.max_attempts:
+                return False
+            self._store.run("UPDATE notifications SET not_before = ? WHERE id = ?", self._clock(), id)
+            return self.decide(id, "gave_up")
+
+    def given_up(self) -> list[dict[str, str]]:
+        """Those of the past week, newest first."""
+        rows = self._store.rows(
+            "SELECT id AS uri, actor, problem, not_before AS at FROM notifications"
+            " WHERE decision = 'gave_up' AND not_before > ? ORDER BY not_before DESC",
+            self._clock() - 7 * DAY,
+        )
+        return [dict(row) | {"at": iso(row["at"])} for row in rows]
+
+    def retry_given_up(self) -> int:
+        sql = "UPDATE notifications SET decision = NULL, failures = 0, not_before = 0 WHERE id = ?"
+        return sum(self._store.run(sql, row["uri"]) for row in self.given_up())
+
+    def keep_thread(self, id: str, thread: str) -> None:
+        self._store.run("UPDATE notifications SET thread = ? WHERE id = ?", json.dumps(thread), id)
+
+    def thread(self, id: str) -> str:
+        """What the model was shown with it."""
+        return str(json.loads(self._store.value("SELECT thread FROM notifications WHERE id = ?", id) or '""'))
+
+    def drop_from(self, platform: str, person: str, decision: str) -> None:
+        self._store.run(
+            "UPDATE notifications SET decision = ? WHERE decision IS NULL AND platform = ?"
+            " AND json_extract(body, '$.actor_id') = ?",
+            *(decision, platform, person),
+        )
+
+    def pass_over_wordless(self) -> None:
+        self._store.run(f"UPDATE notifications SET decision = 'noted' WHERE decision IS NULL AND {_WORDLESS}")
 
     def lapse(self) -> None:
-        """Let old likes and follows go, so that a popular day doesn't become a backlog. Never a mention."""
+        """Let old follows and quotes go, so that a popular day doesn't become a backlog. Never a mention."""
         self._store.run(
             "UPDATE notifications SET decision = 'lapsed'"
             " WHERE decision IS NULL AND NOT addressed AND at < ?",
@@ -113,9 +148,9 @@ class Inbox:
         return int(self._store.value("SELECT count(*) FROM notifications")) - sum(self.pending().values())
 
     def count_between(self, start: float, end: float) -> int:
-        return int(
-            self._store.value("SELECT count(*) FROM notifications WHERE at > ? AND at <= ?", start, end)
-        )
+        """Without likes and reposts."""
+        sql = f"SELECT count(*) FROM notifications WHERE at > ? AND at <= ? AND NOT {_WORDLESS}"
+        return int(self._store.value(sql, start, end))
 
     def addressed_by(self, handle: str) -> bool:
         sql = "SELECT 1 FROM notifications WHERE actor = ? AND addressed LIMIT 1"

@@ -4,9 +4,9 @@ import json
 import logging
 from pathlib import Path
 
+from units.magenta.core.store import Store
 from units.magenta.errors import StoreError
 from units.magenta.inbox.inbox import Inbox
-from units.magenta.store import Store
 
 log = logging.getLogger(__name__)
 

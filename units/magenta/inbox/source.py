@@ -1,12 +1,14 @@
 """What a platform gives the flow."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from units.magenta.budget import Purse
+from units.magenta.core.budget import BudgetKind
 
 ADDRESSED = ("mention", "reply")
+# These say nothing, so no turn is spent on them.
+WORDLESS = ("like", "repost", "like-via-repost", "repost-via-repost")
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,11 @@ class Notification:
         return self.reason in ADDRESSED
 
     @property
-    def purse(self) -> Purse:
+    def author(self) -> Participant:
+        return Participant(self.platform, self.actor_id, self.actor)
+
+    @property
+    def budget_kind(self) -> BudgetKind:
         """The budget that pays for thinking about it."""
         return "mentions" if self.addressed else "wakes"
 
@@ -45,8 +51,10 @@ class Notification:
 class Context:
     """What the model is shown with a notification.
 
-    `instructions`, when given, replace those that ask for JSON candidates. `metadata` joins the draft's.
+    `instructions`, when given, replace those that say how to answer. `metadata` joins the draft's.
     `answered` says that the platform shows a reply from this account, which the store may not know of.
+    `gone` says why nothing may go to it now: `deleted`, `blocked` or `muted`.
+    `post` is the whole post, if there is more to it than its text. A reply may name the `participants`.
     """
 
     text: str
@@ -55,6 +63,8 @@ class Context:
     answered: bool = False
     instructions: str | None = None
     metadata: Mapping[str, Any] = field(default_factory=dict)
+    gone: str | None = None
+    post: Mapping[str, Any] | None = None
 
 
 class Source(Protocol):
@@ -67,3 +77,13 @@ class Source(Protocol):
         """
 
     def context(self, notification: Notification) -> Context: ...
+
+
+@dataclass
+class InboxHooks:
+    # By platform. A platform is on when it has a source.
+    sources: dict[str, Source] = field(default_factory=dict)
+    # By platform: the agent's own handle there, with no network.
+    handles: dict[str, Callable[[], str]] = field(default_factory=dict)
+    # The ids of the latest things to read, such as a timeline's posts. Curiosity wakes only for a new one.
+    news: list[Callable[[], list[str]]] = field(default_factory=list)

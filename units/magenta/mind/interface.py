@@ -7,6 +7,7 @@ from typing import Protocol
 
 from units.magenta.mind.values import (
     BLOCK_LIMIT,
+    Answer,
     AttachedTool,
     Block,
     ContextUse,
@@ -74,6 +75,9 @@ class Mind(Protocol):
         tools: Sequence[ToolSpec] = (),
         run: RunTool | None = None,
         max_steps: int = MAX_STEPS,
+        *,
+        answer: Answer | None = None,
+        apart: Sequence[Block] | None = None,
     ) -> Turn:
         """Let the model answer `prompt`, calling `run` for each call to one of `tools`.
 
@@ -81,6 +85,11 @@ class Mind(Protocol):
         tool that wasn't offered or arguments that aren't an object. A model that misbehaves gives a Turn
         with a `failure`, not an exception. A turn that a crash left open is closed first, and its calls
         are not run again.
+
+        A tool call that can't be read, or a reply that `answer` finds wrong, gets one correction.
+
+        With `apart`, the model is to see the system prompt, those blocks and `tools` alone, and later turns
+        are not to see this one. `Turn.kept_apart` says whether the mind could do that.
         """
 
     def side_conversation(self) -> AbstractContextManager[Callable[[str], str]]:

@@ -4,10 +4,11 @@ import sqlite3
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-from units.magenta.config import Config
+from units.magenta.core.config import Config
 from units.magenta.mind.errors import MindError
 from units.magenta.mind.interface import Mind
 from units.magenta.mind.state import MindState
+from units.magenta.mind.values import Meter
 
 if TYPE_CHECKING:
     from letta_client import Letta
@@ -15,19 +16,19 @@ if TYPE_CHECKING:
 LETTA_CLOUD = "https://api.letta.com"
 
 
-def open_mind(config: Config, db: sqlite3.Connection) -> Mind:
+def open_mind(config: Config, db: sqlite3.Connection, meter: Meter) -> Mind:
     """Nothing is sent until the mind is used."""
     if config.mind == "ollama":
         from units.magenta.mind.ollama.mind import OllamaMind
         from units.ollama.client import Ollama
 
         client = Ollama(config.ollama.host, timeout=config.ollama.timeout)
-        return OllamaMind(client, config.ollama.model, db, lambda: datetime.now(UTC))
+        return OllamaMind(client, config.ollama.model, db, lambda: datetime.now(UTC), meter)
 
     agent_id = letta_agent_id(config, db)
     from units.magenta.mind.letta.mind import LettaMind
 
-    return LettaMind(letta_client(config), agent_id)
+    return LettaMind(letta_client(config), agent_id, meter)
 
 
 def letta_url(config: Config) -> str:

@@ -1,7 +1,7 @@
 """What a new agent starts with, and how a prompt and its blocks are shown to a model."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from importlib.resources import files
 
 from units.magenta.mind.values import Block
@@ -35,7 +35,19 @@ def render_blocks(blocks: Iterable[Block]) -> str:
 
 
 def with_blocks(prompt: str, blocks: Iterable[Block]) -> str:
-    return f"{prompt.rstrip()}\n\nYour memory blocks:\n\n{render_blocks(blocks)}"
+    return f"{prompt.rstrip()}\n\n{render_blocks(blocks)}".rstrip()
+
+
+def opening(system: str, blocks: Sequence[Block], message: str) -> tuple[str, str]:
+    """The system text and the newest message, with the blocks shared out between them.
+
+    A model's cache holds up to the first token that differs, so all but the persona go with the message.
+    """
+    changing = render_blocks(block for block in blocks if block.label != "persona")
+    return (
+        with_blocks(system, (block for block in blocks if block.label == "persona")),
+        f"Your memory blocks:\n\n{changing}\n\n{message}" if changing else message,
+    )
 
 
 def tokens(value: object) -> int:

@@ -2,8 +2,6 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 
 class MindState:
@@ -23,14 +21,3 @@ class MindState:
     def tool_env(self) -> dict[str, str]:
         """What was set while the mind had no sandbox to give it to."""
         return dict(json.loads(self.get("tool_env") or "{}"))
-
-
-@contextmanager
-def together(db: sqlite3.Connection) -> Iterator[None]:
-    """All of these writes or none. Inside a caller's transaction, they are part of it."""
-    if db.in_transaction:
-        yield
-        return
-    db.execute("BEGIN IMMEDIATE")
-    with db:
-        yield

@@ -36,6 +36,24 @@ class ToolResult:
 RunTool = Callable[[ToolCall], ToolResult]
 
 
+Meter = Callable[[int, int], None]
+"""Told of each use of the model: how many calls, and how many tokens."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a turn must end with. `correct` says what is wrong with a reply, in words for the model.
+
+    A mind that can do so holds the model to `schema` after `tool_steps` steps, and after a correction.
+    It then says the `reminder`, since a small model otherwise answers the last tool's result.
+    """
+
+    correct: Callable[[str], str | None]
+    schema: Mapping[str, Any] | None = None
+    tool_steps: int = 1
+    reminder: str = ""
+
+
 @dataclass(frozen=True)
 class Call:
     """One call that the model made, with what it was told."""
@@ -61,6 +79,8 @@ class Turn:
     thoughts: tuple[str, ...]
     calls: tuple[Call, ...]
     stop: Stop
+    kept_apart: bool = False
+    """Whether the model saw only the blocks that the turn was given, and no earlier message."""
 
     @property
     def failure(self) -> str | None:

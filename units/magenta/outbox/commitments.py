@@ -3,11 +3,11 @@
 import re
 from dataclasses import dataclass
 
-from units.magenta.clock import Clock, iso
-from units.magenta.config.schema import FlowSettings
+from units.magenta.core.clock import Clock, iso
+from units.magenta.core.config.schema import FlowSettings
+from units.magenta.core.store import Store
 from units.magenta.outbox.draft import TEXT_TYPES, Draft
 from units.magenta.outbox.preflight import has_phrase
-from units.magenta.store import Store
 
 
 @dataclass(frozen=True)
@@ -45,12 +45,13 @@ class Commitments:
         sql = "SELECT * FROM commitments WHERE created_at > ? ORDER BY created_at"
         return [Commitment(*row) for row in self._store.rows(sql, self._lapsed_before())]
 
-    def reminders(self) -> list[str]:
-        """Lines for a prompt."""
+    def reminders(self, thread: str | None = None) -> list[str]:
+        """Lines for a prompt: of every promise, or of those made in one thread."""
         return [
             f"Open promise, made {iso(promise.created_at)}: {promise.text!r}. "
             f"To keep it, reply with a link to your own post {promise.post_uri}"
             for promise in self.open()
+            if thread in (None, promise.root_uri)
         ]
 
     def _lapsed_before(self) -> float:

@@ -4,19 +4,19 @@ A part is stored, with its key, as started before it is sent. A part that is sta
 in doubt, and the server is asked about it before anything else is done.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from director.host.errors import HostError
-from units.magenta.backoff import delay
-from units.magenta.errors import Rejected, StoreError, Unavailable, Unknowable
-from units.magenta.outbox.aftermath import record_commit
+from director.common.errors import DirectorError
+from units.magenta.core.backoff import delay
+from units.magenta.core.core import Core
+from units.magenta.core.store.locks import Lock
+from units.magenta.errors import Rejected, StoreError, Unavailable, Unknowable, Withdrawn
+from units.magenta.outbox.after_commit import AfterCommit
 from units.magenta.outbox.draft import Draft, Part, Status
-from units.magenta.outbox.handler import Handler, Receipt
-from units.magenta.outbox.preflight import Verdict, preflight
-
-if TYPE_CHECKING:
-    from units.magenta.agent import Agent
+from units.magenta.outbox.drafts import Drafts
+from units.magenta.outbox.handler import Handler, OutboxHooks, Receipt
+from units.magenta.outbox.preflight import Preflight, Verdict
 
 
 @dataclass
@@ -29,36 +29,46 @@ class Attempt:
     error: str | None = None
 
 
+@dataclass(frozen=True)
 class Committer:
-    def __init__(self, agent: "Agent") -> None:
-        self._agent = agent
+    core: Core
+    hooks: OutboxHooks
+    drafts: Drafts
+    preflight: Preflight
+    after_commit: AfterCommit
+    lock: Lock
+    # Polls the platforms, unless that was done moments ago.
+    look: Callable[[], None]
 
     def commit(self, draft_id: str) -> Attempt:
         """Take a queued or unfinished draft as far as it can go now. Any other is left as it is."""
-        with self._agent.commit_lock.held():
-            attempt = Attempt(draft := self._agent.drafts.get(draft_id))
+        with self.lock.held():
+            attempt = Attempt(draft := self.drafts.get(draft_id))
             if draft.status not in ("queued", "sending"):
                 return attempt
-            if self._agent.halt.reason and not draft.approved:
+            if self.core.halt.reason and not draft.approved:
                 self._move(draft, draft.status, ["halted"])
                 return attempt
             try:
                 if draft.begun or self._clear_to_send(attempt):
                     attempt.tried = True
                     self._send(draft)
+            except Withdrawn as error:
+                if not draft.begun:
+                    draft.parts = []
+                self._move(draft, "held" if draft.begun else "aborted", [f"withdrawn: {error}"])
             except StoreError:
                 raise
             except Exception as error:
                 # Even a handler's bug: one draft must not stop those behind it.
-                said = str(error) if isinstance(error, HostError) else repr(error)
-                attempt.tried, attempt.error = True, self._agent.masker.mask(said)
+                said = str(error) if isinstance(error, DirectorError) else repr(error)
+                attempt.tried, attempt.error = True, self.core.masker.mask(said)
                 self._fail(draft, error, attempt.error)
             return attempt
 
     def _clear_to_send(self, attempt: Attempt) -> bool:
         draft = attempt.draft
-        # A send doesn't depend on the mind, so a mind that hangs mustn't hold it up.
-        self._agent.senses.refresh(recent_will_do=True, ask_mind=False)
+        self.look()
         if not self._passes(attempt):
             return False
         parts = self._handler(draft).prepare(draft)
@@ -70,11 +80,12 @@ class Committer:
 
     def _passes(self, attempt: Attempt) -> bool:
         draft = attempt.draft
-        verdict = attempt.verdict = preflight(self._agent, draft)
-        review = ["review"] if self._agent.config.autonomy == "review" and not draft.approved else []
+        verdict = attempt.verdict = self.preflight.check(draft)
+        review = ["review"] if self.core.config.autonomy == "review" and not draft.approved else []
         if verdict.fatal:
             self._move(draft, "aborted", verdict.reasons)
-            self._agent.events.error(draft.report(), "preflight_failed")
+            if verdict.fatal != ["asked_to_stop"]:
+                self.core.events.error(draft.report(), "preflight_failed")
         elif verdict.human or review:
             self._move(draft, "held", [*verdict.human, *review])
         elif verdict.timing:
@@ -94,16 +105,18 @@ class Committer:
             part.uri, part.cid = receipt.uri, receipt.cid
             if number == 1 and receipt.url:
                 draft.metadata["url"] = receipt.url
-            self._agent.drafts.save(draft, note)
-        draft.sent_at = self._agent.clock()
+            self.drafts.save(draft, note)
+        draft.sent_at = self.core.clock()
         draft.metadata["commit_uri"] = draft.parts[0].uri
-        with self._agent.store.transaction():
+        with self.core.store.transaction():
             self._move(draft, "committed", [])
-            record_commit(self._agent, draft)
+            self.after_commit.record(draft)
 
     def _write(self, handler: Handler, draft: Draft, part: Part) -> Receipt:
+        if look_again := self.hooks.before_send.get(draft.platform):
+            look_again(draft)
         was_in_doubt, part.started = part.started, True
-        draft.sent_at = self._agent.clock()
+        draft.sent_at = self.core.clock()
         self._move(draft, "sending", [])
         try:
             return handler.send(draft, part)
@@ -125,18 +138,18 @@ class Committer:
             # Part of a thread is out: whether to finish it is for a person to say.
             self._move(draft, "held" if draft.begun else "aborted", [f"rejected: {reason}"])
         else:
-            wait = max(getattr(error, "retry_after", 0), delay(draft.failures, self._agent.config.budget))
-            self._move(draft, "sending" if draft.begun else "queued", [reason], self._agent.clock() + wait)
+            wait = max(getattr(error, "retry_after", 0), delay(draft.failures, self.core.config.budget))
+            self._move(draft, "sending" if draft.begun else "queued", [reason], self.core.clock() + wait)
         if draft.failures == 1 or draft.status in ("held", "aborted"):
-            self._agent.events.error(draft.report(), "commit_failed")
+            self.core.events.error(draft.report(), "commit_failed")
 
     def _move(self, draft: Draft, status: Status, reasons: list[str], not_before: float = 0) -> None:
         draft.status, draft.reasons, draft.not_before = status, reasons, not_before
         if reasons:
             draft.metadata["abort_reason" if status == "aborted" else "queue_reason"] = ", ".join(reasons)
-        self._agent.drafts.save(draft, status)
+        self.drafts.save(draft, status)
 
     def _handler(self, draft: Draft) -> Handler:
-        if handler := self._agent.hooks.handlers.get((draft.platform, draft.type)):
+        if handler := self.hooks.handlers.get((draft.platform, draft.type)):
             return handler
         raise Unavailable(f"{draft.platform} is switched off", in_doubt=False)

@@ -1,18 +1,23 @@
 """A draft: one outward write, from the wish to the receipt."""
 
 import json
+import re
 import secrets
 from contextlib import suppress
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from units.magenta.clock import iso, iso_or_none
+from units.magenta.core.clock import iso, iso_or_none
 
 Status = Literal["draft", "queued", "held", "sending", "committed", "aborted", "finalized"]
 OPEN: tuple[Status, ...] = ("draft", "queued", "held", "sending")
 TEXT_TYPES = ("post", "reply", "quote")
+# These protect the agent, so they wait for no cooldown and for no risk flag.
+SHIELD_TYPES = ("block", "mute")
 OPERATOR = "operator"
+# The kinds of turn that someone else starts.
+STRANGERS = ("social", "x")
 
 
 class Part(BaseModel):
@@ -53,6 +58,8 @@ class Draft(DraftFields):
     origin: str = OPERATOR
     approved: bool = False
     bypass_preflight: bool = False
+    # Reasons to wait for a person that come from how it was written, which preflight can't see.
+    holds: list[str] = []
     reasons: list[str] = []
     not_before: float = 0
     failures: int = 0
@@ -77,6 +84,30 @@ class Draft(DraftFields):
         """The conversation that it speaks in."""
         root = self.metadata.get("root_uri") or self.target_uri
         return str(root) if root and self.type == "reply" else None
+
+    @property
+    def person(self) -> str | None:
+        """The id of whoever it goes to, or is about."""
+        did = re.search(r"did:[^/\s]+", self.subject or "")
+        return did[0] if did else self.metadata.get("actor_id")
+
+    @property
+    def subject(self) -> str | None:
+        """The post or account that it is about. An acknowledgement has no target of its own."""
+        about = self.metadata.get("acknowledges") or self.target_uri
+        return str(about) if about else None
+
+    @property
+    def named(self) -> set[str]:
+        """The handles that its text mentions."""
+        return {
+            name.lower() for post in self.posts for name in re.findall(r"(?<![\w/])[@＠]([\w.-]*\w)", post)
+        }
+
+    @property
+    def is_answer(self) -> bool:
+        """Whether it is a reply that someone asked for, and not the agent's own chatter."""
+        return self.type == "reply" and self.origin in STRANGERS
 
     @property
     def begun(self) -> bool:

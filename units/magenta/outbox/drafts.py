@@ -1,15 +1,15 @@
 """Drafts in the store, with every change kept as history."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from pydantic import ValidationError
 
-from units.magenta.clock import Clock, iso
+from units.magenta.core.clock import Clock, iso
+from units.magenta.core.store import Store
 from units.magenta.errors import BadInput, StoreError
 from units.magenta.outbox.draft import Draft
-from units.magenta.store import Store
 
 
 class Drafts:
@@ -69,13 +69,34 @@ class Drafts:
         """Oldest first. One whose send is in doubt counts as sent."""
         return self._select("sent_at > ? ORDER BY sent_at", start)
 
+    def made_since(self, start: float) -> list[Draft]:
+        """Those sent since then, and those written since then that may yet be."""
+        return self.sent_since(start) + [
+            draft
+            for draft in self.newest(["queued", "held"])
+            if draft.created_at > start and not draft.sent_at
+        ]
+
     def last_commit_at(self) -> float | None:
         sql = "SELECT sent_at FROM drafts WHERE sent_at IS NOT NULL AND +status = 'committed'"
         at: float | None = self._store.value(f"{sql} ORDER BY sent_at DESC LIMIT 1")
         return at
 
+    def ids(self, status: str) -> dict[str, str]:
+        """With their types, oldest first. Cheap enough for every tick."""
+        rows = self._store.rows("SELECT id, type FROM drafts WHERE status = ? ORDER BY rowid", status)
+        return {row["id"]: row["type"] for row in rows}
+
     def count(self, status: str) -> int:
         return int(self._store.value("SELECT count(*) FROM drafts WHERE status = ?", status))
+
+    def drop(self, unwanted: Callable[[Draft], bool], reason: str) -> None:
+        """Abort the open drafts that are `unwanted`. One that is partly out is left to the committer."""
+        for draft in self.newest(["draft", "queued", "held"]):
+            if not draft.begun and unwanted(draft):
+                draft.status, draft.reasons, draft.not_before = "aborted", [reason], 0
+                draft.metadata["abort_reason"] = reason
+                self.save(draft, "aborted")
 
     def purge(self, before: float) -> int:
         """Delete old aborted drafts, unless part of one was published."""

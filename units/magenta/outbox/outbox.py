@@ -1,32 +1,48 @@
 """What the flow, the tools, the pilot and a person may do with a draft."""
 
-from collections.abc import Iterator, Mapping
+import json
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
 from pydantic import ValidationError
 
+from units.magenta.core.core import Core
 from units.magenta.errors import BadInput, describe
-from units.magenta.outbox.aftermath import write_postmortems
+from units.magenta.inbox.inbox import Inbox
 from units.magenta.outbox.committer import Attempt, Committer
-from units.magenta.outbox.draft import OPEN, OPERATOR, Draft, DraftFields, Status
+from units.magenta.outbox.draft import (
+    OPEN,
+    OPERATOR,
+    SHIELD_TYPES,
+    STRANGERS,
+    TEXT_TYPES,
+    Draft,
+    DraftFields,
+    Status,
+)
+from units.magenta.outbox.drafts import Drafts
+from units.magenta.outbox.preflight import Preflight
 
-if TYPE_CHECKING:
-    from units.magenta.agent import Agent
 
-
+@dataclass(frozen=True)
 class Outbox:
-    def __init__(self, agent: "Agent") -> None:
-        self._agent = agent
-        self._committer = Committer(agent)
+    core: Core
+    inbox: Inbox
+    drafts: Drafts
+    preflight: Preflight
+    committer: Committer
 
     def add(self, draft: Draft, status: Status = "draft") -> Draft:
         """Store a new draft. With status `queued`, the next tick takes it on."""
         draft.status = status
         if draft.confidence is None:
-            draft.confidence = self._agent.config.flow.fallbacks.confidence
+            draft.confidence = self.core.config.flow.fallbacks.confidence
+        if answered := self.inbox.get(draft.target_uri or ""):
+            draft.metadata["actor_id"] = answered.actor_id
         bypass = ", with bypass_preflight" if draft.bypass_preflight else ""
-        self._agent.drafts.save(draft, f"created by {draft.origin}{bypass}")
+        self.drafts.save(draft, f"created by {draft.origin}{bypass}")
         return draft
 
     def submit(self, draft: Draft) -> Attempt:
@@ -34,28 +50,44 @@ class Outbox:
         return self.commit(self.add(draft, "queued").id)
 
     def commit(self, draft_id: str) -> Attempt:
-        attempt = self._committer.commit(draft_id)
+        attempt = self.committer.commit(draft_id)
         draft = attempt.draft
         if draft.type == "reply" and draft.target_uri and draft.status != "aborted":
             # So that the flow doesn't also answer a mention that a tool or the pilot has.
-            self._agent.inbox.decide(draft.target_uri, "reply", draft.id)
+            self.inbox.decide(draft.target_uri, "reply", draft.id)
         if attempt.tried and draft.status == "committed":
-            write_postmortems(self._agent)
+            self.committer.after_commit.remember_sent_posts()
         return attempt
 
     def send_due(self) -> list[Attempt]:
         """Try the drafts whose time has come, stopping for each platform at its first failure."""
         attempts: list[Attempt] = []
-        for draft in self._agent.drafts.waiting(due_by=self._agent.clock()):
+        self.drop_unwelcome()
+        due = self.drafts.waiting(due_by=self.core.clock())
+        # A block first, since it drops that person's other drafts; then what is partly out; then the oldest.
+        due.sort(key=lambda draft: (draft.type not in SHIELD_TYPES, not draft.begun, draft.created_at))
+        for draft in due:
+            # Once one has met the cooldown, a backlog that waits for nothing else needn't be asked again.
+            if draft.reasons == ["cooldown_active"] == (attempts[-1].draft.reasons if attempts else None):
+                continue
             if not any(tried.error and tried.draft.platform == draft.platform for tried in attempts):
                 attempts.append(self.commit(draft.id))
-        write_postmortems(self._agent)
+        self.committer.after_commit.remember_sent_posts()
         return attempts
+
+    def drop_unwelcome(self) -> None:
+        """Abort the drafts for people who have asked it to stop, so that nobody is asked to approve them."""
+        if self.inbox.opt_outs.all():
+            with self.committer.lock.held():
+                self.drafts.drop(
+                    lambda draft: not draft.bypass_preflight and self.preflight.is_unwelcome(draft),
+                    "asked_to_stop",
+                )
 
     def work_queue(self, due_by: float) -> list[Attempt]:
         """Preflight a few queued drafts, stopping after one commit attempt."""
         attempts = []
-        for draft in self._agent.drafts.waiting(due_by, self._agent.config.flow.queue_batch):
+        for draft in self.drafts.waiting(due_by, self.core.config.flow.queue_batch):
             attempts.append(self.commit(draft.id))
             if attempts[-1].tried:
                 break
@@ -84,24 +116,50 @@ class Outbox:
                 "status": "draft",
             }
             edited = draft.model_copy(update=dict(fields) | afresh)
-            self._agent.drafts.save(edited, f"edited by {by}")
+            self.drafts.save(edited, f"edited by {by}")
             return edited
 
-    def queue(self, draft_id: str) -> Draft:
-        with self._changing(draft_id, "queued", ("draft", "queued")) as draft:
-            draft.status = "queued"
-            self._agent.drafts.save(draft, "queued")
+    def rewrite(self, draft_id: str, text: str) -> Draft:
+        """A person's new text, after which it is held. One that preflight would abort is refused."""
+        with self._changing(draft_id, "edited", ("draft", "queued", "held")) as draft:
+            if draft.type not in TEXT_TYPES:
+                raise BadInput(f"draft {draft.id} is a {draft.type}, and only a post's text can be edited")
+            if draft.begun:
+                raise BadInput(f"part of draft {draft.id} may be published, so it can't be edited")
+            draft.text, draft.approved, draft.not_before = text, False, 0
+            if fatal := (verdict := self.preflight.check(draft)).fatal:
+                raise BadInput(f"that text would be aborted ({', '.join(fatal)}), so the draft is unchanged")
+            draft.status, draft.reasons = "held", [*verdict.human, "edited"]
+            self.drafts.save(draft, "edited by a person")
             return draft
 
-    def approve(self, draft_id: str) -> Attempt:
+    def reject(self, draft_id: str, reason: str) -> Draft:
+        """A person's no, which the agent's next turn is told of."""
+        with self.committer.lock.held(), self.core.store.transaction():
+            draft = self.close(draft_id, "aborted", reason)
+            facts = {"type": draft.type, "person": draft.person, "text": draft.text, "reason": reason}
+            self.core.events.add(
+                "rejected", json.dumps(facts | {"kept_apart": draft.origin in STRANGERS and not draft.holds})
+            )
+            return draft
+
+    def queue(self, draft_id: str, holds: Sequence[str] = ()) -> Draft:
+        with self._changing(draft_id, "queued", ("draft", "queued")) as draft:
+            draft.status, draft.holds = "queued", [*draft.holds, *holds]
+            self.drafts.save(draft, "queued")
+            return draft
+
+    def approve(self, draft_id: str, *, as_read: str | None = None) -> Attempt:
         """A person's yes. Preflight still runs, and a send whose outcome is unknown is made again."""
         with self._changing(draft_id, "approved", OPEN) as draft:
+            if as_read not in (None, draft.text):
+                raise BadInput(f"draft {draft.id} was edited after you read it, so it was not approved")
             if any(reason.startswith("outcome_unknown") for reason in draft.reasons):
                 for part in draft.parts:
                     part.started = part.uri is not None
             draft.approved, draft.not_before, draft.reasons = True, 0, []
             draft.status = "sending" if draft.begun else "queued"
-            self._agent.drafts.save(draft, "approved by a person")
+            self.drafts.save(draft, "approved by a person")
         return self.commit(draft.id)
 
     def close(self, draft_id: str, status: Status, reason: str, by: str = OPERATOR) -> Draft:
@@ -112,13 +170,13 @@ class Outbox:
             draft.status, draft.reasons, draft.not_before = status, [reason], 0
             if status == "aborted":
                 draft.metadata["abort_reason"] = reason
-            self._agent.drafts.save(draft, f"{status} by {by}")
+            self.drafts.save(draft, f"{status} by {by}")
             return draft
 
     @contextmanager
     def _changing(self, draft_id: str, verb: str, allowed: tuple[Status, ...]) -> Iterator[Draft]:
-        with self._agent.commit_lock.held():
-            draft = self._agent.drafts.get(draft_id)
+        with self.committer.lock.held():
+            draft = self.drafts.get(draft_id)
             if draft.status not in allowed:
                 raise BadInput(f"draft {draft.id} is {draft.status}, so it can't be {verb}")
             yield draft

@@ -2,17 +2,18 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from units.magenta.config.schema import PreflightSettings
+from units.magenta.core.config.schema import PreflightSettings
+from units.magenta.core.core import Core
+from units.magenta.inbox.inbox import Inbox
+from units.magenta.mind.replies import has_thinking
 from units.magenta.outbox import pacing
-from units.magenta.outbox.draft import TEXT_TYPES, Draft
-from units.magenta.snapshot import snapshot_problem
-
-if TYPE_CHECKING:
-    from units.magenta.agent import Agent
+from units.magenta.outbox.draft import SHIELD_TYPES, TEXT_TYPES, Draft
+from units.magenta.outbox.drafts import Drafts
+from units.magenta.outbox.handler import OutboxHooks
 
 _FOR_A_PERSON = ("unsolicited", "platform_off")
 _EDITS = {"text_too_long": "shorten_text", "missing_text": "add_text", "holds_secret": "remove_secret"}
@@ -40,46 +41,90 @@ class Verdict:
         }
 
 
-def preflight(agent: "Agent", draft: Draft) -> Verdict:
-    if handler := agent.hooks.handlers.get((draft.platform, draft.type)):
-        problems = handler.problems(draft)
-    else:
-        problems = ["unsupported_type" if draft.platform in agent.hooks.sources else "platform_off"]
-    content = check_content(agent, draft, problems)
-    if draft.bypass_preflight:
-        return content
-    now, rules = agent.clock(), agent.config.preflight
-    sent = [old for old in agent.drafts.sent_since(now - pacing.lookback(rules)) if old.id != draft.id]
-    timing = pacing.cooldowns(draft, sent, rules, now)
-    if problem := snapshot_problem(agent.home, now, rules.max_snapshot_age_seconds):
-        timing[problem] = now
-    return Verdict([*content.fatal, *_repeats(agent, draft, sent)], content.human, timing)
+@dataclass(frozen=True)
+class Preflight:
+    core: Core
+    hooks: OutboxHooks
+    inbox: Inbox
+    drafts: Drafts
+    # Why the last look at the world can't be trusted, if it can't.
+    snapshot_problem: Callable[[], str | None]
 
+    def check(self, draft: Draft) -> Verdict:
+        if handler := self.hooks.handlers.get((draft.platform, draft.type)):
+            problems = handler.problems(draft)
+        else:
+            problems = ["unsupported_type" if draft.platform in self.hooks.sources else "platform_off"]
+        content = self.check_content(draft, problems)
+        if draft.bypass_preflight:
+            return content
+        now, rules = self.core.clock(), self.core.config.preflight
+        sent = [old for old in self.drafts.sent_since(now - pacing.lookback(rules)) if old.id != draft.id]
+        timing = pacing.cooldowns(draft, sent, rules, now)
+        if problem := self.snapshot_problem():
+            timing[problem] = now
+        return Verdict([*content.fatal, *self._repeats(draft, sent)], content.human, timing)
 
-def check_content(agent: "Agent", draft: Draft, problems: Sequence[str]) -> Verdict:
-    """The checks that don't depend on what was sent before, with the `problems` that its platform found.
+    def check_content(self, draft: Draft, problems: Sequence[str]) -> Verdict:
+        """The checks that don't depend on what was sent before, with the `problems` that its platform found.
 
-    Bypassing preflight skips those that are matters of judgement: never a secret, nor a malformed draft.
-    """
-    human = [reason for reason in problems if reason in _FOR_A_PERSON]
-    fatal = [reason for reason in problems if reason not in _FOR_A_PERSON]
-    if draft.type in TEXT_TYPES and not (draft.posts and all(post.strip() for post in draft.posts)):
-        fatal.append("missing_text")
-    if len(draft.posts) > agent.config.preflight.max_thread_posts:
-        fatal.append("thread_too_long")
-    # Joined up as well, for a secret that is split between two posts.
-    words = "\n".join([*draft.posts, "".join(draft.posts), draft.target_uri or "", *_strings(draft.metadata)])
-    if agent.masker.finds_secret(words):
-        fatal.append("holds_secret")
-    if draft.bypass_preflight:
-        return Verdict(fatal)
-    rules = agent.config.preflight
-    if draft.confidence is not None and draft.confidence < rules.min_confidence:
-        fatal.append("confidence_below_threshold")
-    published = "\n".join([*draft.posts, *_strings(draft.metadata.get("record"))])
-    if any(has_phrase(published, phrase) for phrase in rules.blocked_phrases):
-        fatal.append("blocked_phrase")
-    return Verdict(fatal, [] if draft.approved else [*human, *_risks(draft, rules)])
+        Bypassing preflight skips those that are matters of judgement: never a secret, nor a malformed draft.
+        """
+        rules = self.core.config.preflight
+        human = [reason for reason in problems if reason in _FOR_A_PERSON]
+        fatal = [reason for reason in problems if reason not in _FOR_A_PERSON]
+        if draft.type in TEXT_TYPES and not (draft.posts and all(post.strip() for post in draft.posts)):
+            fatal.append("missing_text")
+        if len(draft.posts) > rules.max_thread_posts:
+            fatal.append("thread_too_long")
+        # Joined up as well, for a secret that is split between two posts.
+        words = [*draft.posts, "".join(draft.posts), draft.target_uri or "", *_strings(draft.metadata)]
+        if self.core.masker.finds_secret("\n".join(words)):
+            fatal.append("holds_secret")
+        published = "\n".join([*draft.posts, *_strings(draft.metadata.get("record"))])
+        if has_thinking(published):
+            fatal.append("holds_thinking")
+        if draft.bypass_preflight:
+            return Verdict(fatal)
+        if any(has_phrase(published, phrase) for phrase in rules.blocked_phrases):
+            fatal.append("blocked_phrase")
+        if self.is_unwelcome(draft):
+            fatal.append("asked_to_stop")
+        if draft.type not in SHIELD_TYPES:
+            if draft.confidence is not None and draft.confidence < rules.min_confidence:
+                human.append("confidence_below_threshold")
+            human += _risks(draft, rules)
+        return Verdict(fatal, [] if draft.approved else [*human, *draft.holds])
+
+    def is_unwelcome(self, draft: Draft) -> bool:
+        """Whether it would reach someone who has asked the agent to stop."""
+        reached = [] if draft.type in SHIELD_TYPES else [draft.person, *draft.named]
+        return any(self.inbox.opt_outs.has(draft.platform, person) for person in reached)
+
+    def _repeats(self, draft: Draft, sent: Sequence[Draft]) -> Iterator[str]:
+        rules, now = self.core.config.preflight, self.core.clock()
+
+        def within(seconds: float) -> list[Draft]:
+            return [
+                old for old in sent if old.platform == draft.platform and now - (old.sent_at or 0) < seconds
+            ]
+
+        # Two people who ask the same thing may well get the same answer.
+        texts = {
+            text_hash(old)
+            for old in within(rules.duplicate_text_seconds)
+            if old.type in TEXT_TYPES
+            and not (draft.is_answer and old.is_answer and old.person != draft.person)
+        }
+        if draft.type in TEXT_TYPES and text_hash(draft) in texts:
+            yield "duplicate_recent_post"
+        targets = {(old.type, old.target_uri) for old in within(rules.duplicate_target_seconds)}
+        if draft.target_uri and (draft.type, draft.target_uri) in targets:
+            yield "duplicate_target_recent"
+        notification = str(draft.metadata.get("notification_id"))
+        answered = draft.type == "reply" and self.inbox.answered(draft.target_uri or "")
+        if answered or self.inbox.processed(notification, except_by=draft.id):
+            yield "notification_already_processed"
 
 
 def has_phrase(text: str, phrase: str) -> bool:
@@ -96,24 +141,6 @@ def text_hash(draft: Draft) -> str:
 def _risks(draft: Draft, rules: PreflightSettings) -> list[str]:
     raised = {re.sub(r"[\s-]+", "_", flag.strip().lower()) for flag in draft.risk_flags}
     return [f"risk_flag:{flag}" for flag in rules.human_risk_flags if flag.lower() in raised]
-
-
-def _repeats(agent: "Agent", draft: Draft, sent: Sequence[Draft]) -> Iterator[str]:
-    rules, now = agent.config.preflight, agent.clock()
-
-    def within(seconds: float) -> list[Draft]:
-        return [old for old in sent if old.platform == draft.platform and now - (old.sent_at or 0) < seconds]
-
-    texts = {text_hash(old) for old in within(rules.duplicate_text_seconds) if old.type in TEXT_TYPES}
-    if draft.type in TEXT_TYPES and text_hash(draft) in texts:
-        yield "duplicate_recent_post"
-    targets = {(old.type, old.target_uri) for old in within(rules.duplicate_target_seconds)}
-    if draft.target_uri and (draft.type, draft.target_uri) in targets:
-        yield "duplicate_target_recent"
-    notification = str(draft.metadata.get("notification_id"))
-    answered = draft.type == "reply" and agent.inbox.answered(draft.target_uri or "")
-    if answered or agent.inbox.processed(notification, except_by=draft.id):
-        yield "notification_already_processed"
 
 
 def _strings(value: object) -> Iterable[str]:

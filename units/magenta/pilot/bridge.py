@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from units.magenta.agent import Agent
-from units.magenta.clock import Clock, iso
+from units.magenta.core.clock import Clock, iso
+from units.magenta.errors import StoreError
 from units.magenta.pilot import appending
 from units.magenta.pilot.commands import run_command
-from units.magenta.pilot.lines import Line, Scan, Unreadable, scan
-from units.magenta.pilot.progress import Progress, Started
+from units.magenta.pilot.lines import Line, Scan, Unreadable, digests_before, scan
+from units.magenta.pilot.progress import Progress, Started, older_offset
 
 log = logging.getLogger(__name__)
 
@@ -41,8 +42,9 @@ class Bridge:
         self._progress = Progress(state)
         self.answers = self.failures = 0
         if self._progress.is_new:
-            self._progress.create(self._answered_elsewhere())
-        self._settle()
+            older = Counter(self._read_by_an_older_agent(state.with_suffix(".json")))
+            self._progress.create(list((older | Counter(self._answered_elsewhere())).elements()))
+        self._close_interrupted()
 
     def catch_up(self) -> Scan:
         """Answer every complete line that has no answer. Returns the last look at the file."""
@@ -71,7 +73,7 @@ class Bridge:
             else:
                 self._answer(head, run_command(agent, command))
         finally:
-            self._settle()
+            self._close_interrupted()
 
     def _answer(self, head: Mapping[str, Any], result: Mapping[str, Any], **more: str) -> None:
         failure = result.get("error")
@@ -83,7 +85,7 @@ class Bridge:
         about = {name: value for name, value in head.items() if value is not None and name != "type"}
         log.info("%.100s %.200s", json.dumps(about), f"failed: {json.dumps(failure)}" if failure else "ok")
 
-    def _settle(self) -> None:
+    def _close_interrupted(self) -> None:
         """Close the command that a crash or a signal cut short."""
         if started := self._progress.unanswered:
             appending.drop_torn_line(self._outputs, started.output_at)
@@ -92,6 +94,19 @@ class Bridge:
                 self._progress.finish()
             else:
                 self._answer(started.head, _UNKNOWN)
+
+    def _read_by_an_older_agent(self, its_state: Path) -> list[str]:
+        digests = digests_before(self._commands, offset := older_offset(its_state) or 0)
+        if digests is None:
+            raise StoreError(
+                f"{its_state} says that {offset} bytes of {self._commands} were run, but no line ends there. "
+                "Take the commands that have run out of that file, and then move the first one aside."
+            )
+        if digests:
+            log.warning(
+                "note: %s says that %d commands have run; they are not run again", its_state, len(digests)
+            )
+        return digests
 
     def _answered_elsewhere(self) -> list[str]:
         """With no record of our own, the outputs file tells what was answered before."""

@@ -5,10 +5,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from director.host.errors import HostError
+from director.common.errors import DirectorError
 from units.magenta.agent import Agent
 from units.magenta.errors import describe
-from units.magenta.mind import MindError, MindUnavailable, NotFound, Refused
+from units.magenta.mind import MindUnavailable, NotFound, Refused
 from units.magenta.pilot.actions import harness_action
 from units.magenta.pilot.ops import OPS, Failed, Result
 
@@ -23,7 +23,7 @@ def run_command(agent: Agent, command: Mapping[str, Any]) -> Result:
         result = failure.result
     except ValidationError as error:
         result = {"error": "invalid_args", "detail": describe(error)}
-    except (MindError, HostError) as error:
+    except DirectorError as error:
         code = next((code for kind, code in _CODES.items() if isinstance(error, kind)), "failed")
         result = {"error": code, "detail": str(error)}
     except Exception as error:

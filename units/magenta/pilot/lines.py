@@ -6,6 +6,7 @@ be truncated, replaced, edited or saved with other line endings, and what was an
 
 import codecs
 import hashlib
+import io
 import json
 import math
 import re
@@ -83,6 +84,17 @@ def scan(path: Path, answered: Mapping[str, int]) -> Scan:
         found.waiting = [line for line, _ in takewhile(lambda pair: pair[0] == pair[1], pairs)]
         found.more = True
     return found
+
+
+def digests_before(path: Path, offset: int) -> list[str] | None:
+    """Those of the lines in the first `offset` bytes. None if no line ends there."""
+    if not (offset and path.exists() and path.stat().st_size):
+        return []
+    with path.open("rb") as file:
+        start, next_byte = file.read(offset), file.read(1)
+    if len(start) < offset or not (start.endswith(b"\n") or next_byte in b"\r\n"):
+        return None
+    return [line.digest for line in _lines(io.BytesIO(start + b"\n")) if line]
 
 
 def _scan(path: Path, answered: Mapping[str, int]) -> Scan:

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 from pydantic import ConfigDict, Field, validate_call
 
 from units.magenta.agent import Agent
-from units.magenta.clock import iso
+from units.magenta.core.clock import iso
+from units.magenta.features.notes.slots import PREFIX
 from units.magenta.mind import Block, Message, NotFound
-from units.magenta.notes.slots import PREFIX
 from units.magenta.turns.arguments import Tags
 
 Result = dict[str, Any]

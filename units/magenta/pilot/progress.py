@@ -1,11 +1,13 @@
 """The bridge's record of which lines it has taken up: a header, then two short lines for each command."""
 
+import json
 from collections import Counter
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from director.host.files import write_atomic
+from director.common.files import write_atomic
 from units.magenta.errors import StoreError
 from units.magenta.pilot.appending import append, drop_torn_line, records
 
@@ -72,3 +74,17 @@ class Progress:
             f"{self._path}:{number} is damaged, or is not the pilot's, and was left as it is. Move it aside: "
             "commands whose id has an answer in the outputs file are not run again."
         )
+
+
+def older_offset(path: Path) -> int | None:
+    """How many bytes of its commands an older agent had read. None if the file is missing, or is ours."""
+    if not path.exists() or "pilot_format" in (next(records(path), None) or {}):
+        return None
+    with suppress(ValueError, RecursionError):
+        match json.loads(path.read_bytes()):
+            case {"offset": int(offset)} if offset >= 0:
+                return offset
+    raise StoreError(
+        f'{path} should hold {{"offset": N}}, which says what an earlier agent already ran. '
+        "Repair it, or move it aside and accept that old commands may run again."
+    )

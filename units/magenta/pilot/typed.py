@@ -1,4 +1,4 @@
-"""Turning what a person types at the chat prompt into a pilot command."""
+"""TurnLoop what a person types at the chat prompt into a pilot command."""
 
 import inspect
 import json

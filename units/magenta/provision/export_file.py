@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import AwareDatetime, BaseModel, PositiveInt, ValidationError
 
-from director.host.files import write_atomic
+from director.common.files import write_atomic
 from units.magenta.errors import BadInput, MagentaError, describe
 from units.magenta.mind import BLOCK_LIMIT
 

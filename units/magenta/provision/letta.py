@@ -5,9 +5,9 @@ import uuid
 from collections.abc import Iterator
 from contextlib import suppress
 
-from director.host.files import write_atomic
+from director.common.files import write_atomic
 from units.magenta.agent import Agent
-from units.magenta.errors import BadInput, MagentaError
+from units.magenta.errors import BadInput
 from units.magenta.mind.letta.agents import create_agent, delete_agent, read_agent, tagged_agents
 from units.magenta.mind.letta.connection import BadRequest, Missing, translated
 from units.magenta.mind.letta.mind import LettaMind
@@ -27,6 +27,15 @@ class LettaAccount:
     def check(self) -> None:
         self._client.agents.list(limit=1)
 
+    def check_model(self, model: str) -> None:
+        """Letta retires models, so a handle that once worked is asked about too."""
+        with translated():
+            handles = sorted({each.handle for each in self._client.models.list() if each.handle})
+        if model not in handles:
+            nearest = difflib.get_close_matches(model, handles, n=len(handles) or 1, cutoff=0)
+            choices = ", ".join(nearest) or "it lists none"
+            raise BadInput(f"Letta has no model {model}; set LETTA_MODEL to one that it has: {choices}")
+
     def created(self) -> str | None:
         """The agent that this home created, if it still exists."""
         agent_id = self._state.get(self._key)
@@ -45,12 +54,15 @@ class LettaAccount:
         return read_agent(self._client, borrowed).id if borrowed else self.created()
 
     def create(self, model: str, embedding: str) -> str:
+        self.check_model(model)
         tag = self._state.get(f"{self._key} tag") or f"magenta-home:{uuid.uuid4()}"
         self._state.set(f"{self._key} tag", tag)
         try:
             agent_id = create_agent(self._client, self._agent.config.agent_name, model, embedding, [tag])
         except Missing:
-            raise self._unknown_model(model, embedding) from None
+            if not embedding:
+                raise
+            raise BadInput(f"Letta has no embedding model {embedding}; correct LETTA_EMBEDDING") from None
         self._state.set(self._key, agent_id)
         return agent_id
 
@@ -59,11 +71,9 @@ class LettaAccount:
         return state.model or state.llm_config.model
 
     def set_model(self, agent_id: str, model: str) -> None:
-        try:
-            with translated():
-                self._client.agents.update(agent_id, model=model)
-        except Missing:
-            raise self._unknown_model(model, "") from None
+        self.check_model(model)
+        with translated():
+            self._client.agents.update(agent_id, model=model)
 
     def delete_created(self) -> Iterator[str]:
         """Export the created agent, then delete it with its blocks and archive. Yields what was done."""
@@ -107,11 +117,3 @@ class LettaAccount:
                 if isinstance(users, list) and all(user["id"] == agent_id for user in users):
                     own.append(archive.id)
         return own
-
-    @translated()
-    def _unknown_model(self, model: str, embedding: str) -> MagentaError:
-        handles = [each.handle for each in self._client.models.list() if each.handle]
-        if model in handles:
-            return BadInput(f"Letta has no embedding model {embedding}; correct LETTA_EMBEDDING")
-        close = difflib.get_close_matches(model, handles, n=8, cutoff=0)
-        return BadInput(f"Letta has no model {model}; set LETTA_MODEL to one that it has: {', '.join(close)}")

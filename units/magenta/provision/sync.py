@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from units.magenta.agent import Agent
 from units.magenta.mind.prompt import built_in_prompt
 from units.magenta.provision.prompt import own_prompt
-from units.magenta.sandbox.wanted import registration
+from units.magenta.provision.sandbox_tools import registration
 
 
 def sync(agent: Agent, model: str = "", dry_run: bool = False) -> Iterator[str]:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 
-from director.host.files import write_atomic
+from director.common.files import write_atomic
 from director.host.paths import private_dir
 from units.magenta.agent import Agent
 from units.magenta.errors import BadInput

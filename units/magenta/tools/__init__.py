@@ -1,1 +1,1 @@
-"""The tools that the model can call. Every `@tool` in a module here joins the catalogue."""
+"""The tools that belong to no feature. Every `@tool` in a module here joins the catalogue."""

@@ -5,13 +5,13 @@ from typing import Annotated
 
 from pydantic import Field
 
-from units.magenta.clock import iso, iso_or_none
+from units.magenta.core.clock import iso, iso_or_none
+from units.magenta.core.text import as_text
 from units.magenta.errors import BadInput
 from units.magenta.outbox import pacing
 from units.magenta.outbox.draft import OPEN, Draft
-from units.magenta.turns.results import as_text
 from units.magenta.turns.session import Session
-from units.magenta.turns.tool import EVERY_TURN, tool
+from units.magenta.turns.tool import OWN_TURNS, tool
 
 
 @tool("social", "x", ends_turn=True, operator=False)
@@ -27,14 +27,14 @@ def ignore_notification(
     return f"ignored ({category}): {reason}"
 
 
-@tool(*EVERY_TURN, ends_turn=True)
+@tool(*OWN_TURNS, ends_turn=True)
 def halt_activity(session: Session, reason: str) -> str:
     """Stop all your activity until your operator resumes it. For emergencies only."""
     session.agent.halt.set(reason)
     return f"halted: {reason}"
 
 
-@tool("social", "x", "curiosity", "boredom", "anxiety", "stale")
+@tool("curiosity", "boredom", "anxiety", "stale")
 def rate_limit_check(session: Session) -> str:
     """The cooldowns that would delay a post now and when each ends, and what is left of today's budget."""
     agent = session.agent
@@ -53,8 +53,7 @@ def rate_limit_check(session: Session) -> str:
             "cooldowns": {reason: iso(end) for reason, end in general.items()},
             "thread_cooldowns": {root: iso(end) for root, end in threads.items() if end},
             "budget_left": {
-                purse: max(0, limit - agent.budget.spent(purse))
-                for purse, limit in agent.budget.limits.items()
+                what: left for what in agent.budget.limits if (left := agent.budget.left(what)) is not None
             },
         }
     )

@@ -5,9 +5,9 @@ from typing import Annotated
 
 from pydantic import Field
 
+from units.magenta.core.text import as_text
 from units.magenta.errors import MagentaError
 from units.magenta.turns.arguments import Words
-from units.magenta.turns.results import as_text
 from units.magenta.turns.session import Session
 from units.magenta.turns.tool import tool
 

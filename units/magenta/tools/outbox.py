@@ -5,17 +5,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from units.magenta.bluesky.posts import check_post
+from units.magenta.core.fields import Fraction
+from units.magenta.core.text import as_text
 from units.magenta.errors import BadInput
-from units.magenta.fields import Fraction
 from units.magenta.outbox.draft import Draft, Status
-from units.magenta.outbox.preflight import check_content
-from units.magenta.turns.arguments import Limit
-from units.magenta.turns.results import as_text
+from units.magenta.turns.arguments import DraftType, Limit
 from units.magenta.turns.session import Session
 from units.magenta.turns.tool import tool
-
-DraftType = Literal["post", "reply", "quote", "like", "follow", "mute", "block"]
 
 # The rest of a draft's metadata is the committer's, and a draft's type decides which checks it gets.
 _EDITABLE = {
@@ -126,25 +122,6 @@ def get_draft(session: Session, draft_id: str) -> str:
     """One draft in full, with its history."""
     draft = session.agent.drafts.get(draft_id)
     return as_text(draft.view() | {"history": session.agent.drafts.history(draft.id)})
-
-
-@tool("social", "curiosity", "boredom", "stale", max_calls=2)
-def preflight_check(
-    session: Session,
-    text: str,
-    action_type: DraftType = "reply",
-    confidence: Fraction = 0,
-    risk_flags: list[str] | None = None,
-) -> str:
-    """Try a text against the checks on confidence, the length of each post, and risk. Sends nothing."""
-    draft = Draft(type=action_type, text=text, confidence=confidence, risk_flags=risk_flags or [])
-    # As a post, since there is no target to check.
-    problems = check_post(session.agent, Draft(text=text))
-    view = check_content(session.agent, draft, problems).view()
-    return as_text(
-        {"pass": view["passed"]}
-        | {name: view[name] for name in ("reasons", "suggested_edits", "require_human")}
-    )
 
 
 def _own_metadata(metadata: dict[str, Any]) -> dict[str, Any]:

@@ -6,11 +6,11 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
-from units.magenta.clock import HOUR
+from units.magenta.core.clock import HOUR
+from units.magenta.core.text import as_text
 from units.magenta.errors import BadInput
-from units.magenta.turns.results import as_text
 from units.magenta.turns.session import Session
-from units.magenta.turns.tool import EVERY_TURN, tool
+from units.magenta.turns.tool import OWN_TURNS, tool
 
 Zone = Annotated[str, Field(description="Such as Europe/Lisbon; by default the machine's.")]
 Status = Literal["asleep", "awake", "unknown"]
@@ -28,7 +28,7 @@ class _Setting(BaseModel):
     updated_at: AwareDatetime | None = None
 
 
-@tool(*EVERY_TURN, max_calls=2)
+@tool(*OWN_TURNS, max_calls=2)
 def get_local_time(session: Session, tz: Zone = "") -> str:
     """The date and time now."""
     now = _now(session, tz)

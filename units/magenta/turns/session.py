@@ -3,17 +3,15 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
-from director.host.errors import HostError
+from director.common.errors import DirectorError
 from units.magenta.errors import BadInput, MagentaError
 from units.magenta.inbox.source import Notification, Participant
-from units.magenta.mind import Call, MindError, ToolCall, ToolResult, Turn
-from units.magenta.outbox.draft import Draft
+from units.magenta.mind import Call, ToolCall, ToolResult, Turn
+from units.magenta.outbox.draft import STRANGERS, Draft
+from units.magenta.turns import stranger
 from units.magenta.turns.tool import Kind, Tool
-
-if TYPE_CHECKING:
-    from units.magenta.agent import Agent
+from units.magenta.turns.view import AgentView
 
 
 @dataclass
@@ -27,7 +25,7 @@ class Intents:
 
 @dataclass
 class Session:
-    agent: "Agent"
+    _agent: AgentView
     kind: Kind
     prompt: str
     tools: dict[str, Tool]
@@ -40,6 +38,18 @@ class Session:
     parked: list[str] = field(default_factory=list)
     turn: Turn | None = None
     _current: Tool | None = None
+
+    @property
+    def by_stranger(self) -> bool:
+        return self.kind in STRANGERS or self.notification is not None
+
+    @property
+    def author(self) -> Participant | None:
+        return self.notification.author if self.notification else None
+
+    @property
+    def agent(self) -> AgentView:
+        return stranger.confined(self._agent, self.author) if self.by_stranger else self._agent
 
     @property
     def reply(self) -> str:
@@ -55,10 +65,15 @@ class Session:
         A turn that fails must publish nothing, so only a tool that ends the turn has its draft sent at once.
         """
         draft.origin = self.kind
-        if not (self._current and self._current.ends_turn):
-            return self.park(self.agent.outbox.add(draft))
+        if self.by_stranger:
+            if not self.notification:
+                raise BadInput("this turn has no post to answer")
+            stranger.admit(draft, self.notification, self.participants, kept_apart=True)
+        # Only at its end is it known whether a stranger's turn was kept apart.
+        if self.by_stranger or not (self._current and self._current.ends_turn):
+            return self.park(self._agent.outbox.add(draft))
         self.drafts.append(draft.id)
-        attempt = self.agent.outbox.submit(draft)
+        attempt = self._agent.outbox.submit(draft)
         if attempt.draft.status == "aborted":
             raise MagentaError(attempt.draft.report())
         return attempt.draft.report()
@@ -75,15 +90,15 @@ class Session:
         try:
             self._check_rules(chosen)
             text, ok = chosen.call(self, call.arguments), True
-        except (HostError, MindError) as error:
+        except DirectorError as error:
             text, ok = f"error: {error}", False
         except Exception as error:
             # A bug in one tool must not leave the mind waiting for an answer.
-            self.agent.events.error(f"the tool {call.name} failed: {error!r}")
+            self._agent.events.error(f"the tool {call.name} failed: {error!r}")
             text, ok = f"error: {error!r}", False
         finally:
             self._current = None
-        text = self.agent.masker.mask(text).encode(errors="replace").decode()
+        text = self._agent.masker.mask(text).encode(errors="replace").decode()
         self.calls.append(Call(call.name, call.arguments, text, ok))
         return ToolResult(text, ok, end_turn=ok and chosen.ends_turn)
 

@@ -9,6 +9,7 @@ from pydantic import ConfigDict, ValidationError, create_model
 
 from units.magenta.errors import BadInput, describe
 from units.magenta.mind import ToolSpec
+from units.magenta.outbox.draft import STRANGERS
 
 if TYPE_CHECKING:
     from units.magenta.turns.session import Session
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 # `social` weighs a Bluesky notification and `x` a mention on X; `operator` is chat and the pilot bridge.
 Kind = Literal["social", "x", "curiosity", "boredom", "anxiety", "drift", "stale", "uncanny", "operator"]
 EVERY_TURN: tuple[Kind, ...] = get_args(Kind)
+OWN_TURNS = tuple(kind for kind in EVERY_TURN if kind not in STRANGERS)
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def tool(
     It is offered in turns of the given `kinds`, and in the operator's unless `operator` is false, provided
     that the platform it `needs` is on. `max_calls` caps its successful calls in a turn, and with `ends_turn`
     the first is the turn's last. One that `changes_config` is kept from any turn that reads other people's
-    text, which is what `reads_strangers` marks.
+    text, which is what `reads_strangers` marks. What a stranger's turn may touch depends on neither.
     """
 
     def derive(function: Callable[..., str]) -> Tool:
@@ -85,7 +87,7 @@ def tool(
             ends_turn=ends_turn,
             reads_strangers=reads_strangers,
             changes_config=changes_config,
-            group=function.__module__.rpartition(".")[2],
+            group=function.__module__.removesuffix(".tools").rpartition(".")[2],
         )
 
     return derive

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import httpx
 
-from units.magenta.clock import DAY, Clock, span
+from units.magenta.core.clock import DAY, Clock, span
 from units.magenta.errors import Rejected, Unavailable
 
 # A wrong key or an empty balance waits for a person, so asking again soon is useless.

@@ -8,7 +8,6 @@ from tests.rigs.sandbox import wait_for
 from tests.rigs.scripted_ollama import calls
 from tests.units.magenta.world import proposal, use
 from units.magenta import Heartbeat
-from units.magenta.flow.cycle import run_cycle
 from units.magenta.outbox.draft import Draft
 
 pytestmark = ON_LETTA
@@ -79,9 +78,13 @@ def test_a_quote_is_an_embed_and_a_deleted_post_gets_no_reply(world, ollama_rig,
         rkey=deleted["uri"].split("/")[-1],
     )
     wait_for(lambda: not me.query("app.bsky.feed.getPosts", uris=deleted["uri"])["posts"], "the deletion")
-    ollama_rig.script(proposal(action_type="quote", text="Look."), proposal(action_type="reply", text="Hm?"))
-    run_cycle(agent)
-    assert "has been deleted" in run_cycle(agent).summary
+    ollama_rig.script(proposal(action_type="quote", text="Look."))
+    agent.responder.run()
+    assert (agent.responder.run().outcome, agent.inbox.pending(), len(ollama_rig.requests)) == (
+        "skipped",
+        {},
+        1,
+    )
     [quote] = me.records()
     assert quote["value"]["embed"] == {"$type": "app.bsky.embed.record", "record": kept}
 
@@ -121,7 +124,7 @@ def test_no_path_posts_without_preflight(world, ollama_rig, me, you, proxy):
         "bsky_publish_post": {"text": "By a tool."},
         "bsky_publish_reply": {"text": "By a tool.", "parent_uri": post},
         "bsky_like": {"uri": post},
-        **{f"bsky_{verb}": {"did": you.did} for verb in ("follow", "mute", "block")},
+        "bsky_follow": {"did": you.did},
         "outbox_update_draft": {
             "draft_id": agent.outbox.add(Draft(text="By an edit.")).id,
             "edits": {"status": "queued"},
@@ -133,10 +136,10 @@ def test_no_path_posts_without_preflight(world, ollama_rig, me, you, proxy):
     Heartbeat(agent).tick()
     agent.outbox.add(Draft(text="By the queue."), "queued")
     world.magenta("queue")
-    world.magenta("outbox", "approve", agent.outbox.add(Draft(text="By a person.")).id, code=1)
-
-    assert [draft.reasons for draft in agent.drafts.newest()] == [["confidence_below_threshold"]] * 11
-    assert proxy.count("createRecord") == proxy.count("muteActor") == 0
+    world.magenta("outbox", "approve", agent.outbox.add(Draft(text="x" * 301)).id, code=1)
+    reasons = [draft.reasons for draft in agent.drafts.newest()]
+    assert reasons == [["text_too_long"]] + [["confidence_below_threshold"]] * 8
+    assert proxy.count("createRecord") == 0
 
 
 def test_the_tools_that_write(world, me, you):
@@ -214,7 +217,7 @@ def test_a_mention_that_the_account_has_already_answered_gets_no_second_reply(wo
     answered, waiting = you.mention(me, "one"), you.mention(me, "two")
     me.post("By hand, or by the agent that ran here before.", parent=answered)
     ollama_rig.model.default = proposal(action_type="reply", text="Hello.")
-    run_cycle(agent := world.open())
+    (agent := world.open()).responder.run()
     assert [post["value"]["reply"]["parent"] for post in me.records()] == [answered, waiting]
     assert (len(ollama_rig.requests), agent.inbox.pending()) == (1, {})
 

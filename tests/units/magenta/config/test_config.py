@@ -5,12 +5,12 @@ from importlib import resources
 import pytest
 
 from director.host.secrets import set_secret
-from units.magenta.config import load_config
-from units.magenta.config.layers import read_files
-from units.magenta.config.saving import save_settings
-from units.magenta.config.schema import VARIABLES
+from units.magenta.core.config import load_config
+from units.magenta.core.config.layers import read_files
+from units.magenta.core.config.saving import save_settings
+from units.magenta.core.config.schema import VARIABLES
+from units.magenta.core.home import Home
 from units.magenta.errors import BadInput, ConfigError
-from units.magenta.home import Home
 
 
 def load(world, text, name="config.yaml", **environ):
@@ -136,7 +136,6 @@ def test_saved_settings_reach_every_process_and_leave_the_config_file_alone(worl
         ({"autonomy": "review"}, "config.yaml sets autonomy to auto, and would win over review"),
         ({"letta.api_key": "k"}, "is a secret"),
         ({"mind": "gpt"}, "mind should be"),
-        ({"tool_caps.pingg": "2"}, "tool_caps.pingg names no tool"),
         ({"mnid": ""}, "did you mean mind"),
     ],
 )
@@ -148,7 +147,7 @@ def test_a_setting_that_would_not_take_effect_is_not_saved(world, changes, cause
 
 
 def test_saved_settings_of_a_newer_format_are_refused(world):
-    with pytest.raises(ConfigError, match="newer Magenta"):
+    with pytest.raises(ConfigError, match="newer Director"):
         load(world, json.dumps({"format": 2}), "settings.json")
 
 
@@ -158,3 +157,10 @@ def test_values_read_as_people_write_them(world):
     assert (config.x.enabled, config.memory.enabled, config.bluesky.on) == (True, True, False)
     assert config.secret("bluesky.password") == "0123"
     assert config.preflight.blocked_phrases == ("https://spam.example", "no")
+
+
+def test_a_cap_on_no_tool_is_not_saved(world):
+    assert (
+        "tool_caps.pingg names no tool" in world.magenta("config", "set", "tool_caps.pingg=2", code=2).stderr
+    )
+    assert not (world.home.path / "settings.json").exists()

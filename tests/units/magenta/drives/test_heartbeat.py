@@ -7,13 +7,13 @@ import pytest
 
 from tests.rigs.sandbox import wait_for
 from tests.rigs.scripted_ollama import calls, fails
-from tests.units.magenta.platform import Platform
+from tests.units.magenta.platform import Platform, post_uri
 from tests.units.magenta.world import proposal
 from units.magenta import Heartbeat, LimbicLayer, MagentaStateProvider, Signal
-from units.magenta.clock import DAY, HOUR
-from units.magenta.drives.service import heartbeat_status
-from units.magenta.drives.simulation import simulate
+from units.magenta.core.clock import DAY, HOUR
 from units.magenta.errors import Unavailable
+from units.magenta.runners.service import heartbeat_status
+from units.magenta.runners.simulation import simulate
 
 
 def only(*kept):
@@ -108,7 +108,7 @@ def test_drift_notices_that_its_posts_have_grown(world, still, ollama_rig):
 
 def test_a_flood_of_notifications_is_uncanny_once(world, still, ollama_rig):
     for _ in range(20):
-        still.notify("like")
+        still.notify("follow")
     assert [wake.emission.signal for wake in beat(world, still.agent, 20)] == ["uncanny"]
     assert "20 notifications in the past hour, against a usual 0.0" in ollama_rig.shown()
 
@@ -144,24 +144,66 @@ def test_an_outcome_comes_from_the_tools_and_never_from_prose(platform, ollama_r
     assert "Open promise" in ollama_rig.shown(0)
 
 
-def test_an_idle_day_wakes_the_model_at_most_24_times_and_only_to_explore_or_make(world):
+def test_an_idle_day_is_simulated_with_no_trace(world):
     first, again = (
         world.magenta("heartbeat", "--simulate", 24, "--seed", 7, "--json").json() for _ in range(2)
     )
-    assert first == again and 18 <= first["wakes"] <= 24 and first["skipped"] > 40
-    assert set(first["by_signal"]) == {"curiosity", "boredom"}
+    assert first == again and first["by_signal"] == {"boredom": 2} and first["skipped"] > 40
     assert list(world.home.path.iterdir()) == []
 
 
+def test_idle_days_cost_at_most_one_wake_each_though_facts_grow_old(world, ollama_rig):
+    agent = world.configure(ollama_rig.config, interoception={"recheck_facts_after_seconds": DAY}).open()
+    days = []
+    for _ in range(3):
+        before = len(ollama_rig.requests)
+        beat(world, agent, 48, seconds=HOUR / 2)
+        days.append(len(ollama_rig.requests) - before)
+    assert (days[0], max(days[1:])) == (2, 1)
+
+
+def test_boredom_comes_back_soon_after_it_made_something(world, ollama_rig):
+    platform = Platform(world.configure(ollama_rig.config, only("boredom"), autonomy="auto").open())
+    ollama_rig.script(calls(("bsky_publish_post", {"text": "A poem."})))
+    outcomes = [wake.outcome for wake in beat(world, platform.agent, 4, seconds=6 * HOUR)]
+    assert outcomes == ["high_engagement", "acknowledged", "skipped"]
+
+
+def test_curiosity_wakes_the_model_only_for_something_new(world, ollama_rig):
+    agent, timeline = world.configure(ollama_rig.config, only("curiosity")).open(), []
+    agent.hooks.news.append(timeline.copy)
+
+    def wakes():
+        return [wake.outcome for wake in beat(world, agent, 2, seconds=4 * HOUR) if wake.outcome != "skipped"]
+
+    assert wakes() == []
+    timeline.append("a post")
+    assert (wakes(), wakes()) == (["acknowledged"], [])
+    agent.turns.run("operator", "Think about owls.")
+    assert (wakes(), wakes()) == (["acknowledged"], [])
+
+
+def test_likes_cost_no_turn_however_many(world, ollama_rig):
+    platform = Platform(world.configure(ollama_rig.config, only("social")).open())
+    for _ in range(25):
+        platform.notify("like"), platform.notify("repost")
+    beat(world, platform.agent, 10, seconds=299)
+    assert (platform.agent.inbox.pending(), ollama_rig.requests) == ({}, [])
+
+
 def test_the_daily_budget_bounds_the_wakes(world):
-    config = world.configure(budget={"daily_wakes": 3}).open().config
-    assert sum(wake.outcome != "skipped" for _, wake in simulate(config, 12, 1, 300)) == 3
+    config = (
+        world.configure(budget={"daily_wakes": 3}, interoception={"idle_backoff_seconds": 0}).open().config
+    )
+    assert sum(wake.outcome != "skipped" for _, wake in simulate(config, 23, 1, 300)) == 3
 
 
 def test_quiet_a_halt_and_new_settings_reach_a_running_heartbeat(world, ollama_rig):
-    eager = {"base_interval_seconds": 0, "accumulation_rate": 100, "decay_rate": 100}
+    eager = {"base_interval_seconds": 0, "accumulation_rate": 100, "decay_rate": 100, "cooldown_seconds": 0}
     world.configure(
-        ollama_rig.config, interoception={"signals": {"curiosity": eager}}, budget={"daily_wakes": 10**6}
+        ollama_rig.config,
+        interoception={"signals": {"boredom": eager}, "idle_backoff_seconds": 0},
+        budget={"daily_wakes": 10**6},
     )
     agent = world.open()
 
@@ -254,3 +296,24 @@ def test_a_source_that_answers_nonsense_is_an_outage_and_stops_no_other(world, s
     ollama_rig.script(proposal(action_type="reply", text="Hi."))
     beat(world, still.agent, 1)
     assert (still.sent, list(still.agent.events.outages())) == (["Hi."], ["x"])
+
+
+def test_fifty_people_at_once_are_answered_within_the_hour(world, ollama_rig):
+    platform = Platform(agent := world.configure(ollama_rig.config, autonomy="auto").open())
+    ollama_rig.model.default = json.dumps({"action": "reply", "text": "Thank you!"})
+    for number in range(50):
+        platform.notify(by=f"person{number}")
+    beat(world, agent, 55)
+    assert (len(platform.sent), agent.budget.spent("mentions")) == (50, 50)
+    assert platform.submit("And a thought of my own.", origin="boredom").status == "committed"
+
+
+@pytest.mark.parametrize(("threads", "most"), [(1, 8), (99, 12)], ids=["one thread", "many"])
+def test_a_bot_gets_only_so_many_replies_in_a_day(world, ollama_rig, threads, most):
+    platform = Platform(agent := world.configure(ollama_rig.config, autonomy="auto").open())
+    for number in range(15):
+        ollama_rig.model.default = json.dumps({"action": "reply", "text": f"Beep {number}."})
+        platform.notify(root_uri=post_uri(number % threads))
+        world.skip(HOUR)
+        agent.responder.run()
+    assert (len(platform.sent), len(ollama_rig.requests), agent.inbox.pending()) == (most, most, {})

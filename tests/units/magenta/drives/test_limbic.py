@@ -5,8 +5,8 @@ import random
 import pytest
 
 from units.magenta import LimbicLayer, Signal, World
-from units.magenta.clock import HOUR
-from units.magenta.config.drives import InteroceptionSettings
+from units.magenta.core.clock import HOUR
+from units.magenta.core.config.drives import InteroceptionSettings
 
 
 class Rig:

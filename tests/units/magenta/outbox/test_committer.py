@@ -3,10 +3,10 @@ import json
 import pytest
 
 from tests.units.magenta.platform import Platform, post_uri
-from units.magenta.clock import DAY, HOUR
+from units.magenta.core.clock import DAY, HOUR
+from units.magenta.core.store.events import ERRORS
 from units.magenta.errors import BadInput, Rejected, Unavailable, Unknowable
 from units.magenta.outbox.draft import Draft
-from units.magenta.store.events import ERRORS
 
 THREAD = json.dumps(["One.", "Two.", "Three."])
 

@@ -5,10 +5,9 @@ import pytest
 from director.host.secrets import set_secret
 from tests.units.magenta.platform import Platform, post_uri
 from units.magenta.agent import Agent
-from units.magenta.clock import HOUR, iso
-from units.magenta.config import load_config
+from units.magenta.core.clock import HOUR, iso
+from units.magenta.core.config import load_config
 from units.magenta.outbox.draft import Draft
-from units.magenta.outbox.preflight import preflight
 
 FAMILY = "👩‍👩‍👧"
 SECRET = "correct-horse-battery"
@@ -16,7 +15,7 @@ SECRET = "correct-horse-battery"
 
 def reasons(platform, **fields):
     platform.agent.senses.refresh()
-    return preflight(platform.agent, Draft(**{"text": "Hello."} | fields)).reasons
+    return platform.agent.outbox.preflight.check(Draft(**{"text": "Hello."} | fields)).reasons
 
 
 def test_every_reason_is_collected(world, ollama_rig):
@@ -24,12 +23,12 @@ def test_every_reason_is_collected(world, ollama_rig):
         world.configure(ollama_rig.config, preflight={"blocked_phrases": ["hot take"]}).open()
     )
     draft = Draft(text="My HOT\ntake: " + "x" * 300, confidence=0.54, risk_flags=["Personal data", "silly"])
-    assert preflight(platform.agent, draft).view() == {
+    assert platform.agent.outbox.preflight.check(draft).view() == {
         "passed": False,
         "reasons": [
             "text_too_long",
-            "confidence_below_threshold",
             "blocked_phrase",
+            "confidence_below_threshold",
             "risk_flag:personal_data",
             "sync_state_missing",
         ],
@@ -52,6 +51,7 @@ def test_what_makes_a_text_fit(platform):
         json.dumps(["fine", " "]): ["missing_text"],
         json.dumps(["x"] * 26): ["thread_too_long"],
         "[1, 2]": [],
+        "<think>They seem rude.</think> Hello!": ["holds_thinking"],
         "[]": ["missing_text"],
         " \n": ["missing_text"],
         "half \ud83d": ["invalid_text"],
@@ -86,7 +86,7 @@ def test_a_secret_is_blocked_wherever_it_is_and_even_with_bypass(world, platform
 )
 def test_an_unusable_snapshot_is_a_matter_of_timing_that_the_runner_mends(platform, content, reason, caplog):
     (platform.agent.home.state / "sync_state.json").write_text(content)
-    assert list(preflight(platform.agent, Draft(text="Hello.")).timing) == [reason]
+    assert list(platform.agent.outbox.preflight.check(Draft(text="Hello.")).timing) == [reason]
     assert platform.submit().status == "committed"
     assert ("sync_state.json was damaged" in caplog.text) == (reason == "sync_state_read_failed")
 

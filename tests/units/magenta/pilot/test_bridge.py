@@ -1,6 +1,7 @@
 """Each command gets exactly one answer, and none runs twice, whatever happens to the files or the process."""
 
 import codecs
+import json
 import random
 import shutil
 import signal
@@ -10,7 +11,7 @@ import pytest
 
 from tests.rigs.sandbox import ROOT, wait_for
 from tests.rigs.scripted_ollama import Held
-from units.magenta.errors import MagentaError
+from units.magenta.errors import MagentaError, StoreError
 from units.magenta.pilot import lines
 
 
@@ -232,3 +233,16 @@ def test_the_first_format_of_the_state_still_opens(pilot):
 
 def test_answers_cannot_be_fed_back_as_commands(world, pilot):
     assert "three different files" in world.magenta("pilot", "--output", pilot.commands, code=2).stderr
+
+
+def test_an_older_agents_offset_is_honoured(pilot):
+    old = pilot.note("one") + pilot.note("two")
+    pilot.write(old, pilot.note("three"))
+    older_state = pilot.state.with_suffix(".json")
+    for damaged in ("{", json.dumps({"offset": len(old) - 9}), json.dumps({"offset": 10**6})):
+        older_state.write_text(damaged)
+        with pytest.raises(StoreError, match=r"pilot_state\.json"):
+            pilot.run()
+    older_state.write_text(json.dumps({"offset": len(old)}, indent=2))
+    pilot.run(), pilot.run()
+    assert pilot.notes == ["three"]

@@ -146,7 +146,7 @@ def test_a_commit_that_does_not_go_out_says_what_will_happen(world, pilot, platf
     assert (deferred["error"], deferred["reasons"]) == ("preflight_failed", ["cooldown_active"])
     assert "will be sent then" in deferred["detail"]
     assert commit("x" * 301, bypass_preflight=True)["reasons"] == ["text_too_long"]
-    platform.agent.config = platform.agent.config.model_copy(update={"autonomy": "review"})
+    platform.agent.core.config = platform.agent.config.model_copy(update={"autonomy": "review"})
     assert commit("Three.", bypass_preflight=True)["error"] == "held_for_review"
     assert platform.sent == ["One."]
 

@@ -100,7 +100,7 @@ def test_a_mention_is_held_approved_and_answered_once_in_its_thread(plans, apply
         letta_rig.client.agents.retrieve(agent_id)
     (export,) = home.glob("exports/*.json")
     assert any(REPLY in passage["text"] for passage in json.loads(export.read_text())["passages"])
-    assert "what do you think?" in export.with_suffix(".af").read_text()
+    assert "Call the ping tool" in export.with_suffix(".af").read_text()
     box.run("director", "secret", "has", "magenta-letta-api-key", code=1)
 
 

@@ -42,8 +42,9 @@ def test_a_model_that_only_says_it_called_the_tool_proves_nothing(world, ollama_
     assert "didn't call ping" in world.configure(ollama_rig.config).magenta("agent", "prove", code=1).stderr
 
 
-def test_the_operator_s_prompt_wins(agent):
-    path = agent.home.path / "system_prompt.md"
+@pytest.mark.parametrize("name", ["system_prompt.md", "SYSTEM_PROMPT.md"])
+def test_the_operator_s_prompt_wins(agent, name):
+    path = agent.home.path / name
     path.write_bytes("\ufeffBe brief.\r\n".encode())
     assert list(sync(agent, dry_run=True)) == list(sync(agent)) == ["set the system prompt"]
     assert (agent.mind.system_prompt(), list(sync(agent))) == ("Be brief.\n", [])

@@ -11,11 +11,10 @@ from tests.rigs.sandbox import free_port
 from tests.rigs.scripted_ollama import Held, calls, fails, says
 from tests.units.magenta.world import proposal, use
 from tests.units.memory.world import Record, said
-from units.magenta.drives.heartbeat import Heartbeat
-from units.magenta.flow.cycle import run_cycle
+from units.magenta.heartbeat.tick import Heartbeat
 from units.memory.store import keys
 from units.memory.store.database import opened
-from units.memory.tools import KEYED, TOOLS
+from units.memory.tools import TOOLS
 
 
 class Server(Record):
@@ -90,10 +89,10 @@ def test_a_mention_and_the_published_reply_are_a_conversation(server, platform, 
         fails(500, "out of memory"),
         proposal(action_type="reply", text="Radishes.", delta_u=0.9, salience=0.9),
     )
-    run_cycle(platform.agent)
+    platform.agent.responder.run()
     assert platform.sent == []
     world.skip(3600)
-    run_cycle(platform.agent)
+    platform.agent.responder.run()
     Heartbeat(platform.agent).tick()
     assert platform.sent == ["Radishes."]
     history = server.ask("my_history_with", name="ada.test")
@@ -101,7 +100,7 @@ def test_a_mention_and_the_published_reply_are_a_conversation(server, platform, 
         "What should I plant?",
         "Radishes.",
     ]
-    assert set(ollama_rig.offered(1)) & set(TOOLS) == {tool.__name__ for tool in KEYED}
+    assert not set(ollama_rig.offered(1)) & set(TOOLS)
 
 
 @pytest.mark.real

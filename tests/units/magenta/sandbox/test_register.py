@@ -6,11 +6,12 @@ import pytest
 
 from tests.rigs.minds import LETTA_MODEL, ON_LETTA
 from tests.rigs.scripted_ollama import calls
+from tests.units.magenta.sandbox.test_tool_files import WITH_ARGS
 from units.magenta.errors import BadInput
 from units.magenta.mind import MindError
 from units.magenta.mind.letta.agents import read_agent
+from units.magenta.provision.sandbox_tools import registration
 from units.magenta.provision.transfer import snapshot
-from units.magenta.sandbox.wanted import registration
 
 pytestmark = ON_LETTA
 
@@ -121,3 +122,16 @@ def test_an_agent_that_would_ignore_local_tools_is_left_as_it_is_and_can_be_expo
             attempt()
     assert {tool.name for tool in agent.mind.attached_tools()} == {tool.name for tool in old.tools}
     assert (letta_rig.requests, snapshot(agent, agent.mind).system_prompt) == ([], old.system)
+
+
+def test_letta_keeps_what_an_args_class_says(world, letta_rig, folder):
+    (folder / "feed.py").write_text(WITH_ARGS)
+    agent = world.configure(letta_rig.config).open()
+    list(registration(agent).apply())
+    agent.turns.run("operator", "Hello.", only=[])
+    [feed] = [
+        tool["function"] for tool in letta_rig.requests[-1]["tools"] if tool["function"]["name"] == "get_feed"
+    ]
+    assert feed["parameters"]["properties"]["limit"]["description"] == "How many posts."
+    [held] = [tool for tool in state(letta_rig).tools if tool.name == "get_feed"]
+    assert held.json_schema["parameters"]["properties"]["limit"]["maximum"] == 100

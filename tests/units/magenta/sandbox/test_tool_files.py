@@ -3,11 +3,11 @@
 import pytest
 
 from tests.rigs.sandbox import ROOT
+from units.magenta.catalogue import all_tools
+from units.magenta.core.home import Home
 from units.magenta.errors import BadInput
-from units.magenta.home import Home
-from units.magenta.sandbox.environment import read_env
-from units.magenta.sandbox.files import read_tools
-from units.magenta.turns.catalogue import all_tools
+from units.magenta.features.sandbox.environment import read_env
+from units.magenta.features.sandbox.files import read_tools
 
 GOOD = '''\
 import json
@@ -135,3 +135,38 @@ def test_the_example_in_the_docs_is_accepted(tmp_path):
     (tmp_path / "tide.py").write_text(page.split("```python\n")[1].split("```")[0])
     _, tide = read_tools([tmp_path], ())
     assert (tide.schema["parameters"]["required"], list(tide.variables)) == (["port"], ["TIDES_URL"])
+
+
+WITH_ARGS = '''\
+from typing import Annotated, Literal
+from pydantic import BaseModel, Field
+
+MOST = 100
+
+class FeedArgs(BaseModel):
+    limit: int = Field(default=10, ge=1, le=MOST, description="How many posts.")
+    tags: Annotated[list[str], Field(max_length=3)] = []
+    order: Literal["new", "top"] = "new"
+
+class CountWordsArgs(BaseModel):
+    limit: str = Field(..., description="A " "word.", min_length=2)
+
+def get_feed(limit: int = 10, tags: list = [], order: str = "new") -> str:
+    """Read."""
+    return ""
+
+def count_words(limit: str) -> str:
+    """Count."""
+    return ""
+'''
+
+
+def test_a_pydantic_args_class_gives_its_descriptions_and_bounds(tmp_path):
+    (tmp_path / "feed.py").write_text(WITH_ARGS)
+    found = {tool.name: tool.schema["parameters"]["properties"] for tool in read_tools([tmp_path], ())}
+    assert found["get_feed"] == {
+        "limit": {"type": "integer", "description": "How many posts.", "minimum": 1, "maximum": 100},
+        "tags": {"type": "array", "items": {"type": "string"}, "description": "tags", "maxItems": 3},
+        "order": {"type": "string", "enum": ["new", "top"], "description": "order"},
+    }
+    assert found["count_words"] == {"limit": {"type": "string", "description": "A word.", "minLength": 2}}

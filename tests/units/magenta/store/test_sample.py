@@ -6,9 +6,9 @@ import shutil
 from tests.rigs.sandbox import ROOT
 from tests.units.magenta.platform import Platform
 from units.magenta import Signal
-from units.magenta.clock import from_iso
-from units.magenta.snapshot import snapshot_problem
-from units.magenta.store import Store
+from units.magenta.core.clock import from_iso
+from units.magenta.core.store import Store
+from units.magenta.heartbeat.snapshot import snapshot_problem
 
 SAMPLE = ROOT / "tests/samples/magenta-home-1"
 

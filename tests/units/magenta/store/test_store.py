@@ -4,8 +4,8 @@ from contextlib import closing
 
 import pytest
 
+from units.magenta.core.store import Store
 from units.magenta.errors import StoreError
-from units.magenta.store import Store
 
 
 def test_a_failed_transaction_leaves_nothing(agent):

@@ -9,16 +9,15 @@ from tests.rigs.scripted_ollama import calls
 from tests.units.magenta.playing import call, play
 from tests.units.magenta.web.internet import Internet
 from tests.units.magenta.world import proposal, use
-from units.magenta.cognition.lexicons import Concept
-from units.magenta.flow.cycle import run_cycle
+from units.magenta.features.bluesky.records.lexicons import Concept
 from units.magenta.outbox.draft import Draft
 
 UNPACED = {"autonomy": "auto", "preflight": {"cooldown_seconds": 0, "burst_cooldown_seconds": 0}}
 
 
-def values(account, collection, time_field="createdAt"):
+def values(account, collection):
     found = [record["value"] for record in account.records(collection)]
-    assert all(value.pop("$type") == collection and value.pop(time_field).endswith("Z") for value in found)
+    assert all(value.pop("$type") == collection and value.pop("createdAt").endswith("Z") for value in found)
     return found
 
 
@@ -97,8 +96,17 @@ class TestOnBluesky:
             call("publish_memory", content="I met an owl.", tags=["birds"]),
             call("publish_thought", thought="Owls next.", thought_type="planning", context_uri="at://a/b/c"),
         )
-        assert values(me, "network.comind.concept", "updatedAt") == [
-            {"concept": "theory of mind", "definition": "Better.", "confidence": 85, "related": ["self"]}
+        assert (concept := me.records("network.comind.concept")[0]["value"])["createdAt"] < concept[
+            "updatedAt"
+        ]
+        assert values(me, "network.comind.concept") == [
+            {
+                "updatedAt": concept["updatedAt"],
+                "concept": "theory of mind",
+                "understanding": "Better.",
+                "confidence": 85,
+                "related": ["self"],
+            }
         ]
         assert values(me, "network.comind.memory") == [
             {"content": "I met an owl.", "type": "episodic", "tags": ["birds"]}
@@ -137,7 +145,7 @@ class TestOnBluesky:
             letta_rig.script(
                 calls(call("annotate_ack", note=note)), proposal(action_type=action, text=f"Yes {note}")
             )
-            run_cycle(agent)
+            agent.responder.run()
             agent.outbox.send_due()
         assert values(me, "stream.thought.ack") == [
             {"subject": answered[0], "note": "a good question"},
@@ -170,3 +178,20 @@ class TestOnBluesky:
         assert far == {"concepts": [{"uri": "at://far", "concept": "distance"}]}
         assert "private address" in use(agent, "bsky_telepathy", target="did:web:inward.example").text
         assert not any("authorization" in request.headers for request in internet.requests)
+
+
+@pytest.mark.real
+@pytest.mark.xdist_group("magenta")
+def test_a_concept_from_an_earlier_magenta_is_read_and_keeps_its_age(world, ollama_rig, bluesky):
+    me, then = bluesky.account("agent"), "2026-01-02T03:04:05.000Z"
+    old = {
+        "$type": "network.comind.concept",
+        "concept": "tide",
+        "definition": "Two bulges.",
+        "updatedAt": then,
+    }
+    me.call("com.atproto.repo.putRecord", repo=me.did, collection=old["$type"], rkey="tide", record=old)
+    agent = world.configure(ollama_rig.config, me.config, autonomy="auto").open()
+    assert '"understanding": "Two bulges."' in use(agent, "list_my_concepts").text
+    use(agent, "publish_concept", concept="tide", definition="The Moon's doing.")
+    assert me.records(old["$type"])[0]["value"]["createdAt"] == then

@@ -7,8 +7,8 @@ import pytest
 
 import units.magenta.tools
 from scripts.tool_table import PAGE, current_page
+from units.magenta.catalogue import all_tools
 from units.magenta.pilot.ops import OPS
-from units.magenta.turns.catalogue import all_tools
 
 
 def test_the_table_of_tools_is_current():

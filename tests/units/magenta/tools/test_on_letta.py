@@ -8,7 +8,6 @@ from tests.rigs.minds import ON_LETTA
 from tests.rigs.sandbox import wait_for
 from tests.rigs.scripted_ollama import calls
 from tests.units.magenta.playing import call, play
-from units.magenta.flow.cycle import run_cycle
 from units.magenta.outbox.draft import Draft
 
 pytestmark = ON_LETTA
@@ -57,7 +56,7 @@ def test_the_bluesky_tools(agent, letta_rig, me, bluesky):
     ignored = you.mention(me, "Buy now.")
     agent.senses.refresh()
     letta_rig.script(calls(call("ignore_notification", reason="spam")))
-    run_cycle(agent)
+    agent.responder.run()
     assert agent.inbox.processed(ignored["uri"]) and len(me.texts()) == 2
 
     for name in ("bsky_mute", "bsky_block"):

@@ -5,10 +5,9 @@ from tests.rigs.scripted_ollama import calls, fails
 from tests.rigs.x import FakeX
 from tests.units.magenta.playing import call, play
 from tests.units.magenta.world import proposal, use
-from units.magenta.flow.cycle import run_cycle
+from units.magenta.features.notes.people import People
 from units.magenta.inbox.source import Notification, Participant
 from units.magenta.mind import MindError
-from units.magenta.notes.people import People
 
 
 def attached(agent):
@@ -70,9 +69,10 @@ def test_two_people_whose_handles_collide_never_share_a_block(world, mind_rig):
         Participant("bluesky", "did:plc:1", "a-b.test"),
         Participant("bluesky", "did:plc:2", "a.b.test"),
     )
-    with People(agent).visiting(first, create=True) as block:
+    with agent.notes.visiting(first, create=True) as block:
         assert (block.label, block.value) == ("user_a_b_test", "# User: a-b.test")
         agent.mind.blocks.set(block.label, f"{block.value}\nkeeps bees")
+    agent.notes.write(second, "# User: a.b.test")
     turn_with(agent, second)
     assert "# User: a.b.test" in mind_rig.shown() and "keeps bees" not in mind_rig.shown()
     turn_with(agent, Participant("bluesky", first.id, "renamed.test"))
@@ -82,7 +82,9 @@ def test_two_people_whose_handles_collide_never_share_a_block(world, mind_rig):
 
 def test_whoever_takes_over_a_handle_does_not_get_its_notes(agent):
     for did in ("did:plc:1", "did:plc:2"):
-        turn_with(agent, Participant("bluesky", did, "ada.test"))
+        person = Participant("bluesky", did, "ada.test")
+        assert agent.notes.read(person) is None
+        agent.notes.write(person, did)
     assert len(kept(agent)) == 2
 
 
@@ -100,6 +102,7 @@ def test_a_like_starts_no_notes(agent):
 
 def test_blocks_leave_after_an_outage_and_after_a_crash(world, agent, ollama_rig, monkeypatch):
     ada = Participant("bluesky", "did:plc:1", "ada.test")
+    agent.notes.write(ada, "# User: ada.test")
     ollama_rig.script(fails(500, "out of memory"))
     with pytest.raises(MindError):
         turn_with(agent, ada)
@@ -122,8 +125,8 @@ class TestOnBluesky:
         ada.mention(me, "Hello again.")
         note = call("bsky_user_note_append", handle=ada.handle, note="said hello")
         letta_rig.script(calls(note), proposal(action_type="ignore"))
-        run_cycle(agent)
-        assert "keeps bees" in str(letta_rig.requests[-2]["messages"][0])
+        agent.responder.run()
+        assert "keeps bees" in letta_rig.shown(-2)
         (seen,) = play(agent, letta_rig, call("bsky_user_note_view", handle=ada.did))
         assert seen == f"# User: {ada.handle}\nkeeps bees\nsaid hello"
         assert attached(agent) == []

@@ -4,9 +4,9 @@ import pytest
 
 from tests.units.magenta.playing import call, play
 from tests.units.magenta.world import use
+from units.magenta.features.notes import patterns
+from units.magenta.features.notes.slots import slot_label
 from units.magenta.mind import MindUnavailable
-from units.magenta.notes import patterns
-from units.magenta.notes.slots import slot_label
 
 
 def slots(agent):
@@ -45,7 +45,9 @@ def test_slots_are_made_written_moved_and_shown_to_the_model(world, mind_rig):
     assert inspected == "to_do_list: 11 of 500 characters (2%)\na xyx\nb \nc "
     assert agent.mind.blocks.get("zeitgeist").value == "Owls are back."
     agent.turns.run("operator", "And now?", only=[])
-    assert "#22" in json.dumps(mind_rig.requests[-1]["messages"][0])
+    assert "#22" in json.dumps(
+        [each for each in mind_rig.requests[-1]["messages"] if each["role"] in ("system", "user")]
+    )
 
 
 def test_text_goes_to_the_archive_and_comes_back(world, mind_rig):

@@ -5,9 +5,9 @@ import pytest
 
 from tests.rigs.scripted_ollama import Held, calls
 from tests.units.magenta.world import use
+from units.magenta.catalogue import all_tools
 from units.magenta.errors import ConfigError, Halted
 from units.magenta.outbox.draft import Draft
-from units.magenta.turns.catalogue import all_tools
 from units.magenta.turns.session import Session
 from units.magenta.turns.tool import EVERY_TURN, tool
 
@@ -74,7 +74,8 @@ def test_a_wake_is_offered_only_what_suits_it(world, agent):
     def names(agent, kind):
         return {item.name for item in agent.turns.offered(kind)}
 
-    assert {"bsky_get_thread", "ignore_notification"} <= names(agent, "social")
+    assert "ignore_notification" in names(agent, "social")
+    assert not {"bsky_get_thread", "bsky_get_profile", "get_local_time"} & names(agent, "social")
     assert not {"bsky_publish_reply", "bsky_publish_post", "outbox_create_draft"} & names(agent, "social")
     assert "bsky_get_timeline" in names(agent, "curiosity") - names(agent, "anxiety")
     assert not [name for name in names(world.open(), "operator") if name.startswith("bsky_")]
@@ -189,7 +190,8 @@ def test_preflight_check(agent):
         return json.loads(use(agent, "preflight_check", **arguments).text)
 
     assert check(text=json.dumps(["x" * 300] * 2), confidence=0.9)["pass"]
-    assert check(text="x" * 301, risk_flags=["high"]) == {
+    assert check(text="Good morning.")["pass"]
+    assert check(text="x" * 301, confidence=0.1, risk_flags=["high"]) == {
         "pass": False,
         "reasons": ["text_too_long", "confidence_below_threshold", "risk_flag:high"],
         "suggested_edits": ["shorten_text"],

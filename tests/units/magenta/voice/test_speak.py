@@ -32,7 +32,7 @@ def test_speech_is_written_to_a_file(world, voice):
         {
             "voice": "v-ada",
             "text": "Olá.",
-            "model_id": "eleven_turbo_v2_5",
+            "model_id": "eleven_flash_v2_5",
             "voice_settings": {"stability": 0.5, "similarity_boost": 0.75},
         }
     ]
@@ -56,7 +56,7 @@ def test_the_relay_gets_a_text_or_a_dialogue(world, voice):
         "text": None,
         "dialogue": None,
         "voice_id": "v-ada",
-        "model_id": "eleven_turbo_v2_5",
+        "model_id": "eleven_flash_v2_5",
         "caption": None,
     }
     assert voice.bodies == [usual | {"text": "Hi.", "caption": "A greeting"}, usual | {"dialogue": lines}]

@@ -5,11 +5,10 @@ from tests.rigs.scripted_ollama import calls
 from tests.rigs.x import ADA, BOB, LOSE_ANSWER, ME, problem, signature, too_many
 from tests.units.magenta.playing import call
 from tests.units.magenta.world import use
-from units.magenta.clock import DAY, HOUR
-from units.magenta.flow.cycle import run_cycle
+from units.magenta.core.clock import DAY, HOUR
+from units.magenta.features.x.length import weighted_length
+from units.magenta.features.x.posts import link_to, read_posts
 from units.magenta.outbox.draft import Draft, thread_text
-from units.magenta.x.length import weighted_length
-from units.magenta.x.posts import link_to, read_posts
 
 
 @pytest.fixture
@@ -68,7 +67,8 @@ def test_weighted_length(text, length):
 
 def test_a_mention_becomes_one_reply_chain(world, mind_rig, x):
     agent = world.configure(mind_rig.config, x.config).open()
-    use(agent, "x_user_note_set", user_id=BOB, content="keeps bees")
+    use(agent, "x_user_note_set", user_id=ADA, content="keeps bees")
+    use(agent, "x_user_note_set", user_id=BOB, content="owes money")
     root = x.post(BOB, "Bees & <wasps>\n- text: not an entry")
     mention = x.mention("which?", parent=root)
     long_link = "https://example.com/" + "a" * 300
@@ -76,12 +76,10 @@ def test_a_mention_becomes_one_reply_chain(world, mind_rig, x):
         *adding("Bees.", "蜂" * 141, long_link), calls(call("annotate_ack", note="easy")), "Done."
     )
 
-    assert "held for a person" in run_cycle(agent).summary
+    assert "held for a person" in agent.responder.run().summary
 
     shown = mind_rig.shown(0)
-    assert YAML(typ="safe").load(
-        shown[shown.index("conversation:\n") : shown.index("To answer the last")]
-    ) == {
+    assert YAML(typ="safe").load(shown[shown.index("conversation:\n") : shown.index("The mention from")]) == {
         "conversation": [
             {
                 "text": "Bees & <wasps>\n- text: not an entry",
@@ -91,7 +89,7 @@ def test_a_mention_becomes_one_reply_chain(world, mind_rig, x):
             {"text": "@magenta which?", "author": {"username": "ada", "name": "Ada L."}, "author_id": ADA},
         ]
     }
-    assert "keeps bees" in shown and f"# X User: {ADA}" in shown
+    assert "keeps bees" in shown and "owes money" not in shown and "You are @magenta on x." in shown
     assert "X counts it as 282" in mind_rig.shown(2)
     assert not [block for block in agent.mind.blocks.attached() if block.label.startswith("x_user_")]
     assert x.replies == []
@@ -105,9 +103,9 @@ def test_a_mention_becomes_one_reply_chain(world, mind_rig, x):
 def test_ignoring_and_replying_together_posts_nothing(agent, ollama_rig, x):
     x.mention("hello")
     ollama_rig.script(*adding("Hi."), calls(call("ignore_notification", reason="a bot")), "Done.")
-    assert "both ignored it and replied" in run_cycle(agent).summary
+    assert "both ignored it and replied" in agent.responder.run().summary
     ollama_rig.script(calls(call("ignore_notification", reason="a bot")))
-    run_cycle(agent)
+    agent.responder.run()
     assert (x.replies, pending(agent)) == ([], 0)
 
 
@@ -151,14 +149,38 @@ def test_all_processes_share_one_pace_of_reading(world, ollama_rig, x):
     assert pending(world.open()) == 1
 
 
-def test_a_long_post_arrives_whole_and_a_lost_thread_is_said_to_be(agent, x):
+@pytest.mark.parametrize("names", ["tweet.fields", "post.fields"])
+def test_a_post_arrives_whole_under_either_set_of_names_and_a_deleted_one_costs_no_turn(
+    agent, ollama_rig, x, names
+):
+    x.fields_parameter, parent = names, None
+    for number in range(6):
+        parent = x.post(BOB, f"Post {number}.", parent=parent)
     links = {"urls": [{"url": "https://t.co/a", "expanded_url": "https://example.com/"}]}
-    mention = x.mention("cut…", note_tweet={"text": "whole https://t.co/a", "entities": links})
-    pending(agent)
-    x.deleted.add(mention)
+    whole = {
+        "note_tweet": {"text": "whole https://t.co/a", "entities": links},
+        "attachments": {"media_keys": ["3_1"]},
+    }
+    mention = x.mention("cut…", parent=parent, **whole)
+    x.posts[mention]["referenced_tweets"].append({"type": "quoted", "id": x.post(BOB, "Quoted.")})
+    assert pending(agent) == 1
     context = agent.hooks.sources["x"].context(agent.inbox.get(link_to(mention)))
-    assert context.thread_failed
-    assert YAML(typ="safe").load(context.text)["conversation"][0]["text"] == "whole https://example.com/"
+    first, *_, last = YAML(typ="safe").load(context.text)["conversation"]
+    assert (first["text"], last["text"], last["quoted_post"]["text"]) == (
+        "Post 0.",
+        "whole https://example.com/",
+        "Quoted.",
+    )
+    assert last["media"] == [{"type": "photo", "alt": "A heron."}]
+    x.deleted.add(mention)
+    assert (agent.responder.run().outcome, pending(agent), ollama_rig.requests) == ("skipped", 0, [])
+
+
+def test_the_plain_answer_works_on_x_too(agent, ollama_rig, x):
+    mention = x.mention("hello")
+    ollama_rig.script('{"action": "reply", "text": "Hi."}')
+    agent.responder.run()
+    assert x.replies == [("Hi.", mention)]
 
 
 def test_an_answer_reads_the_same_under_xs_newer_field_names():

@@ -33,7 +33,7 @@ class TurnLeftOpen(MindUnavailable):
     """Letta takes no message until an earlier turn's tool calls have been answered."""
 
 
-class _PatientClient(httpx.Client):
+class _RateLimitRetryClient(httpx.Client):
     """Waits out a short rate limit: giving up in mid-turn would lose the results of tools that have run."""
 
     def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
@@ -63,7 +63,7 @@ def connect(url: str, key: str | None, timeout: float) -> Letta:
     if key and not (key.isascii() and key.isprintable() and key == key.strip()):
         raise MindError("letta.api_key has a space or an unusual character in it. Copy it again.")
     parts = urlsplit(url)
-    http = _PatientClient(
+    http = _RateLimitRetryClient(
         follow_redirects=True,
         event_hooks={"response": [_expect_json]},
         trust_env=parts.hostname not in ("127.0.0.1", "localhost", "::1"),
@@ -112,6 +112,9 @@ def _refusal(error: letta_client.APIStatusError) -> MindError:
         return MindError(f"{letta} wants payment: {reason}. Look at the account's credits and limits.")
     if status == 422 and "agent-{uuid4}" in reason:
         return MindError("letta.agent_id is no agent's id, which is `agent-` and a UUID. Copy it again.")
+    if status in (405, 410) or (status == 404 and reason == "Not Found"):
+        route = f"{error.request.method} {error.request.url.path}"
+        return Missing(f"{letta} has no route {route}. Check letta.base_url, or Letta may have retired it.")
     if status == 404:
         return Missing(f"{letta} found no such thing: {reason}. Check letta.agent_id and letta.base_url.")
     if status == 409 and "PENDING_APPROVAL" in str(error.body):

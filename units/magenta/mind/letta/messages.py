@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from units.magenta.mind.turning import Request
+from units.magenta.mind.turn_loop import Request
 from units.magenta.mind.values import Kind
 
 Wire = dict[str, Any]

@@ -1,14 +1,14 @@
 """One Letta agent, as a mind."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, cast
 
 from letta_client import Letta, omit
 
 from units.magenta.mind.checks import storable
 from units.magenta.mind.compacting import Compacting
-from units.magenta.mind.errors import MindUnavailable
+from units.magenta.mind.errors import MindError, MindUnavailable
 from units.magenta.mind.interface import MAX_STEPS
 from units.magenta.mind.letta.agents import (
     AGENT_TYPE,
@@ -22,16 +22,27 @@ from units.magenta.mind.letta.connection import BadRequest, Missing, translated
 from units.magenta.mind.letta.messages import Wire, parts
 from units.magenta.mind.letta.passages import LettaPassages
 from units.magenta.mind.letta.turns import LettaTurn, close_open_turn
-from units.magenta.mind.prompt import render_blocks, tokens, with_blocks
-from units.magenta.mind.turning import Turning
-from units.magenta.mind.values import AttachedTool, ContextUse, Message, RunTool, ToolSpec, Turn
+from units.magenta.mind.prompt import opening, render_blocks, tokens, with_blocks
+from units.magenta.mind.turn_loop import TurnLoop
+from units.magenta.mind.values import (
+    Answer,
+    AttachedTool,
+    Block,
+    ContextUse,
+    Message,
+    Meter,
+    RunTool,
+    ToolSpec,
+    Turn,
+)
 
 MAX_HISTORY = 10_000
 DEFAULT_WINDOW = 128_000
 
 
 class LettaMind:
-    def __init__(self, client: Letta, agent_id: str) -> None:
+    def __init__(self, client: Letta, agent_id: str, meter: Meter = lambda calls, tokens: None) -> None:
+        self._meter = meter
         self.client = client
         self.agent_id = agent_id
         self.blocks = LettaBlocks(client, agent_id)
@@ -45,18 +56,42 @@ class LettaMind:
         tools: Sequence[ToolSpec] = (),
         run: RunTool | None = None,
         max_steps: int = MAX_STEPS,
+        *,
+        answer: Answer | None = None,
+        apart: Sequence[Block] | None = None,
     ) -> Turn:
+        loop, prompt = TurnLoop(tools, run, max_steps, answer), storable(prompt)
+        if apart is not None:
+            system, message = opening(self.system_prompt(), apart, prompt)
+            with ExitStack() as stack:
+                try:
+                    side = stack.enter_context(self._side_agent(system))
+                except MindUnavailable:
+                    raise
+                except MindError as error:
+                    # Such as an account that is at its limit of agents.
+                    self._require_no_own_tools(error)
+                    prompt = opening(
+                        "", [block for block in apart if not self.blocks.get(block.label)], prompt
+                    )[1]
+                else:
+                    LettaTurn(self.client, side, loop, self._meter).take(message)
+                    return loop.finish(kept_apart=True)
         if tools and not self._takes_tools:
             require_client_tools(read_agent(self.client, self.agent_id))
             self._takes_tools = True
-        turning = Turning(tools, run, max_steps)
         with self._compacting.after_this_turn():
-            LettaTurn(self.client, self.agent_id, turning).take(storable(prompt))
-        return turning.finish()
+            LettaTurn(self.client, self.agent_id, loop, self._meter).take(prompt)
+        return loop.finish()
 
     @contextmanager
     def side_conversation(self) -> Iterator[Callable[[str], str]]:
-        """On an agent of its own, since this one may be in mid-turn, and has its sandbox tools."""
+        with self._side_agent(with_blocks(self.system_prompt(), self.blocks.attached())) as side:
+            yield lambda text: LettaMind(self.client, side, self._meter).turn(text, max_steps=2).reply
+
+    @contextmanager
+    def _side_agent(self, system: str) -> Iterator[str]:
+        """The id of a passing agent on the same model, with none of this one's messages, blocks or tools."""
         self.delete_side_agents()
         agent = read_agent(self.client, self.agent_id)
         with translated():
@@ -66,16 +101,24 @@ class LettaMind:
                 model=agent.model or omit,
                 llm_config=omit if agent.model else cast(Any, agent.llm_config.model_dump(exclude_none=True)),
                 context_window_limit=agent.llm_config.context_window,
-                system=with_blocks(agent.system, self.blocks.attached()),
+                system=system,
                 include_base_tools=False,
                 initial_message_sequence=[],
                 tags=[self._side_tag],
             )
         try:
-            yield lambda text: LettaMind(self.client, side.id).turn(text, max_steps=2).reply
+            yield side.id
         finally:
             with suppress(MindUnavailable):
                 delete_agent(self.client, side.id)
+
+    def _require_no_own_tools(self, cause: MindError) -> None:
+        """Letta offers an attached tool in every turn, and runs it without asking. Ours is only `ping`."""
+        if names := [tool.name for tool in self.attached_tools() if tool.name != "ping"]:
+            raise MindError(
+                f"Letta made no second agent for a stranger's turn, and this one would give them "
+                f"{', '.join(names)}. Make room for one more agent, or detach those tools. {cause}"
+            )
 
     def delete_side_agents(self) -> None:
         """Those that a crash or an outage left behind."""
@@ -167,6 +210,8 @@ class LettaMind:
             if "failed to reduce" in str(error):
                 return False
             raise
+        # Letta gives no count of a summary's tokens.
+        self._meter(1, 0)
         return done.num_messages_after < done.num_messages_before
 
     def _last_rows(self, count: int) -> list[Wire]:

@@ -11,36 +11,59 @@ from units.magenta.mind.errors import MindError, MindUnavailable
 from units.magenta.mind.letta.agents import read_agent
 from units.magenta.mind.letta.connection import TurnLeftOpen, translated
 from units.magenta.mind.letta.messages import requests_in, returns_in, text_of
-from units.magenta.mind.turning import INTERRUPTED, Request, Turning
-from units.magenta.mind.values import ToolResult
+from units.magenta.mind.replies import is_parser_error
+from units.magenta.mind.turn_loop import INTERRUPTED, Request, TurnLoop
+from units.magenta.mind.values import Meter, ToolResult
 
 # Letta spends one step on storing results, with no call to the model.
 STORING = 1
 
 
 class LettaTurn:
-    def __init__(self, client: Letta, agent_id: str, turning: Turning) -> None:
+    def __init__(self, client: Letta, agent_id: str, loop: TurnLoop, meter: Meter) -> None:
+        self._meter = meter
         self._client = client
         self._agent_id = agent_id
-        self._turning = turning
+        self._loop = loop
         self._run_by_letta: dict[str, Request] = {}
 
     def take(self, prompt: str) -> None:
-        turning, message = self._turning, {"role": "user", "content": prompt}
+        loop, message = self._loop, prompt
+        while True:
+            try:
+                unreadable = self._converse(message)
+            except MindError as error:
+                if not is_parser_error(error):
+                    raise
+                loop.steps_left -= 1
+                self._meter(1, 0)
+                # Letta keeps nothing of a message whose step failed, so the prompt goes again.
+                if not (correction := loop.correction(unreadable_call=True)):
+                    return
+                message = f"{prompt}\n\n{correction}"
+                continue
+            if loop.stop or not (correction := loop.correction(unreadable_call=unreadable)):
+                return
+            message = correction
+
+    def _converse(self, text: str) -> bool:
+        """Send a message, and answer the calls that follow. Returns whether the last one couldn't be read."""
+        loop, message = self._loop, {"role": "user", "content": text}
         try:
-            response = self._send(message, turning.steps_left)
+            response = self._send(message, loop.steps_left)
         except TurnLeftOpen:
             # Nothing of a refused message is kept, so it can be sent again.
             close_open_turn(self._client, self._agent_id)
-            response = self._send(message, turning.steps_left)
+            response = self._send(message, loop.steps_left)
         while requests := self._read(response):
-            results = _approval(requests, turning.answer(requests))
-            if turning.stop:
+            results = _approval(requests, loop.answer(requests))
+            if loop.stop:
                 # The tools have run. If Letta can't be told now, the next turn closes this one.
                 with suppress(MindUnavailable):
                     self._send(results, STORING)
-                return
-            response = self._send(results, STORING + turning.steps_left)
+                return False
+            response = self._send(results, STORING + loop.steps_left)
+        return response.stop_reason.stop_reason == "invalid_tool_call"
 
     @translated()
     def _send(self, message: Any, max_steps: int) -> LettaResponse:
@@ -50,19 +73,19 @@ class LettaTurn:
             max_steps=max_steps,
             client_tools=[
                 {"name": tool.name, "description": tool.description, "parameters": dict(tool.parameters)}
-                for tool in self._turning.tools
+                for tool in self._loop.tools
             ],
         )
 
     def _read(self, response: LettaResponse) -> list[Request]:
         """Note what happened on the server, and return the calls that it waits for."""
-        turning, waiting = self._turning, []
+        loop, waiting = self._loop, []
         for message in (each.model_dump(warnings=False) for each in response.messages):
             match message["message_type"]:
                 case "assistant_message":
-                    turning.reply = text_of(message["content"]) or turning.reply
+                    loop.hear(text_of(message["content"]))
                 case "reasoning_message" if message["reasoning"]:
-                    turning.thoughts.append(message["reasoning"])
+                    loop.thoughts.append(message["reasoning"])
                 case "approval_request_message":
                     waiting += requests_in(message)
                 case "tool_call_message":
@@ -70,19 +93,18 @@ class LettaTurn:
                 case "tool_return_message":
                     for call_id, text, ok in returns_in(message):
                         if request := self._run_by_letta.pop(call_id, None):
-                            turning.note(request, text, ok)
-        turning.steps_left -= max(response.usage.step_count or 0, 1)
+                            loop.note(request, text, ok)
+        loop.steps_left -= (calls := max(response.usage.step_count or 0, 1))
+        self._meter(calls, response.usage.total_tokens or 0)
 
         match reason := response.stop_reason.stop_reason:
             # A reply cut at the token limit is kept, as on Ollama: half a proposal is unreadable anyway.
-            case "end_turn" | "requires_approval" | "max_tokens_exceeded":
+            case "end_turn" | "requires_approval" | "max_tokens_exceeded" | "invalid_tool_call":
                 pass
             case "max_steps":
-                turning.stop = "step_limit"
+                loop.stop = "step_limit"
             case "tool_rule":
-                turning.stop = "ended_by_tool"
-            case "invalid_tool_call":
-                turning.stop = "failing_calls"
+                loop.stop = "ended_by_tool"
             case "insufficient_credits":
                 raise MindError("Letta stopped the turn for lack of credits. Add some to the account.")
             case "context_window_overflow_in_system_prompt":

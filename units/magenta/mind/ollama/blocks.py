@@ -4,8 +4,8 @@ import sqlite3
 import uuid
 from dataclasses import replace
 
+from director.common.sqlite import transaction
 from units.magenta.mind.checks import checked_label, checked_value, label_in_use, no_block, storable
-from units.magenta.mind.state import together
 from units.magenta.mind.values import BLOCK_LIMIT, Block
 
 
@@ -25,7 +25,7 @@ class StoredBlocks:
     def create(self, label: str, value: str, limit: int = BLOCK_LIMIT, description: str = "") -> Block:
         value = checked_value(checked_label(label), value, limit)
         block = Block(f"block-{uuid.uuid4()}", label, value, limit, storable(description))
-        with together(self._db):
+        with transaction(self._db):
             if self.get(label):
                 raise label_in_use(label)
             self._db.execute(

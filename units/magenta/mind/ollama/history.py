@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from typing import Any
 
+from director.common.sqlite import transaction
 from units.magenta.mind.checks import storable
-from units.magenta.mind.state import MindState, together
+from units.magenta.mind.state import MindState
 from units.magenta.mind.values import Kind, Message
 
 Chat = dict[str, Any]
@@ -42,7 +43,7 @@ class History:
         return MindState(self._db).get("summary") or ""
 
     def append(self, messages: Iterable[Chat], in_context: bool = True) -> None:
-        with together(self._db):
+        with transaction(self._db):
             self._db.executemany(
                 "INSERT INTO mind_messages (body, in_context, created_at) VALUES (?, ?, ?)",
                 [(json.dumps(message), in_context, self._now().isoformat()) for message in messages],
@@ -55,7 +56,7 @@ class History:
 
     def fold(self, positions: Iterable[int], summary: str) -> None:
         """Take messages out of the context, and put the summary that covers them in."""
-        with together(self._db):
+        with transaction(self._db):
             self._db.executemany(
                 "UPDATE mind_messages SET in_context = 0 WHERE seq = ?", [(each,) for each in positions]
             )

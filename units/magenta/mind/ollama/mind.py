@@ -6,28 +6,48 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import datetime
+from typing import Any
 
+from director.common.sqlite import transaction
 from units.magenta.mind.checks import storable
 from units.magenta.mind.compacting import Compacting
-from units.magenta.mind.errors import Refused
+from units.magenta.mind.errors import DoesNotFit
 from units.magenta.mind.interface import MAX_STEPS
 from units.magenta.mind.ollama.blocks import StoredBlocks
 from units.magenta.mind.ollama.compaction import all_but_the_last_step, older_turns, summarise
 from units.magenta.mind.ollama.history import Chat, History
 from units.magenta.mind.ollama.model import Model, TooLong, UnreadableCall
 from units.magenta.mind.ollama.passages import StoredPassages
-from units.magenta.mind.prompt import STARTING_BLOCKS, built_in_prompt, render_blocks, tokens, with_blocks
-from units.magenta.mind.state import MindState, together
-from units.magenta.mind.turning import INTERRUPTED, Request, Turning
-from units.magenta.mind.values import AttachedTool, ContextUse, Message, RunTool, ToolSpec, Turn
+from units.magenta.mind.prompt import (
+    STARTING_BLOCKS,
+    built_in_prompt,
+    opening,
+    render_blocks,
+    tokens,
+    with_blocks,
+)
+from units.magenta.mind.state import MindState
+from units.magenta.mind.turn_loop import INTERRUPTED, Request, TurnLoop
+from units.magenta.mind.values import (
+    Answer,
+    AttachedTool,
+    Block,
+    ContextUse,
+    Message,
+    Meter,
+    RunTool,
+    ToolSpec,
+    Turn,
+)
 from units.ollama.answers import Reply
 from units.ollama.client import Ollama
 
 
 class OllamaMind:
     def __init__(
-        self, client: Ollama, model: str, db: sqlite3.Connection, now: Callable[[], datetime]
+        self, client: Ollama, model: str, db: sqlite3.Connection, now: Callable[[], datetime], meter: Meter
     ) -> None:
+        self._meter = meter
         self._client = client
         self._model_name = model
         self._db = db
@@ -41,7 +61,7 @@ class OllamaMind:
 
     def model(self) -> Model:
         """As Ollama has it now: a tag can be rebuilt under a running heartbeat."""
-        return Model.look_up(self._client, self._model_name)
+        return Model.look_up(self._client, self._model_name, self._meter)
 
     def turn(
         self,
@@ -49,15 +69,25 @@ class OllamaMind:
         tools: Sequence[ToolSpec] = (),
         run: RunTool | None = None,
         max_steps: int = MAX_STEPS,
+        *,
+        answer: Answer | None = None,
+        apart: Sequence[Block] | None = None,
     ) -> Turn:
-        model, turning = self.model(), Turning(tools, run, max_steps)
+        model, loop = self.model(), TurnLoop(tools, run, max_steps, answer)
+        specs = [{"type": "function", "function": asdict(tool)} for tool in tools]
+        if apart is not None:
+            self._take_steps_apart(model, loop, specs, storable(prompt), apart)
+            return loop.finish(kept_apart=True)
         self._close_open_calls()
         with self._compacting.after_this_turn():
-            try:
-                self._take_steps(model, turning, storable(prompt))
-            except UnreadableCall:
-                turning.stop = "failing_calls"
-        return turning.finish()
+            _take_steps(
+                model,
+                loop,
+                storable(prompt),
+                ask=lambda unsaved: self._step(model, unsaved, specs, loop.schema),
+                keep=self._history.append,
+            )
+        return loop.finish()
 
     @contextmanager
     def side_conversation(self) -> Iterator[Callable[[str], str]]:
@@ -97,7 +127,7 @@ class OllamaMind:
 
     def update_tool_env(self, env: Mapping[str, str]) -> list[str]:
         """Ollama has no sandbox. The values wait here for `magenta tools register` on a Letta mind."""
-        with together(self._db):
+        with transaction(self._db):
             merged = self._state.tool_env() | dict(env)
             self._state.set("tool_env", json.dumps(merged))
         return sorted(merged)
@@ -110,50 +140,44 @@ class OllamaMind:
         return self._fold(model, older_turns(messages, model.window // 8))
 
     def _be_born(self) -> None:
-        with together(self._db):
+        with transaction(self._db):
             self.set_system_prompt(built_in_prompt())
             for label, (value, description) in STARTING_BLOCKS.items():
                 if not self.blocks.attach(label):
                     self.blocks.create(label, value, description=description)
 
-    def _take_steps(self, model: Model, turning: Turning, prompt: str) -> None:
-        tools = [{"type": "function", "function": asdict(tool)} for tool in turning.tools]
-        # The prompt is stored with its first answer, so that an outage doesn't pile up copies of it.
-        unsaved = [{"role": "user", "content": prompt}]
-        while not turning.stop:
-            reply = self._step(model, unsaved, tools)
-            turning.steps_left -= 1
-            turning.reply = storable(reply.content) or turning.reply
-            turning.thoughts += [storable(reply.thinking)] if reply.thinking else []
-            requests = [
-                Request(
-                    call.id or f"call_{index}", call.name, {} if call.arguments is None else call.arguments
-                )
-                for index, call in enumerate(reply.tool_calls)
-            ]
-            self._history.append(unsaved + _remembered(reply, requests))
-            unsaved = []
-            if not requests:
-                return
-            results = turning.answer(requests)
-            # One step's results get at most a quarter of the context between them.
-            room = model.window // len(requests)
-            self._history.append(
-                _result(request.name, _clipped(result.text, room))
-                for request, result in zip(requests, results, strict=True)
-            )
+    def _take_steps_apart(
+        self, model: Model, loop: TurnLoop, tools: list[Chat], prompt: str, blocks: Sequence[Block]
+    ) -> None:
+        system, first = opening(self.system_prompt(), blocks, prompt)
+        head = [{"role": "system", "content": system}, {"role": "user", "content": first}]
+        said: list[Chat] = []
 
-    def _step(self, model: Model, unsaved: list[Chat], tools: list[Chat]) -> Reply:
+        def ask(unsaved: list[Chat]) -> Reply:
+            try:
+                return model.chat([*head, *map(_unthought, [*said, *unsaved][1:])], tools, loop.schema)
+            except TooLong:
+                raise self._no_room(model, [*said, *unsaved], tools) from None
+
+        def keep(messages: list[Chat]) -> None:
+            said.extend(messages)
+            self._history.append(messages, in_context=False)
+
+        _take_steps(model, loop, prompt, ask, keep)
+
+    def _step(
+        self, model: Model, unsaved: list[Chat], tools: list[Chat], schema: Mapping[str, Any] | None
+    ) -> Reply:
         """Ask the model, first making room if the estimate, or Ollama itself, says that it is needed."""
-        if unsaved and tokens([self._system(), unsaved, tools]) > model.window * 2:
+        if unsaved and tokens([unsaved, tools]) + self._fixed_tokens() > model.window * 2:
             raise self._no_room(model, unsaved, tools)
         ways = self._ways_to_make_room(model, in_first_step=bool(unsaved))
         while True:
-            messages = [self._system(), *self._conversation(), *unsaved]
+            messages = self._assembled(unsaved)
             if not model.has_room_for(messages, tools) and any(ways):
                 continue
             try:
-                return model.chat(messages, tools)
+                return model.chat(messages, tools, schema)
             except TooLong:
                 if not any(ways):
                     raise self._no_room(model, unsaved, tools) from None
@@ -171,26 +195,28 @@ class OllamaMind:
             self._history.fold(positions, summary)
         return bool(positions)
 
-    def _no_room(self, model: Model, unsaved: list[Chat], tools: list[Chat]) -> Refused:
-        return Refused(
+    def _no_room(self, model: Model, unsaved: list[Chat], tools: list[Chat]) -> DoesNotFit:
+        return DoesNotFit(
             f"This turn doesn't fit the {model.window} tokens of {model.name}: the prompt and blocks take "
-            f"about {tokens(self._system())}, the tools {tokens(tools)} and the message "
+            f"about {self._fixed_tokens()}, the tools {tokens(tools)} and the message "
             f"{tokens(unsaved or self._conversation())}. Shorten the message, delete context slots, or raise "
             "NUM_CTX in plans/inference.ollama.md."
         )
 
-    def _system(self) -> Chat:
-        text = with_blocks(self.system_prompt(), self.blocks.attached())
+    def _fixed_tokens(self) -> int:
+        return tokens(with_blocks(self.system_prompt(), self.blocks.attached()) + self._history.summary)
+
+    def _assembled(self, unsaved: list[Chat]) -> list[Chat]:
+        messages = [*self._conversation(), *unsaved]
+        newest = max(index for index, message in enumerate(messages) if message["role"] == "user")
+        system, text = opening(self.system_prompt(), self.blocks.attached(), messages[newest]["content"])
+        messages[newest] = {"role": "user", "content": text}
         if summary := self._history.summary:
-            text += f"\n\nA summary of the conversation before the messages that follow:\n{summary}"
-        return {"role": "system", "content": text}
+            system += f"\n\nA summary of the conversation before the messages that follow:\n{summary}"
+        return [{"role": "system", "content": system}, *messages]
 
     def _conversation(self) -> list[Chat]:
-        """What the model sees again. Its thinking is kept for the history alone."""
-        return [
-            {key: value for key, value in message.items() if key != "thinking"}
-            for message in self._history.in_context().values()
-        ]
+        return [_unthought(message) for message in self._history.in_context().values()]
 
     def _close_open_calls(self) -> None:
         """Answer the calls that a crash left without a result."""
@@ -198,6 +224,48 @@ class OllamaMind:
         if newest_first:
             calls = newest_first[0].get("tool_calls", ())
             self._history.append(_result(call["function"]["name"], INTERRUPTED) for call in calls)
+
+
+def _take_steps(
+    model: Model,
+    loop: TurnLoop,
+    prompt: str,
+    ask: Callable[[list[Chat]], Reply],
+    keep: Callable[[list[Chat]], None],
+) -> None:
+    # A message is kept with its first answer, so that an outage doesn't pile up copies of it.
+    unsaved = [{"role": "user", "content": prompt}]
+    while not loop.stop:
+        loop.steps_left -= 1
+        try:
+            reply = ask(unsaved)
+        except UnreadableCall:
+            if correction := loop.correction(unreadable_call=True):
+                unsaved.append({"role": "user", "content": correction})
+            continue
+        loop.hear(reply.content, reply.thinking)
+        requests = [
+            Request(call.id or f"call_{index}", call.name, {} if call.arguments is None else call.arguments)
+            for index, call in enumerate(reply.tool_calls)
+        ]
+        keep(unsaved + _remembered(reply, requests))
+        unsaved = []
+        if requests:
+            # One step's results get at most a quarter of the context between them.
+            room = model.window // len(requests)
+            pairs = zip(requests, loop.answer(requests), strict=True)
+            keep([_result(request.name, _clipped(result.text, room)) for request, result in pairs])
+            if loop.expected and loop.expected.reminder and loop.schema:
+                unsaved = [{"role": "user", "content": storable(loop.expected.reminder)}]
+        elif correction := loop.correction():
+            unsaved = [{"role": "user", "content": correction}]
+        else:
+            return
+
+
+def _unthought(message: Chat) -> Chat:
+    """As the model sees it again. Its thinking is kept for the history alone."""
+    return {key: value for key, value in message.items() if key != "thinking"}
 
 
 def _remembered(reply: Reply, requests: Sequence[Request]) -> list[Chat]:

@@ -1,13 +1,15 @@
 """One Ollama model: its context, and a chat that is never cut."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from units.magenta.mind.errors import MindError, MindUnavailable
 from units.magenta.mind.ollama.history import Chat
 from units.magenta.mind.prompt import tokens
+from units.magenta.mind.replies import is_parser_error, split_thinking
+from units.magenta.mind.values import Meter
 from units.ollama.answers import Reply
 from units.ollama.client import Ollama
 from units.ollama.errors import ContextOverflow, ModelMissing, OllamaError, Unsupported
@@ -34,7 +36,7 @@ def translated() -> Iterator[None]:
     except (ModelMissing, Unsupported) as error:
         raise MindError(str(error)) from None
     except OllamaError as error:
-        if "error parsing tool call" in str(error):
+        if is_parser_error(error):
             raise UnreadableCall(str(error)) from None
         raise MindUnavailable(str(error)) from None
 
@@ -46,30 +48,39 @@ class Model:
     window: int
     answer_room: int
     capabilities: frozenset[str]
+    meter: Meter
 
     @classmethod
-    def look_up(cls, client: Ollama, name: str) -> Self:
+    def look_up(cls, client: Ollama, name: str, meter: Meter) -> Self:
         with translated():
             info = client.show(name)
         window = info.context or min(DEFAULT_WINDOW, info.max_context or DEFAULT_WINDOW)
         own_cap = int(float(info.parameters.get("num_predict", -1)))
         answer_room = min(window // 4, own_cap if own_cap > 0 else MAX_ANSWER)
-        return cls(client, name, window, answer_room, info.capabilities)
+        return cls(client, name, window, answer_room, info.capabilities, meter)
 
     def has_room_for(self, messages: Sequence[Chat], tools: Sequence[Chat]) -> bool:
         # The margin covers text that takes more tokens than the estimate: ids, URLs, other scripts.
         return tokens([messages, tools]) * 1.25 + self.answer_room <= self.window
 
-    def chat(self, messages: Sequence[Chat], tools: Sequence[Chat] = ()) -> Reply:
-        return self._chat(messages, tools, self.answer_room, think="thinking" in self.capabilities)
+    def chat(
+        self, messages: Sequence[Chat], tools: Sequence[Chat] = (), schema: Mapping[str, Any] | None = None
+    ) -> Reply:
+        think = "thinking" in self.capabilities
+        return self._chat(messages, self.answer_room, tools=tools, schema=schema, think=think)
 
     def briefly(self, messages: Sequence[Chat]) -> str:
         """An answer of at most an eighth of the context, with no thinking."""
-        return self._chat(messages, (), min(self.answer_room, self.window // 8), think=False).content
+        return split_thinking(self._chat(messages, min(self.answer_room, self.window // 8)).content)[0]
 
-    def _chat(self, messages: Sequence[Chat], tools: Sequence[Chat], length: int, think: bool) -> Reply:
+    def _chat(self, messages: Sequence[Chat], length: int, **more: Any) -> Reply:
         options = {"num_ctx": self.window, "num_predict": length}
-        with translated():
-            return self.client.chat(
-                self.name, messages, tools=tools, options=options, think=think, truncate=False
-            )
+        try:
+            with translated():
+                reply = self.client.chat(self.name, messages, options=options, truncate=False, **more)
+        except UnreadableCall:
+            # The model did the work, and Ollama gives no count for it.
+            self.meter(1, tokens([messages, more.get("tools")]))
+            raise
+        self.meter(1, reply.prompt_tokens + reply.output_tokens)
+        return reply

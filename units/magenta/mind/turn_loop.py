@@ -1,0 +1,113 @@
+"""The course of one turn, whichever mind takes it: which calls run, and when it has to stop."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from units.magenta.mind.checks import storable
+from units.magenta.mind.replies import is_call_as_text, split_thinking
+from units.magenta.mind.values import Answer, Call, RunTool, Stop, ToolCall, ToolResult, ToolSpec, Turn
+
+MAX_CALLS_PER_STEP = 10
+MAX_FAILED_STEPS = 4
+INTERRUPTED = "The process stopped during this call, so its outcome is unknown. Check before you repeat it."
+_UNREADABLE_CALL = "That tool call could not be read, so nothing was run."
+
+
+@dataclass(frozen=True)
+class Request:
+    """A call as the model wrote it: the name may be invented, and the arguments may be anything."""
+
+    id: str
+    name: str
+    arguments: Any
+
+
+@dataclass
+class TurnLoop:
+    tools: Sequence[ToolSpec]
+    run: RunTool | None
+    steps_left: int
+    expected: Answer | None = None
+    reply: str = ""
+    thoughts: list[str] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
+    stop: Stop | None = None
+    """Set once the model may take no further step."""
+    _failed_steps: int = 0
+    _tool_steps: int = 0
+    _corrected: bool = False
+
+    @property
+    def schema(self) -> Mapping[str, Any] | None:
+        """What the next step is held to. A model that is held to a schema can't call a tool."""
+        expected = self.expected
+        if expected and (self._corrected or not self.tools or self._tool_steps >= expected.tool_steps):
+            return expected.schema
+        return None
+
+    def hear(self, text: str, thinking: str = "") -> None:
+        said, thoughts = split_thinking(storable(text))
+        self.reply = said or self.reply
+        self.thoughts += [storable(thinking), *thoughts] if thinking else thoughts
+
+    def correction(self, *, unreadable_call: bool = False) -> str | None:
+        """After a step that ran no tool: what to tell the model, or None if the turn is over."""
+        offered = [tool.name for tool in self.tools]
+        if unreadable_call or (offered and is_call_as_text(self.reply, offered)):
+            self.reply, unreadable_call = "", True
+        problem = self.expected.correct(self.reply) if self.expected else None
+        if unreadable_call:
+            problem = (
+                f"{_UNREADABLE_CALL} {problem or 'Make it again as a real tool call, or answer without it.'}"
+            )
+        if problem and not self._corrected and self.steps_left > 0:
+            self._corrected = True
+            return problem
+        if unreadable_call:
+            self.stop = "failing_calls"
+        return None
+
+    def answer(self, requests: Sequence[Request]) -> list[ToolResult]:
+        """Run one step's calls, in order. The step has already been taken from `steps_left`."""
+        self._tool_steps += 1
+        results = [self._answer(request, index) for index, request in enumerate(requests)]
+        self._failed_steps = 0 if any(result.ok for result in results) else self._failed_steps + 1
+        if not self.stop and self._failed_steps >= MAX_FAILED_STEPS:
+            self.stop = "failing_calls"
+        if not self.stop and self.steps_left <= 0:
+            self.stop = "step_limit"
+        return results
+
+    def note(self, request: Request, result: str, ok: bool) -> None:
+        arguments = request.arguments if isinstance(request.arguments, dict) else {}
+        self.calls.append(Call(request.name, arguments, result, ok))
+
+    def finish(self, *, kept_apart: bool = False) -> Turn:
+        # Many models have nothing to add once a tool has done the work.
+        answered = self.reply.strip() or any(call.ok for call in self.calls)
+        stop = self.stop or ("answered" if answered else "empty")
+        return Turn(self.reply.strip(), tuple(self.thoughts), tuple(self.calls), stop, kept_apart)
+
+    def _answer(self, request: Request, index: int) -> ToolResult:
+        result = self._attempt(request, index)
+        if result.end_turn:
+            self.stop = "ended_by_tool"
+        self.note(request, result.text, result.ok)
+        return ToolResult(storable(result.text), result.ok)
+
+    def _attempt(self, request: Request, index: int) -> ToolResult:
+        offered = [tool.name for tool in self.tools]
+        if self.stop:
+            refusal = "Not run: an earlier call ended the turn."
+        elif index >= MAX_CALLS_PER_STEP:
+            refusal = f"Not run: make at most {MAX_CALLS_PER_STEP} calls at a time."
+        elif not self.run or request.name not in offered:
+            refusal = (
+                f"There is no tool {request.name} in this turn. There are: {', '.join(offered) or 'none'}."
+            )
+        elif not isinstance(request.arguments, dict):
+            refusal = f"The arguments of {request.name} must be one JSON object."
+        else:
+            return self.run(ToolCall(request.id, request.name, request.arguments))
+        return ToolResult(refusal, ok=False)

@@ -1,0 +1,137 @@
+"""Asking the model what to do about a notification."""
+
+import re
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from units.magenta.core.clock import iso
+from units.magenta.core.core import Core
+from units.magenta.core.text import links_in
+from units.magenta.inbox.source import Notification
+from units.magenta.mind import Answer
+from units.magenta.outbox.commitments import Commitments
+from units.magenta.outbox.draft import TEXT_TYPES, Draft, thread_text
+from units.magenta.outbox.handler import OutboxHooks
+from units.magenta.respond.candidate import Candidate, read_candidates
+from units.magenta.respond.observe import Observation
+from units.magenta.respond.prompt import how_to_answer, post_of, prompt_for, schema_for
+from units.magenta.respond.score import best
+from units.magenta.turns.runner import Turns
+from units.magenta.turns.session import Session
+from units.magenta.turns.stranger import ANSWERS, STANDINGS, may_do
+from units.magenta.turns.tool import Kind
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """With a `failure`, the notification is left for later. `metadata` joins the draft's."""
+
+    candidates: list[Candidate] = field(default_factory=list)
+    failure: str | None = None
+    tools_called: list[str] = field(default_factory=list)
+    metadata: dict[str, Any] = field(default_factory=dict)
+    kept_apart: bool = True
+
+
+@dataclass(frozen=True)
+class Proposer:
+    core: Core
+    hooks: OutboxHooks
+    turns: Turns
+    commitments: Commitments
+
+    def propose(self, observation: Observation) -> Proposal:
+        notification, context, config = observation.notification, observation.context, self.core.config
+        actions, flags = self._actions(notification), config.preflight.human_risk_flags
+        instructions = context.instructions or how_to_answer(actions, flags)
+        promises = self.commitments.reminders(thread=notification.root_uri or notification.id)
+        reminder = f"{post_of(observation)}\n\n{instructions}"
+        # Every answer that could be read, so that a correction which goes wrong loses nothing.
+        answers: list[list[Candidate]] = []
+
+        def correct(session: Session, reply: str) -> str | None:
+            if session.intents.posts or session.intents.ignore is not None or session.parked:
+                return None
+            if (candidates := _written(reply)) is None:
+                return f"That was not an answer in the form asked for.\n{reminder}"
+            answers.append(candidates[: config.flow.max_candidates])
+            return self._fault(answers[-1], observation)
+
+        schema = None if context.instructions else schema_for(actions, flags)
+        kind: Kind = "x" if notification.platform == "x" else "social"
+        prompt = prompt_for(observation, iso(self.core.clock()), promises, instructions)
+        session = self.turns.run(
+            kind,
+            prompt,
+            only=[
+                tool.name
+                for tool in self.turns.offered(kind)
+                if tool.name != "fetch_webpage" or links_in(prompt)
+            ],
+            notification=notification,
+            participants=context.participants,
+            purse=notification.budget_kind,
+            answer=lambda session: Answer(
+                partial(correct, session), schema, config.flow.tool_steps, reminder
+            ),
+        )
+        called = [call.name for call in session.calls]
+        found = _outcome(session, answers)
+        if isinstance(found, str):
+            return Proposal(failure=found, tools_called=called)
+        metadata = {} if session.intents.ack_note is None else {"ack_note": session.intents.ack_note}
+        return Proposal(found, None, called, metadata, bool(session.turn and session.turn.kept_apart))
+
+    def _actions(self, notification: Notification) -> list[str]:
+        """The likeliest first."""
+        possible = [
+            action
+            for action in (*ANSWERS, *STANDINGS)
+            if (action == "reply" or (notification.platform, action) in self.hooks.handlers)
+            and may_do(action, notification)
+            and not (action == "like" and _is_question(notification))
+        ]
+        first = ["reply", "ignore"] if "reply" in possible else ["ignore"]
+        return list(dict.fromkeys([*first, *possible, "stop"]))
+
+    def _fault(self, candidates: list[Candidate], observation: Observation) -> str | None:
+        notification = observation.notification
+        chosen = best(candidates, observation, self.core.config.flow).candidate
+        if chosen.action_type == "like" and _is_question(notification):
+            return "They asked a question, which a like doesn't answer. Reply to it, or ignore it."
+        handler = self.hooks.handlers.get((notification.platform, chosen.action_type))
+        draft = Draft(type=chosen.action_type, text=chosen.text, target_uri=notification.id)
+        if handler and "text_too_long" in handler.problems(draft):
+            return "That text is too long to post. Answer in the same form again, with half as many words."
+        return None
+
+
+def _is_question(notification: Notification) -> bool:
+    return notification.addressed and bool(re.search(r"[?？؟](?![\w=])|？", notification.text))
+
+
+def _written(reply: str) -> list[Candidate] | None:
+    """None if it holds no answer. A small model may copy the prompt's example, dots and all."""
+    candidates = read_candidates(reply)
+    if not candidates:
+        return candidates
+    return [
+        each for each in candidates if each.action_type not in TEXT_TYPES or each.text.strip(" .…\n")
+    ] or None
+
+
+def _outcome(session: Session, answers: list[list[Candidate]]) -> list[Candidate] | str:
+    """What the tools declared, else what the model wrote. A string says what is wrong."""
+    intents = session.intents
+    if intents.ignore is not None:
+        if intents.posts or any(each.action_type == "reply" for each in _written(session.reply) or []):
+            return "the model both ignored it and replied to it"
+        return [Candidate(action_type="ignore", intent=intents.ignore)]
+    if answers and not intents.posts:
+        return answers[-1]
+    if session.failure:
+        return session.failure
+    if intents.posts:
+        return [Candidate(action_type="reply", text=thread_text(intents.posts))]
+    return [] if session.parked else "the model's answer was unreadable"
