@@ -11,17 +11,19 @@ from director.plan.template import fill, variables_in
 from director.run.context import Site, Stop
 from director.run.gates import Preview, pass_gate
 from director.run.steps.active import ActiveStep, Unset, missing
-from director.run.steps.blocks import Lost
+from director.run.steps.blocks import Lost, lost
 from director.run.steps.checks import Checks
 from director.run.steps.decision import Act
 from director.run.steps.fingerprints import digest, watched_contents
 from director.run.steps.flight import collect
 from director.run.steps.step import StepRun
+from director.shell.shell import Unreachable
 from director.state import events as ev
 from director.state.model import Outcome
 
 # What ssh takes as a destination: NAME, user@NAME, an address, or ssh://NAME:PORT.
 _HOST = re.compile(r"[\w\[][\w.@:%/\[\]-]*")
+_ONCE_IT_ANSWERS = "Once it answers, run this again."
 
 
 class Taken(NamedTuple):
@@ -67,12 +69,15 @@ def take_step(home: Site, step: Step, hosts: Sequence[str] | None = None) -> Tak
             fleet.checks[site] = run.checks
             collect(site, step)
             run.decide()
+            if run.starts and site in fleet.unreachable:
+                raise lost(site, step, step.line, fleet.unreachable[site], _ONCE_IT_ANSWERS, False)
 
         fleet.each(fleet.sites, decide)
         ready = [runs[site] for site in fleet.sites if site not in fleet.stops]
+        batches = _batches(step, fleet.sites)
         if not home.run.options.dry_run and (gated := [run for run in ready if run.gated]):
-            _pass_gate(home, step, gated)
-        for batch in _batches(step, fleet.sites):
+            _pass_gate(home, step, gated, batches)
+        for batch in batches:
             fleet.each([site for site in batch if site not in fleet.stops], lambda site: runs[site].perform())
             if fleet.stops.keys() & batch:
                 break
@@ -102,6 +107,7 @@ class Fleet:
         self.checks: dict[Site, Checks] = {}
         self.stops: dict[Site, Stop] = {}
         self.rows: list[str] = []
+        self.unreachable: dict[Site, str] = {}
 
     def __enter__(self) -> "Fleet":
         return self
@@ -137,6 +143,8 @@ class Fleet:
 
     def _attempt(self, site: Site, work: Callable[[Site], None]) -> None:
         try:
+            if site.host and not all(block.local for block in self._step.blocks):
+                self._connect(site)
             work(site)
         except Stop as stop:
             self.stops[site] = stop
@@ -144,6 +152,13 @@ class Fleet:
                 self.checks[site].unknown = stop.reason
         if site.host:
             site.emit(ev.HostEnded(self._step.id))
+
+    def _connect(self, site: Site) -> None:
+        """Before any attempt is recorded, and any block is judged by the variables that the host has."""
+        try:
+            site.shell.start(lambda: site.emit(ev.StillRunning(self._step.id)))
+        except Unreachable as error:
+            self.unreachable[site] = str(error)
 
     def _stop(self) -> Stop:
         stopped = [site for site in self.sites if site in self.stops]
@@ -168,12 +183,13 @@ def _batches(step: Step, sites: Sequence[Site]) -> list[Sequence[Site]]:
     return [sites[start : start + size] for start in range(0, len(sites), size)]
 
 
-def _pass_gate(home: Site, step: Step, runs: Sequence[StepRun]) -> None:
+def _pass_gate(home: Site, step: Step, runs: Sequence[StepRun], batches: Sequence[Sequence[Site]]) -> None:
     first = next((run for run in runs if run.may_act_twice), runs[0])
     lines = [f"Step {step.id} is a gate: {first.decision.reason}."]
     if first.may_act_twice:
         lines.append("Running it again may act twice.")
-    lines += [*prose_of(first.active), "It will run:"]
+    rolling = f" in batches of {len(batches[0])}" if len(batches) > 1 else ""
+    lines += [*prose_of(first.active), f"It will run{rolling}:"]
     blocks = list(dict.fromkeys(block for run in runs for block in run.active.actions))
     preview = Preview(home).add_blocks(blocks, [run.site for run in runs])
     preview.add(

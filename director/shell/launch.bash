@@ -30,7 +30,7 @@ exec 231< <(exec 2>/dev/null 233>&-; builtin printf '%s\n\0%s\n__d_receipts=%q\0
   PATH=$__d_path; exec sleep 2147483647)
 __d_holder=$!
 builtin trap : INT TERM
-builtin command "${__d_launcher[@]}" "$BASH" --noprofile --norc -c "$__d_boot_command" bash <&231 >&233 231<&- 233>&-
+builtin command "${__d_launcher[@]}" "$BASH" --noprofile --norc -c "$__d_boot_command" bash <&231 2>&233 231<&- 233>&-
 __d_code=$?
 builtin kill "$__d_holder" 2>/dev/null
 builtin exit "$__d_code"

@@ -1,9 +1,9 @@
 # A bash of its own for one block, as root or on a terminal. It follows block.bash on standard input, and
-# then comes the request. Standard output carries the reports, and standard error the block's output.
+# then comes the request. Standard error carries the reports, so sudo's own remarks stay out of the output.
 #
 # The driver's signals don't reach a process of root, or one in another session. So the block that starts
 # this shell holds its input open, and the end of that input is the order to stop.
-exec 233>&1 >&2 231<&0 </dev/null
+exec 233>&2 2>&1 231<&0 </dev/null
 (
   builtin trap '' HUP INT QUIT TERM
   exec 233>&- >/dev/null 2>&1

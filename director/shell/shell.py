@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import sysconfig
+import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -25,6 +26,7 @@ __all__ = ["Job", "Receipt", "Result", "Shell", "Unreachable", "shell_environmen
 
 # What ssh itself exits with when it fails.
 _LOST = 255
+_LOGIN_VARIABLES = ("HOME", "LOGNAME", "PATH", "SHELL", "USER")
 _PATH = (Kind.VARIABLE, "PATH")
 
 
@@ -71,7 +73,7 @@ class Shell:
         """The names whose values have changed since the caller last cleared this."""
         return self._changed
 
-    def start(self) -> None:
+    def start(self, on_second: Callable[[], None] = lambda: None) -> None:
         self._driver()
 
     def close(self, awaited: Collection[str] | None = None) -> None:
@@ -217,7 +219,8 @@ class HostShell(Shell):
         self._inherited = 0
         self._remote: HostDriver | None = None
         self._written: list[str] = []
-        names = ("DIRECTOR_PLAN", "DIRECTOR_ENV")
+        self._failure, self._retry_at = "", 0.0
+        names = ("DIRECTOR_PLAN", "DIRECTOR_PLAN_ID", "DIRECTOR_ENV")
         self.assign(
             {name: self._machine.env[name] for name in names if name in self._machine.env}, export=True
         )
@@ -235,7 +238,12 @@ class HostShell(Shell):
 
     def defines(self, name: str) -> bool:
         self._inherit()
-        return super().defines(name)
+        # Until the host has answered, its environment is unknown.
+        return super().defines(name) or (not self._remote and name in _LOGIN_VARIABLES)
+
+    def start(self, on_second: Callable[[], None] = lambda: None) -> None:
+        """Connect, and wait for a block that an earlier run left going there."""
+        self._driver(Watch(Job("", on_second=on_second), None).signal_due)
 
     def collect(self, key: str) -> Receipt | None:
         here = [book for book in self._machine.evidence(key) if key in book.receipts]
@@ -266,8 +274,15 @@ class HostShell(Shell):
         if self._remote and not self._remote.is_alive():
             self.close()
         if not self._remote:
+            if (began := time.monotonic()) < self._retry_at:
+                raise Unreachable(self._failure)
             remote = HostDriver(self._host, self._name, self._machine.env, self._cancel)
-            remote.connect(on_wait)
+            try:
+                remote.connect(on_wait)
+            except Unreachable as error:
+                # A host that is slow to fail must not cost every step that long.
+                self._failure, self._retry_at = str(error), began + 10 * (time.monotonic() - began)
+                raise
             self._remote, self._written = remote, []
             self._learn(remote.environment)
         return self._remote

@@ -1,4 +1,4 @@
-"""Real sshd hosts on loopback. Each has its own users, home, /tmp and process table, in mount and PID
+"""Real sshd hosts on loopback. Each has its own users, /home, /srv, /tmp and processes, in mount and PID
 namespaces, so this machine's accounts stay as they are and one signal ends the whole host. Needs root.
 
     with Fleet(3) as fleet:
@@ -30,7 +30,7 @@ LOGIN_SHELLS = ("zsh", "tcsh", "fish", "dash")
 
 _USERS = dict.fromkeys(("t", "pw", "plain", "noisy"), "bash") | {name: name for name in LOGIN_SHELLS}
 _START = """for file in passwd group shadow sudoers; do mount --bind "$1/etc/$file" "/etc/$file"; done
-mount --bind "$1/$2/home" /home; mount --bind "$1/$2/tmp" /tmp
+for folder in home srv tmp; do mount --bind "$1/$2/$folder" "/$folder"; done
 mount -t tmpfs -o mode=755 run /run; mkdir /run/sshd
 exec /usr/sbin/sshd -D -e -f "$1/sshd" -p "$3"
 """
@@ -117,6 +117,9 @@ class Fleet:
         user, _, name = host.rpartition("@")
         return self.root / name / "home" / (user or "t")
 
+    def srv(self, host):
+        return self.root / host / "srv"
+
     def files(self, host):
         """All that is in a user's home and in the host's /tmp."""
         tops = (self.home(host), self.root / host.rpartition("@")[2] / "tmp")
@@ -128,11 +131,14 @@ class Fleet:
             if path.relative_to(top).parts[0] not in login_shells_own
         ]
 
+    def server(self, host):
+        (sshd,) = psutil.Process(self._servers[host.rpartition("@")[2]].pid).children()
+        return sshd
+
     def processes(self, host):
         """The command lines of all that runs on a host, but for the server itself."""
-        (sshd,) = psutil.Process(self._servers[host.rpartition("@")[2]].pid).children()
         found = []
-        for process in sshd.children(recursive=True):
+        for process in self.server(host).children(recursive=True):
             with suppress(psutil.Error):
                 found.append(" ".join(process.cmdline()))
         return list(filter(None, found))
@@ -182,7 +188,7 @@ class Fleet:
         self.ports["down"] = free_port()
 
     def _make_home(self, host):
-        for name in ("home", "tmp"):
+        for name in ("home", "srv", "tmp"):
             (self.root / host / name).mkdir(parents=True, exist_ok=True)
             sh("find", self.root / host / name, "-mindepth", "1", "-delete")
         (self.root / host / "tmp").chmod(0o1777)

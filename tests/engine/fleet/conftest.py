@@ -1,0 +1,16 @@
+import pytest
+
+from tests.rigs.sshd import Fleet
+
+
+@pytest.fixture(scope="session")
+def servers():
+    with Fleet(4) as fleet:
+        yield fleet
+
+
+@pytest.fixture
+def fleet(servers, box):
+    servers.reset()
+    box.env["DIRECTOR_SSH"] = servers.ssh
+    return servers
