@@ -8,10 +8,12 @@ import click
 from director.cli.arguments import PLAN, env_option, example, find_plans, json_option
 from director.cli.renderers import describe, event_json
 from director.cli.screen import Screen, printable, wants_json
+from director.plan.diagnostics import Refusal
 from director.state import events as ev
 from director.state.history import Run, history
 from director.state.instance import open_record
 from director.state.model import BLANK
+from director.state.plan_file import PlanFile
 from director.state.recovery import catch_up_if_idle
 
 
@@ -28,7 +30,7 @@ def log(plan: Path | None, last: int | None, step: str | None, brief: bool, env:
     """Show the audit trail, run by run, with each step's output."""
     out, runs = Screen(sys.stdout), list[tuple[str, Run]]()
     for path in find_plans([plan] if plan else [], env):
-        file = open_record(path, env)
+        file = _open(path, env)
         for warning in catch_up_if_idle(file):
             Screen(sys.stderr).problem(warning)
         runs += [(file.name, run) for run in history(file)[-(last or 0) :]]
@@ -69,6 +71,18 @@ def log(plan: Path | None, last: int | None, step: str | None, brief: bool, env:
             out.line(
                 out.style(out.wrap("(its output is pruned, or was never on this machine)", "  "), dim=True)
             )
+
+
+def _open(path: Path, env: str) -> PlanFile:
+    """A guide that has been walked has a journal, though it may not be readable as a plan."""
+    try:
+        return open_record(path, env)
+    except Refusal:
+        from director.run.guided import GuideFile, walks_of
+
+        if env or not walks_of(guide := GuideFile(path)):
+            raise
+        return guide
 
 
 def _show_event(out: Screen, event: ev.Event) -> None:

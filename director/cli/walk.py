@@ -1,27 +1,61 @@
 """`director walk`."""
 
+import re
 import sys
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
 from director.cli.arguments import PLAN, example, json_option
+from director.cli.running import set_option, terminal_ports
 from director.cli.screen import Screen, wants_json
 from director.common.secret_shapes import hide_secrets
 from director.common.text import printable
 from director.plan.guide.model import Guide
-from director.plan.guide.read import read_guide
-from director.plan.source import Source
-from director.shell.syntax import check_syntax
+from director.run.guided import GuideDeployment
+from director.run.ports import Options
+from director.run.verbs import walk as walking
+
+_NUMBERS = r"[§\d., ]+"
 
 
-@click.command(epilog=example("director walk README.md --list"))
+def _names(_: click.Context, __: click.Parameter, values: Sequence[str]) -> frozenset[str]:
+    """A comma parts numbers, but may belong to a heading."""
+    return frozenset(
+        part.strip()
+        for value in values
+        for part in (value.split(",") if re.fullmatch(_NUMBERS, value) else [value])
+    )
+
+
+@click.command(epilog=example("director walk README.md", "director walk README.md --yes --set cluster=test"))
 @click.argument("path", metavar="GUIDE", type=PLAN)
-@click.option("--list", "listing", is_flag=True, required=True, help="List its shell fences. Runs nothing.")
+@click.option("--list", "listing", is_flag=True, help="List its shell fences. Runs nothing.")
+@click.option("--yes", "-y", is_flag=True, help="Run every block, and stop at the first failure.")
+@click.option("--cleanup", is_flag=True, help="Walk its clean-up sections.")
+@click.option("--from", "start", metavar="BLOCK", help="Start at this block.")
+@click.option("--only", metavar="BLOCK", multiple=True, callback=_names, help="Take only this block.")
+@click.option("--skip", metavar="BLOCK", multiple=True, callback=_names, help="Leave this block out.")
+@set_option("Answer a question, or give a variable.")
 @json_option
-def walk(path: Path, listing: bool) -> None:
-    """Go through any Markdown file's shell blocks, one at a time."""
-    _list(read_guide(Source.read(path), check_syntax))
+def walk(path: Path, listing: bool, cleanup: bool, **flags: Any) -> int:
+    """Go through the shell blocks of any Markdown file, choosing for each. The file is never written to.
+
+    A BLOCK is a fence's line, a step's §number, or a heading; --list shows them.
+    """
+    deployment, options = GuideDeployment(path), Options(**flags)
+    if listing:
+        _list(deployment.guide)
+        return 0
+    with terminal_ports() as ports:
+        person = None
+        if ports.console.interactive and not options.yes:
+            from director.cli.companion import TerminalCompanion
+
+            person = TerminalCompanion(deployment.guide, ports.console)
+        return walking.walk(deployment, options, ports, person, cleanup=cleanup).exit_code
 
 
 def _list(guide: Guide) -> None:

@@ -9,6 +9,7 @@ from tree_sitter import Language, Node, Parser
 
 _SIMPLE = ("command", "declaration_command", "unset_command", "file_redirect", "redirected_statement")
 _MOST_REPAIRS = 20
+_MOST_ANCESTORS = 50
 
 
 def parse_shell(code: bytes) -> Node:
@@ -64,10 +65,11 @@ def descend(node: Node, stop_at: Container[str] = ()) -> Iterator[Node]:
 
 
 def ancestors(node: Node) -> Iterator[Node]:
-    parent = node.parent
-    while parent:
-        yield parent
-        parent = parent.parent
+    """The nearest ones only, since tree-sitter finds each by a walk down from the root."""
+    for _ in range(_MOST_ANCESTORS):
+        if not (parent := node.parent):
+            return
+        yield (node := parent)
 
 
 def text_of(node: Node | None) -> str:

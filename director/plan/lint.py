@@ -23,7 +23,7 @@ _RUNNING = (Kind.STEP, Kind.UPDATE, Kind.TEARDOWN, Kind.ROLLBACK)
 
 def apply_warnings(plan: Plan, flow: Flow, sections: list[Section]) -> list[Diagnostic]:
     """What `apply` says before it acts: where the plan would not do what it seems to say."""
-    found = [*_looks_like_a_guide(plan, sections), *_stray_fences(plan, sections), *_sudo_here(plan)]
+    found = [*_looks_like_a_guide(plan, sections), *_stray_fences(plan, sections)]
     for steps in (plan.steps, (plan.update,), plan.teardown):
         blocks = [block for step in steps if step for block in step.blocks if block.is_shell]
         found += [*pitfalls.after_bare_ssh(blocks), *pitfalls.rm_after_cd(blocks)]
@@ -66,14 +66,6 @@ def _blocks(plan: Plan) -> Iterator[Pitfall]:
                 yield from pitfalls.ends_in_cd(block)
             if step in remote and not block.local:
                 yield from pitfalls.secrets_in_heredocs(block, secrets)
-
-
-def _sudo_here(plan: Plan) -> Iterator[Pitfall]:
-    remote = _on_hosts(plan)
-    for step, block in plan.blocks():
-        if block.sudo and (block.local or step not in remote):
-            fix = "Put `sudo` before its commands and `tty` on its fence, or give the step (hosts: …)."
-            yield block.line, "`sudo` counts only on a host, and this block runs here, as you", fix
 
 
 def _looks_like_a_guide(plan: Plan, sections: list[Section]) -> Iterator[Pitfall]:

@@ -58,13 +58,18 @@ def catch_up_if_idle(file: PlanFile) -> list[Diagnostic]:
 
 
 def changed_since_last_run(file: PlanFile) -> list[Diagnostic]:
-    runs = run_files(file)
+    runs = _recorded_runs(file)
     if not runs or closing_digest(runs[-1]) in (None, *_digests(file)):
         return []
     message = f"Live State is not what the last run here left (a checkout or an edit?), {_FILE_WINS}"
     return [
         Diagnostic(message, f"`director log {file.name}` shows what ran here.", file.name, severity="warning")
     ]
+
+
+def _recorded_runs(file: PlanFile) -> list[Path]:
+    """A walk is in the journal alone, and must never be written into the file."""
+    return [path for path in run_files(file) if not path.stem.endswith("-walk")]
 
 
 def _digests(file: PlanFile) -> list[str]:
@@ -74,7 +79,7 @@ def _digests(file: PlanFile) -> list[str]:
 
 
 def _unclosed_run(file: PlanFile) -> Path | None:
-    runs = run_files(file)
+    runs = _recorded_runs(file)
     return runs[-1] if runs and closing_digest(runs[-1]) is None else None
 
 

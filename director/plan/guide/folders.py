@@ -16,7 +16,9 @@ KEPT = "GUIDE_FOLDER"
 def starting_folders(entries: Iterable[Entry], root: Path) -> dict[Entry, tuple[str, bool]]:
     """For each block, its folder from the guide's own, and whether it must set KEPT at its end."""
     tracker = _Tracker(root)
-    return {entry: tracker.follow(entry.block.code) for entry in entries if entry.block and not entry.folder}
+    # The clean-up comes last, wherever it is written.
+    ordered = sorted(entries, key=lambda entry: entry.in_cleanup)
+    return {entry: tracker.follow(entry.block.code) for entry in ordered if entry.block and not entry.folder}
 
 
 class _Tracker:

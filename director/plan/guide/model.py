@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from director.common.secret_shapes import is_secret_name
 from director.plan.guide.outline import Listing
 from director.plan.markdown import Heading, Node
 from director.plan.model import Block, Plan
@@ -31,6 +32,11 @@ class Question:
     def is_variable(self) -> bool:
         return self.written.startswith("$")
 
+    @property
+    def takes_environment(self) -> bool:
+        """A variable that happens to share a placeholder's name doesn't answer it, unless it is a secret."""
+        return self.is_variable or is_secret_name(self.name)
+
 
 @dataclass(slots=True, eq=False)
 class Entry:
@@ -55,8 +61,8 @@ class Entry:
     caution: str = ""
     # Runme's `cwd`, from the guide's folder.
     folder: str = ""
-    # The output that InnovationEngine's result block shows.
-    result: str | None = None
+    # InnovationEngine's result block for it.
+    result: Listing | None = None
 
     @property
     def line(self) -> int:

@@ -99,7 +99,7 @@ class _Sorter:
                 self._is_result |= "expected_similarity" in self._source.lines[node.line - 1]
             elif isinstance(node, Listing):
                 if self._is_result and self._last_run:
-                    self._last_run.result = node.code
+                    self._last_run.result = node
                 if node.is_shell:
                     yield self._entry(node)
                 self._lead, self._is_result = "", False

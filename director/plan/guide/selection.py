@@ -1,11 +1,12 @@
 """Which of a guide's blocks a walk takes, and what `--set` answers."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from director.plan.diagnostics import Diagnostic, Refusal
-from director.plan.guide.model import Entry, Guide
+from director.plan.guide.model import Entry, Guide, Question
 from director.plan.guide.questions import variable_name
 from director.plan.guide.read import title_of
+from director.plan.script import Script
 
 
 def select(
@@ -54,6 +55,23 @@ def answers_from(guide: Guide, sets: Mapping[str, str]) -> dict[str, str]:
             )
         answers |= dict.fromkeys(names, value)
     return answers
+
+
+def unanswered(
+    guide: Guide, entries: Iterable[Entry], answered: Collection[str], environ: Collection[str]
+) -> Iterator[tuple[Question, int]]:
+    """What these blocks would have to ask, each with its line. A variable counts if its block is left out."""
+    questions, known = {question.name: question for question in guide.questions}, set(answered)
+    set_somewhere = {name for entry in guide.entries if entry.block for name in entry.block.script.assigns}
+    for entry in entries:
+        script = entry.block.script if entry.block else Script()
+        lines = {use.name: entry.line + use.line for use in reversed(script.uses)}
+        for name in dict.fromkeys([*entry.asks, *(name for name in lines if name in set_somewhere)]):
+            question = questions.get(name, Question(name, f"${name}", entry.line))
+            if name not in known and not (name in environ and question.takes_environment):
+                known.add(name)
+                yield question, lines.get(name, entry.line)
+        known |= script.assigns | (set_somewhere if script.opaque else set())
 
 
 def _named(guide: Guide, among: list[Entry], name: str, flag: str, cleanup: bool) -> list[Entry]:

@@ -1,6 +1,6 @@
 import pytest
 
-from director.run.review import review
+from director.schedule.review import review
 from tests.engine.writing import NOTES, inputs, observe, sh, text_of, verify
 
 GOOD = ("## 1. A", sh("touch a"), verify("test -e a"))

@@ -123,7 +123,6 @@ def test_a_check_that_cannot_run_is_an_error(fence):
         (["## 1. A 🟢", "Expected: `a`.", sh("a")], "no block before it"),
         ([*STEP, sh("a", "host=web")], "would run here, not on that host"),
         (["## 1. A 🟢 (host: web)", sh("a")], "this step runs here"),
-        ([*STEP, sh("a", "sudo")], "counts only on a host"),
         (["**Requires** `a.md`, which you should read.", *STEP], "not read as a requirement"),
         (["## 1. Install", sh("make")], "no marker, check or Live State"),
     ],
