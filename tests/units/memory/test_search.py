@@ -90,11 +90,17 @@ def test_pages_give_each_match_once(empty, monkeypatch):
 
 @pytest.mark.parametrize("query", ["word", "%"])
 def test_a_search_that_stops_early_says_how_to_go_on(empty, monkeypatch, query):
-    monkeypatch.setattr(ranking, "RANKED", 3)
+    monkeypatch.setattr(ranking, "RANKED", 2)
     monkeypatch.setattr(search, "SCANNED", 3)
     empty.add(*(said(f"m{n}", n, text="word %") for n in range(6)))
     before = re.search('before="(.*)"', empty.ask("search_messages", query=query))[1]
     assert sorted(found(empty, query) + found(empty, query, before=before)) == [f"m{n}" for n in range(6)]
+
+
+def test_remember_reaches_past_a_crowd_of_other_peoples_matches(empty, monkeypatch):
+    monkeypatch.setattr(ranking, "RANKED", 8)
+    empty.add(said("mine", 0, "rex", "kelp", thread="t"), *filler(30, "kelp"))
+    assert empty.ids("remember", query="kelp") == ["mine"]
 
 
 def test_a_question_finds_the_reply_that_has_none_of_its_words(empty):

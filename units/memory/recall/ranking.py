@@ -6,7 +6,7 @@ from itertools import accumulate, islice
 from sqlite3 import Connection
 
 from units.memory.recall.messages import neighbouring_turns
-from units.memory.recall.query import MAX_TERMS, Query
+from units.memory.recall.query import MAX_TERMS, STOP_WORDS, Query
 from units.memory.recall.scope import Scope, any_facet
 from units.memory.store.entries import Message
 from units.memory.store.schema import ID_SHIFT
@@ -17,8 +17,8 @@ Scores = dict[int, float]
 
 # Scoring takes time for each match. The rarest words lead, as far as this many matches; the common words
 # that are left add to those messages' scores.
-RANKED = 25_000
-MAX_COMMON = 6
+RANKED = 20_000
+MAX_COMMON = 4
 # How many of the best matches have the turns around them looked at.
 SEEDS = 150
 # The share of a turn's score that goes to the two before it and the two after it, nearest first.
@@ -39,18 +39,33 @@ class Ranking:
         self.matched: set[int] = set(titled)
 
     def __iter__(self) -> Iterator[Message]:
+        seen: set[int] = set()
+        for scores in self._rounds():
+            for message in self._ordered(scores, seen):
+                seen.add(message.id)
+                yield message
+
+    def _rounds(self) -> Iterator[Scores]:
+        """Each is scored only if those before it gave too few hits."""
         rare, common = self._by_rarity()
         scores = self._score(_any(rare), common) if rare else {}
         if len(common) > 1:
             # Two common words together are rare enough, and may say more than the rare ones.
-            scores = self._score(f"{common[0]} AND {common[1]}", common[2:], RANKED // 2) | scores
-        seen: set[int] = set()
-        rounds = [lambda: scores or self._score_common(common)]
-        rounds += [lambda: self._score_common(common)] * bool(scores and common)
-        for score in [*rounds, self._score_names]:
-            for message in self._ordered(score(), seen):
-                seen.add(message.id)
-                yield message
+            scores = self._score(f"{common[0]} AND {common[1]}", common[2:], newest=RANKED // 4) | scores
+        if scores or not common:
+            yield scores
+        if common:
+            # With no rarer word to score, a common one has the time that both would take.
+            is_alone = not scores and not STOP_WORDS.issuperset(self._query.terms)
+            yield self._score(_any(common), [], newest=2 * RANKED if is_alone else RANKED)
+            if self._scope.condition and self.notes:
+                # The newest were mostly other people's.
+                self.notes.clear()
+                yield self._score(_any(common), [], newest=RANKED // 4, own=True)
+        if (senders := self._query.senders) and not self.matched:
+            # With no other word to go by: what is said about those who are named, then what they said.
+            names = f"{_any(list(map(phrase, senders)))} OR {any_facet('sender', senders)}"
+            yield self._score(names, [], newest=RANKED // 4, own=True)
 
     def _by_rarity(self) -> tuple[list[str], list[str]]:
         """Counting stops at RANKED. Of two words that get there, the one that takes longer is the rarer."""
@@ -62,12 +77,13 @@ class Ranking:
         leading = sum(total <= RANKED for total in accumulate(counts[term][0] for term in present))
         return present[:leading], present[leading:][:MAX_COMMON]
 
-    def _score(self, required: str, optional: list[str], newest: int | None = None) -> Scores:
+    def _score(self, required: str, optional: list[str], newest: int = 0, own: bool = False) -> Scores:
         """The index has no optional words, so what has some of them is scored a second time."""
         scope, cursor = self._scope, self._db.cursor()
         cursor.row_factory = None
-        sql = "SELECT rowid, -bm25(search, 1, 0) "
-        sql += f"{scope.own_matches} ORDER BY rowid DESC LIMIT {newest + 1}" if newest else scope.matches
+        sql = f"SELECT rowid, -bm25(search, 1, 0) {scope.own_matches if own else scope.matches}"
+        if newest:
+            sql += f" ORDER BY rowid DESC LIMIT {newest + 1}"
         scores = dict(cursor.execute(sql, scope.matching(required)))
         if newest and len(scores) > newest:
             edge = show_time((min(scores) >> ID_SHIFT) + 1)
@@ -79,18 +95,6 @@ class Ranking:
         if scores and optional:
             scores.update(cursor.execute(sql, scope.matching(f"({required}) AND ({_any(optional)})")))
         return scores
-
-    def _score_common(self, common: list[str]) -> Scores:
-        return self._score(_any(common), [], RANKED) if common else {}
-
-    def _score_names(self) -> Scores:
-        """With no other word to go by: what is said about those whom the query names, then what they said."""
-        senders = self._query.senders
-        if not senders or self.matched:
-            return {}
-        return self._score(
-            f"{_any(list(map(phrase, senders)))} OR {any_facet('sender', senders)}", [], SEEDS * 10
-        )
 
     def _ordered(self, scores: Scores, seen: set[int]) -> Iterator[Message]:
         self.matched.update(scores)
