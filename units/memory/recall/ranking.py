@@ -74,7 +74,11 @@ class Ranking:
         terms = [phrase(term) for term in self._query.terms[:MAX_TERMS]]
         counts = {term: tuple(self._db.execute(sql, self._scope.matching(term)).fetchone()) for term in terms}
         present = sorted((term for term in terms if counts[term][0]), key=counts.__getitem__)
-        leading = sum(total <= RANKED for total in accumulate(counts[term][0] for term in present))
+        totals = list(accumulate(counts[term][0] for term in present))
+        if not totals or totals[-1] <= RANKED:
+            return present, []
+        # Beside common words, matches are scored twice. The rarest word leads even so.
+        leading = max(sum(total <= RANKED // 2 for total in totals), int(totals[0] <= RANKED))
         return present[:leading], present[leading:][:MAX_COMMON]
 
     def _score(self, required: str, optional: list[str], newest: int = 0, own: bool = False) -> Scores:

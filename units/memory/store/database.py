@@ -48,8 +48,7 @@ def opened(path: Path, access: Literal["read", "write", "create"]) -> Iterator[s
         ):
             db.row_factory = sqlite3.Row
             if access == "read":
-                # A search touches pages all over the file, and mapping it saves a system call for each.
-                db.executescript("PRAGMA mmap_size = 2000000000; PRAGMA query_only = 1; BEGIN")
+                db.executescript("PRAGMA query_only = 1; BEGIN")
             yield db
     except UnicodeEncodeError:
         raise BadInput("a name or id is not UTF-8 text") from None
