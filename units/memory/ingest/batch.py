@@ -27,6 +27,8 @@ from units.memory.store.titles import Title, add_title, drop_forgotten_titles
 
 Outcome = Literal["new", "mended", "skipped"]
 LINK = Part(Sender("", "system"), "link", "")
+LATEST_FOLDER = """SELECT folder FROM entries WHERE lane = ? AND time <= ? AND folder IS NOT NULL
+                    ORDER BY time DESC LIMIT 1"""
 
 to_json = json.JSONEncoder(separators=(",", ":")).encode
 _key_of = lru_cache(maxsize=4096)(key_of)
@@ -109,7 +111,7 @@ class Batch:
     def _entries(self, line: Line, lane: int, heap: str, mood: str | None) -> list[Message]:
         folder = self._folder(line.details["cwd"]) if "cwd" in line.details else None
         if line.operation:
-            folder = value(self._db, _LATEST_FOLDER, lane, line.time)
+            folder = value(self._db, LATEST_FOLDER, lane, line.time)
         return [
             Message(
                 0,
@@ -206,10 +208,6 @@ class Batch:
         for entry in new:
             self._writer.insert(entry, handed_to)
         self._altered.add(old[0].lane)
-
-
-_LATEST_FOLDER = """SELECT folder FROM entries WHERE lane = ? AND time <= ? AND folder IS NOT NULL
-                    ORDER BY time DESC LIMIT 1"""
 
 
 def _part_id(line: Line, index: int) -> str:

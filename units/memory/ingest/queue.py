@@ -14,7 +14,8 @@ from units.memory.store.entries import Message, Writer, entries
 # In the order that they take within one millisecond.
 OPERATIONS = ("enqueue", "remove", "dequeue", "popAll")
 # An attachment may bear the time of the typing, and a user's line comes a moment after its `dequeue`.
-SLACK = 5000
+LEEWAY = 5000
+UNSETTLED = "SELECT uid FROM queue WHERE lane = ? AND settled_by IS NULL"
 
 
 class Delivery(NamedTuple):
@@ -44,17 +45,17 @@ def settle_queue(db: Connection, writer: Writer, lane: int, forgotten: list[Deli
 
     `forgotten` are lines just read whose words the record no longer has, and must not get back this way.
     """
-    queued = {each.uid: each for each in entries(db, f"uid IN ({_UNSETTLED}) AND kind != 'link'", lane)}
+    queued = {each.uid: each for each in entries(db, f"uid IN ({UNSETTLED}) AND kind != 'link'", lane)}
     if not queued:
         return False
     operations = db.execute("SELECT * FROM queue WHERE lane = ?", (lane,)).fetchall()
     used = {row["settled_by"] for row in operations} | queued.keys()
-    since = min(message.time for message in queued.values()) - SLACK
+    since = min(message.time for message in queued.values()) - LEEWAY
     events: list[tuple[int, int, str, str | Delivery]] = [
         (row["time"], OPERATIONS.index(row["operation"]), row["uid"], row["operation"]) for row in operations
     ]
     events += [
-        (each.time + SLACK * each.is_attachment, len(OPERATIONS), each.uid, each)
+        (each.time + LEEWAY * each.is_attachment, len(OPERATIONS), each.uid, each)
         for each in _deliveries(db, lane, since) + forgotten
         if each.uid not in used
     ]
@@ -68,9 +69,6 @@ def settle_queue(db: Connection, writer: Writer, lane: int, forgotten: list[Deli
         writer.remove(message)
         db.execute("UPDATE queue SET settled_by = ? WHERE uid = ?", (cause, message.uid))
     return bool(replay.settled)
-
-
-_UNSETTLED = "SELECT uid FROM queue WHERE lane = ? AND settled_by IS NULL"
 
 
 def _deliveries(db: Connection, lane: int, since: int) -> list[Delivery]:
@@ -110,7 +108,7 @@ class Replay:
     def deliver(self, delivery: Delivery) -> None:
         # What was taken in mid-turn has no user's line, so the same words there were typed again. But
         # notices jump the queue, so right after a `dequeue` the guess of what was taken counts for less.
-        just_dequeued = self._last_dequeue is not None and delivery.time - self._last_dequeue < SLACK
+        just_dequeued = self._last_dequeue is not None and delivery.time - self._last_dequeue < LEEWAY
         repeated = {}
         for item in sorted(self._items, key=lambda item: item.is_taken != delivery.is_attachment)[::-1]:
             is_due = delivery.is_attachment or just_dequeued or not item.is_taken
@@ -118,6 +116,7 @@ class Replay:
                 repeated[item.message.text] = item
         for item in repeated.values():
             self._settle(item, delivery.uid)
+        self._items = [item for item in self._items if not item.is_settled]
 
     def _take(self, removal: Item, uid: str) -> None:
         """Some versions repeat the words in the `remove`, and some have them only there."""

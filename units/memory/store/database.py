@@ -61,8 +61,8 @@ def purge(db: sqlite3.Connection) -> None:
     is_busy, _, _ = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
     if is_busy:
         raise RecordError(
-            "no tool shows the removed text, but it is still in the file, which another program is reading; "
-            "run this command again when that has finished"
+            "no tool shows the removed text, but it stays in the file until the other programs "
+            "that are reading the record have closed it"
         )
 
 
