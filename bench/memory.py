@@ -13,6 +13,7 @@ import tempfile
 import time
 import uuid
 from datetime import UTC, datetime
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from random import Random
@@ -23,6 +24,9 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
 from tests.rigs.sandbox import BIN, free_port
+from units.memory.store.database import opened
+from units.memory.tools import TOOLS
+from units.memory.tools.registry import Call
 
 COMMAND = str(BIN / "memory-record")
 AGENTS = ["rex", "nova", "juniper", "quill"]
@@ -143,7 +147,18 @@ def workloads(prose, calls, every_tool):
         yield "my_history_with", "", [{"name": "human1"}] * 4
 
 
-async def measure_tools(port, keys, work):
+def cpu_p95(path, agents, tool, calls):
+    """The same calls in this process, in milliseconds of CPU time, which a busy machine changes least."""
+    times = []
+    for index, arguments in enumerate(calls):
+        began = time.process_time()
+        with opened(path, "read") as db:
+            TOOLS[tool].run(Call(db, agents[index % len(agents)], Random()), arguments)
+        times.append(1000 * (time.process_time() - began))
+    return sorted(times)[int(0.95 * len(times))]
+
+
+async def measure_tools(port, keys, work, cpu):
     for tool, label, calls in work:
         times = []
         for index, key in enumerate(keys):
@@ -161,7 +176,8 @@ async def measure_tools(port, keys, work):
                     assert not answer.is_error, answer
         times.sort()
         median, p95 = times[len(times) // 2], times[int(0.95 * len(times))]
-        print(f"  {tool} {label}: median {median:.0f} ms, p95 {p95:.0f} ms, worst {times[-1]:.0f} ms")
+        waited = f"median {median:.0f} ms, p95 {p95:.0f} ms, worst {times[-1]:.0f} ms"
+        print(f"  {tool} {label}: {waited}; p95 of CPU {cpu(tool, calls):.0f} ms")
 
 
 def run(count, lines, agents, folder, options):
@@ -180,7 +196,8 @@ def run(count, lines, agents, folder, options):
     with subprocess.Popen([COMMAND, "serve", "--port", str(port)], env=env, stderr=subprocess.PIPE) as server:
         try:
             server.stderr.readline()
-            anyio.run(measure_tools, port, keys, workloads(prose, options.calls, options.every_tool))
+            work = workloads(prose, options.calls, options.every_tool)
+            anyio.run(measure_tools, port, keys, work, partial(cpu_p95, folder / "record.db", agents))
         finally:
             server.terminate()
 

@@ -55,9 +55,9 @@ class Ranking:
         if scores or not common:
             yield scores
         if common:
-            # With no rarer word to score, a common one has the time that both would take.
+            # With no rarer word to score, a common one can have more of the time.
             is_alone = not scores and not STOP_WORDS.issuperset(self._query.terms)
-            yield self._score(_any(common), [], newest=2 * RANKED if is_alone else RANKED)
+            yield self._score(_any(common), [], newest=RANKED * 3 // 2 if is_alone else RANKED)
             if self._scope.condition and self.notes:
                 # The newest were mostly other people's.
                 self.notes.clear()
