@@ -50,6 +50,15 @@ def test_a_copy_of_the_released_plan_still_runs(box):
 
 
 @pytest.mark.real
+def test_an_environment_leaves_the_other_ones_server_and_keys_alone(box):
+    apply(box, "foreground")
+    box.run("director", "apply", PLAN, "--env", "staging", f"--set=MEMORY_PORT={free_port()}")
+    box.run("memory-record", "key", "rm", "--secret", "memory-record-key", env={"DIRECTOR_ENV": "staging"})
+    box.run("director", "teardown", PLAN, "--env", "staging", "--yes")
+    box.run("director", "verify", PLAN)
+
+
+@pytest.mark.real
 def test_a_second_copy_stops_before_it_replaces_the_first_ones_keys(box):
     apply(box, "foreground")
     box.run("director", "reset", shutil.copy(box.cwd / PLAN, box.cwd / "second.md"), "--force")
