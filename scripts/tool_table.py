@@ -1,4 +1,4 @@
-"""Rewrites the table in docs/magenta-tools.md from the code.
+"""Rewrites the table in docs/magenta/tools.md from the code.
 
 Run: .venv/bin/python -m scripts.tool_table
 """
@@ -10,7 +10,7 @@ from pathlib import Path
 from units.magenta.catalogue import all_tools
 from units.magenta.turns.tool import EVERY_TURN, Tool
 
-PAGE = Path(__file__).resolve().parents[1] / "docs" / "magenta-tools.md"
+PAGE = Path(__file__).resolve().parents[1] / "docs" / "magenta" / "tools.md"
 MARK = "<!-- From here on, scripts/tool_table.py writes this page. -->"
 
 
@@ -35,7 +35,7 @@ def _row(tool: Tool) -> str:
         f"needs {tool.needs}": tool.needs,
         f"cap {tool.max_calls}": tool.max_calls,
         "ends turn": tool.ends_turn,
-        "strangers": tool.reads_strangers,
+        "reads others": tool.reads_strangers,
         "config": tool.changes_config,
     }
     cells = [

@@ -25,7 +25,7 @@ def test_the_command_lists_the_same_tools_with_no_account(box):
 
 
 def test_every_pilot_op_is_documented():
-    page = PAGE.with_name("magenta-pilot.md").read_text(encoding="utf-8")
+    page = PAGE.with_name("pilot.md").read_text(encoding="utf-8")
     assert re.findall(
         r"^\| `(\w+)` ", page[page.index("### Ops") : page.index("### Publishing")], re.MULTILINE
     ) == [
@@ -37,7 +37,7 @@ def test_every_pilot_op_is_documented():
 @pytest.fixture
 def example(tmp_path, monkeypatch):
     """The page's files, in a folder that is searched as part of Magenta. Gives the text of its test."""
-    page = PAGE.with_name("magenta-extending.md").read_text(encoding="utf-8")
+    page = PAGE.with_name("extending.md").read_text(encoding="utf-8")
     files = dict(re.findall(r"```python\n# (\S+)\n(.*?)```", page, re.DOTALL))
     for name, source in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
