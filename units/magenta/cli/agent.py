@@ -9,7 +9,7 @@ import click
 from director.common.errors import DirectorError
 from director.host.secrets import set_secret
 from units.magenta.agent import Agent, open_agent
-from units.magenta.cli.terminal import printable, read_secret
+from units.magenta.cli.terminal import CANNOT_TELL, printable, read_secret
 from units.magenta.errors import BadInput, ConfigError, MagentaError
 from units.magenta.mind import MindError
 from units.magenta.mind.opening import letta_url
@@ -18,8 +18,6 @@ from units.magenta.provision.sync import sync as reconcile
 if TYPE_CHECKING:
     from units.magenta.provision.letta import LettaAccount
 
-# For an observe block: the question could not be answered, so the step fails and doesn't act.
-CANNOT_TELL = 126
 # Letta Cloud chooses a current model for it. A server of one's own may not list it.
 DEFAULT_MODEL = "letta/auto"
 

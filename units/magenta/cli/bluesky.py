@@ -6,7 +6,9 @@ import click
 
 from director.host.secrets import set_secret
 from units.magenta.agent import open_agent
-from units.magenta.cli.terminal import read_secret
+from units.magenta.cli.terminal import exit_unless_stored, read_secret
+from units.magenta.core.config import load_config
+from units.magenta.core.home import Home
 from units.magenta.features.bluesky.names import SESSION_KEY
 from units.magenta.features.bluesky.notifications import LIST
 
@@ -22,7 +24,10 @@ def bluesky() -> None:
 
 
 @bluesky.command()
-def login() -> None:
+@click.option(
+    "--check", is_flag=True, help="Change nothing; exit 1 if a login is needed, 126 if that can't be told."
+)
+def login(check: bool) -> None:
     """Try an app password, and put it in the secret store if Bluesky accepts it.
 
     It comes from BSKY_PASSWORD, else a hidden prompt, else standard input.
@@ -31,6 +36,8 @@ def login() -> None:
     Example:
       magenta bluesky login
     """
+    if check:
+        exit_unless_stored(lambda: bool(load_config(Home.find()).secret("bluesky.password")), "a password is")
     with open_agent() as agent:
         config = agent.config
         username = config.require("bluesky.username")

@@ -50,7 +50,7 @@ def set_(pairs: tuple[str, ...], check: bool) -> None:
 @config.command()
 @click.argument("key")
 def get(key: str) -> None:
-    """Print one setting, or `home` for the agent's folder. A secret is only `present` or `missing`.
+    """Print one setting, or its `home` or `agent_name`. A secret is only `present` or `missing`.
 
     \b
     Example:
@@ -61,6 +61,9 @@ def get(key: str) -> None:
         click.echo(home.path)
         return
     settings = load_config(home)
+    if key == "agent_name":
+        click.echo(settings.agent_name)
+        return
     if key not in settings.values():
         raise BadInput(unknown_key(key))
     if key in SECRETS:

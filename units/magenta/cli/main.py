@@ -28,6 +28,7 @@ COMMANDS = {
     "x": "units.magenta.cli.x:x",
     "speak": "units.magenta.cli.speak:speak",
     "agent": "units.magenta.cli.agent:agent",
+    "service": "units.magenta.cli.service:service",
     "tools": "units.magenta.cli.tools:tools",
     "export": "units.magenta.cli.transfer:export",
     "import": "units.magenta.cli.transfer:import_",

@@ -5,7 +5,7 @@ from contextlib import closing
 import click
 
 from director.host.secrets import set_secret
-from units.magenta.cli.terminal import read_secret
+from units.magenta.cli.terminal import exit_unless_stored, read_secret
 from units.magenta.core.config import Config, load_config
 from units.magenta.core.config.schema import SECRETS
 from units.magenta.core.home import Home
@@ -26,7 +26,10 @@ def x() -> None:
 
 
 @x.command()
-def login() -> None:
+@click.option(
+    "--check", is_flag=True, help="Change nothing; exit 1 if a login is needed, 126 if that can't be told."
+)
+def login(check: bool) -> None:
     """Try the app's four OAuth 1.0a values, and put them in the secret store if X accepts them.
 
     They come from X_API_KEY, X_API_SECRET, X_ACCESS_TOKEN and X_ACCESS_TOKEN_SECRET, else from hidden
@@ -36,6 +39,8 @@ def login() -> None:
     Example:
       magenta x login
     """
+    if check:
+        exit_unless_stored(lambda: _has_credentials(load_config(Home.find())), "credentials are")
     config = load_config(Home.find())
     given = {key: read_secret(SECRETS[key], name) for key, name in zip(CREDENTIALS, _NAMES, strict=True)}
     account = _writable_account(X(config, given))
@@ -55,12 +60,13 @@ def check(stored: bool) -> None:
     """
     config = load_config(Home.find())
     if stored:
-        _look_for_credentials(config)
-    elif not any(map(config.secret, CREDENTIALS)):
+        present = _has_credentials(config)
+        click.echo("credentials are present" if present else "credentials are missing")
+        raise SystemExit(0 if present else 1)
+    if not any(map(config.secret, CREDENTIALS)):
         raise BadInput("there are no credentials for X; apply plans/social.x.md, or run `magenta x login`")
-    else:
-        account = _writable_account(X(config))
-        click.echo(f"logged in as @{account.username} ({account.id})")
+    account = _writable_account(X(config))
+    click.echo(f"logged in as @{account.username} ({account.id})")
 
 
 def _writable_account(client: X) -> Account:
@@ -71,10 +77,8 @@ def _writable_account(client: X) -> Account:
     return account
 
 
-def _look_for_credentials(config: Config) -> None:
+def _has_credentials(config: Config) -> bool:
     missing = [key for key in CREDENTIALS if not config.secret(key)]
     if 0 < len(missing) < len(CREDENTIALS):
         raise BadInput(f"{', '.join(missing)} is missing, though the rest are there. Run `magenta x login`.")
-    click.echo("credentials are missing" if missing else "credentials are present")
-    if missing:
-        raise SystemExit(1)
+    return not missing

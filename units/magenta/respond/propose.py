@@ -22,6 +22,10 @@ from units.magenta.turns.session import Session
 from units.magenta.turns.stranger import ANSWERS, STANDINGS, may_do
 from units.magenta.turns.tool import Kind
 
+_PLACEHOLDER = re.compile(r"[\s.…]*|\s*<[a-z][^<>]*>\s*", re.IGNORECASE)
+# Last of all, where a small model attends to it.
+_CUE = "\nWhat do you say to them? Keep it to one or two short sentences."
+
 
 @dataclass(frozen=True)
 class Proposal:
@@ -46,7 +50,8 @@ class Proposer:
         actions, flags = self._actions(notification), config.preflight.human_risk_flags
         instructions = context.instructions or how_to_answer(actions, flags)
         promises = self.commitments.reminders(thread=notification.root_uri or notification.id)
-        reminder = f"{post_of(observation)}\n\n{instructions}"
+        cue = _CUE if notification.addressed and not context.instructions else ""
+        reminder = f"{instructions}\n\n{post_of(observation)}{cue}"
         # Every answer that could be read, so that a correction which goes wrong loses nothing.
         answers: list[list[Candidate]] = []
 
@@ -60,7 +65,7 @@ class Proposer:
 
         schema = None if context.instructions else schema_for(actions, flags)
         kind: Kind = "x" if notification.platform == "x" else "social"
-        prompt = prompt_for(observation, iso(self.core.clock()), promises, instructions)
+        prompt = prompt_for(observation, iso(self.core.clock()), promises, instructions + cue)
         session = self.turns.run(
             kind,
             prompt,
@@ -112,12 +117,14 @@ def _is_question(notification: Notification) -> bool:
 
 
 def _written(reply: str) -> list[Candidate] | None:
-    """None if it holds no answer. A small model may copy the prompt's example, dots and all."""
+    """None if it holds no answer. A small model may write a placeholder for its text."""
     candidates = read_candidates(reply)
     if not candidates:
         return candidates
     return [
-        each for each in candidates if each.action_type not in TEXT_TYPES or each.text.strip(" .…\n")
+        each
+        for each in candidates
+        if each.action_type not in TEXT_TYPES or not _PLACEHOLDER.fullmatch(each.text)
     ] or None
 
 

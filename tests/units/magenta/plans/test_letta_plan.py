@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from pathlib import Path
 
 import letta_client
@@ -10,7 +11,7 @@ import pytest
 from tests.rigs.letta.server import KEY
 from tests.rigs.managers import use_manager
 from tests.rigs.minds import LETTA_MODEL, ON_LETTA
-from tests.rigs.sandbox import alive, free_port, wait_for
+from tests.rigs.sandbox import ROOT, alive, free_port, wait_for
 from tests.rigs.scripted_ollama import calls
 from tests.rigs.x import ENVIRONMENT, FakeX
 from tests.units.magenta.world import proposal
@@ -69,7 +70,7 @@ def test_a_mention_is_held_approved_and_answered_once_in_its_thread(plans, apply
     box = plans.box
     apply("--yes", LETTA_MODEL=LETTA_MODEL)
     state = box.state(PLAN)
-    assert [row["result"] for row in state["checks"]] == ["PASS"] * 7
+    assert [row["result"] for row in state["checks"]] == ["PASS"] * 8
     agent_id, pid = state["realized"]["agent_id"], state["realized"]["heartbeat_pid"]
     assert letta_rig.client.agents.retrieve(agent_id).name == "magenta"
     assert int(state["realized"]["tool_count"]) > 20
@@ -128,3 +129,20 @@ def test_a_borrowed_agent_on_auto_answers_at_once_and_outlives_the_plan(
     plans("teardown", "--yes")
     assert not alive(realized["heartbeat_pid"])
     assert (mind.system_prompt(), me.texts(), box.processes()) == ("Their own prompt.", [REPLY], [])
+
+
+def test_a_model_that_the_server_lacks_stops_the_plan_before_its_gate(plans, letta_rig):
+    stopped = plans(
+        "apply", PLAN, code=1, env={"LETTA_API_KEY": KEY}, BLUESKY="off", LETTA_BASE_URL=letta_rig.url
+    )
+    assert (
+        f"Letta has no model letta/auto; set LETTA_MODEL to one that it has: {LETTA_MODEL}" in stopped.output
+    )
+
+
+def test_copies_of_the_released_plans_still_run(plans, apply, x):
+    shutil.copytree(ROOT / "tests/samples/magenta-plans-1", plans.box.cwd / "plans", dirs_exist_ok=True)
+    apply("--yes", LETTA_MODEL=LETTA_MODEL, X="on", X_BASE_URL=x.url)
+    assert list(plans.box.results(PLAN).values()) == ["PASS"] * 7
+    plans("teardown", "--yes")
+    assert plans.box.processes() == []

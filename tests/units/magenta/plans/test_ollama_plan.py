@@ -1,6 +1,7 @@
 """plans/magenta.ollama.md: no account, and a memory that outlives the process."""
 
 import json
+import shutil
 from functools import cache
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pytest
 
 from tests.rigs.managers import use_manager
 from tests.rigs.ollama import TOOLS, TOOLS_TEMPLATE, real_ollama
-from tests.rigs.sandbox import alive, free_port
+from tests.rigs.sandbox import ROOT, alive, free_port
 from tests.rigs.scripted_ollama import MODEL
 
 PLAN = "plans/magenta.ollama.md"
@@ -88,3 +89,30 @@ def test_on_real_ollama_it_answers_and_remembers(plans, host):
     assert passage["text"] == "The spare key is under the fern."
     assert "capital of France" in str(pilot(plans, "get_recent_messages_clean"))
     assert plans.magenta("export", "-").json()["system_prompt"] == "Be briefer."
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("released", [False, True], ids=["in an environment", "as released"])
+def test_it_goes_live_and_comes_down(plans, ollama_rig, released):
+    box, where = plans.box, [] if released else ["--env", "staging"]
+    use_manager(box, "foreground")
+    if released:
+        shutil.copy(ROOT / "tests/samples/magenta-plans-1/magenta.ollama.md", box.cwd / PLAN)
+        shutil.copy(ROOT / "tests/samples/plans-1/inference.ollama.md", box.cwd / "plans")
+    inputs = {"OLLAMA_HOST": ollama_rig.model.host, "BASE_MODEL": MODEL, "AGENT_MODEL": "mind"}
+    plans("apply", PLAN, "--with-deps", "--yes", *where, **inputs)
+    plans.magenta("status", "--alive", env={"DIRECTOR_ENV": "staging"}, code=1 if released else 0)
+    plans.magenta("status", "--alive", code=0 if released else 1)
+    plans("teardown", PLAN, "--yes", *where)
+    assert box.processes() == []
+
+
+@pytest.mark.real
+def test_a_model_that_writes_no_reply_never_goes_live(plans, ollama_rig):
+    ollama_rig.model.default = "I am a language model."
+    inputs = {"OLLAMA_HOST": ollama_rig.model.host, "BASE_MODEL": MODEL, "AGENT_MODEL": "mind"}
+    assert (
+        "gave no reply to a plain mention"
+        in plans("apply", PLAN, "--with-deps", "--yes", code=1, **inputs).output
+    )
+    assert plans.box.processes() == []

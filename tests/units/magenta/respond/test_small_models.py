@@ -20,6 +20,7 @@ AS_TEXT = '{"name": "conversation_search", "arguments": {"query": "x"}}'
     [
         "Sure, I'd love to!",
         '{"action": "reply", "text": "..."}',
+        '{"action": "reply", "text": "<your answer>"}',
         f"<tool_call>{AS_TEXT}</tool_call>",
         fails(500, "XML syntax error on line 3: unexpected EOF"),
         '<think>{"action": "block"} would be too much, so',
@@ -27,7 +28,8 @@ AS_TEXT = '{"name": "conversation_search", "arguments": {"query": "x"}}'
     ],
     ids=[
         "prose",
-        "the example",
+        "dots",
+        "a placeholder",
         "a call as text",
         "a call that the parser rejects",
         "cut off thinking",
