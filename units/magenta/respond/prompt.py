@@ -44,9 +44,9 @@ def how_to_answer(actions: Sequence[str], risk_flags: Sequence[str]) -> str:
         return f'Answer with one JSON object, such as {{"action": "{actions[0]}"}}. Other actions: {others}.'
     # In words, since a small model copies an example, dots and all.
     return (
-        'Answer with one JSON object, with the keys "action" and "text". The action is usually reply; the others '
-        f'are {others}. If you are unsure, add a "confidence" from 0 to 1. Add "risk_flags" if any apply: '
-        f"{', '.join(risk_flags)}."
+        'Answer with one JSON object, with the keys "action" and "text". The action is usually reply; the '
+        f'others are {others}. If you are unsure, add a "confidence" from 0 to 1. '
+        f'Add "risk_flags" if any apply: {", ".join(risk_flags)}.'
     )
 
 

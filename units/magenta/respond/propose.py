@@ -58,7 +58,7 @@ class Proposer:
         def correct(session: Session, reply: str) -> str | None:
             if session.intents.posts or session.intents.ignore is not None or session.parked:
                 return None
-            if (candidates := _written(reply)) is None:
+            if (candidates := _written(reply, notification)) is None:
                 return f"That was not an answer in the form asked for.\n{reminder}"
             answers.append(candidates[: config.flow.max_candidates])
             return self._fault(answers[-1], observation)
@@ -116,23 +116,31 @@ def _is_question(notification: Notification) -> bool:
     return notification.addressed and bool(re.search(r"[?？؟](?![\w=])|？", notification.text))
 
 
-def _written(reply: str) -> list[Candidate] | None:
-    """None if it holds no answer. A small model may write a placeholder for its text."""
-    candidates = read_candidates(reply)
-    if not candidates:
+def _written(reply: str, notification: Notification | None) -> list[Candidate] | None:
+    """None if it holds no answer. A small model may write a placeholder, or just repeat the question."""
+    if not (candidates := read_candidates(reply)):
         return candidates
+    question = _words(notification.text) if notification and _is_question(notification) else None
+
+    def is_empty(text: str) -> bool:
+        return bool(_PLACEHOLDER.fullmatch(text)) or ("?" in text and _words(text) == question)
+
     return [
-        each
-        for each in candidates
-        if each.action_type not in TEXT_TYPES or not _PLACEHOLDER.fullmatch(each.text)
+        each for each in candidates if not (each.action_type in TEXT_TYPES and is_empty(each.text))
     ] or None
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", re.sub(r"@[\w.-]+", "", text.lower()))
 
 
 def _outcome(session: Session, answers: list[list[Candidate]]) -> list[Candidate] | str:
     """What the tools declared, else what the model wrote. A string says what is wrong."""
     intents = session.intents
     if intents.ignore is not None:
-        if intents.posts or any(each.action_type == "reply" for each in _written(session.reply) or []):
+        if intents.posts or any(
+            each.action_type == "reply" for each in _written(session.reply, session.notification) or []
+        ):
             return "the model both ignored it and replied to it"
         return [Candidate(action_type="ignore", intent=intents.ignore)]
     if answers and not intents.posts:

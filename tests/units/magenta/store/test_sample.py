@@ -44,3 +44,16 @@ def test_a_version_1_home_opens_whole(world, ollama_rig):
     platform = Platform(agent)
     agent.outbox.send_due()
     assert platform.sent == ["Two.", "Three."]
+
+
+def test_a_version_2_home_opens_whole(world, ollama_rig):
+    shutil.copytree(SAMPLE.with_name("magenta-home-2"), world.home.path, dirs_exist_ok=True)
+    world.skip(1_798_000_000 - world.now())
+    agent = world.configure(ollama_rig.config).open()
+    [held] = agent.drafts.newest(["held"])
+    assert held.holds == ["names_third_person"] and "Why two tides?" in agent.inbox.thread(held.target_uri)
+    assert [person["handle"] for person in agent.inbox.opt_outs.all()] == ["cy.test"]
+    assert [each["actor"] for each in agent.inbox.given_up()] == ["bob.test"]
+    assert agent.budget.spent("model_calls") == 8
+    agent.turns.run("boredom", "Go.")
+    assert "too sharp" in ollama_rig.shown()
