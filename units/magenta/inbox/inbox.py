@@ -98,6 +98,10 @@ class Inbox:
             self._store.run("UPDATE notifications SET not_before = ? WHERE id = ?", self._clock(), id)
             return self.decide(id, "gave_up")
 
+    def set_aside(self) -> bool:
+        sql = "SELECT 1 FROM notifications WHERE decision IS NULL AND not_before > ? LIMIT 1"
+        return bool(self._store.rows(sql, self._clock()))
+
     def given_up(self) -> list[dict[str, str]]:
         """Those of the past week, newest first."""
         rows = self._store.rows(

@@ -93,6 +93,8 @@ class Responder:
             return "neither Bluesky nor X is on"
         if any(self.inbox.next(self.hooks.sources, addressed=addressed) for addressed in (True, False)):
             return "the daily budget is spent"
+        if self.inbox.set_aside():
+            return "what is pending has failed before, and waits for its next attempt"
         return "no notification is waiting"
 
 

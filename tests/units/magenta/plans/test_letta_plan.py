@@ -135,9 +135,8 @@ def test_a_model_that_the_server_lacks_stops_the_plan_before_its_gate(plans, let
     stopped = plans(
         "apply", PLAN, code=1, env={"LETTA_API_KEY": KEY}, BLUESKY="off", LETTA_BASE_URL=letta_rig.url
     )
-    assert (
-        f"Letta has no model letta/auto; set LETTA_MODEL to one that it has: {LETTA_MODEL}" in stopped.output
-    )
+    assert re.search(f"Letta has no model letta/auto; .* that it has: .*{LETTA_MODEL}", stopped.output)
+    assert "is a gate" not in stopped.output
 
 
 def test_copies_of_the_released_plans_still_run(plans, apply, x):

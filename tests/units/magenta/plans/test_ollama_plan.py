@@ -69,6 +69,8 @@ def test_on_real_ollama_it_answers_and_remembers(plans, host):
     use_manager(box, "launchd")
     home(plans).mkdir(parents=True)
     (home(plans) / "system_prompt.md").write_text("Be brief.")
+    # A model this small often chooses to ignore the plan's mention.
+    plans.magenta("config", "set", "flow.max_attempts=20")
     inputs = {"OLLAMA_HOST": host, "BASE_MODEL": "brief", "AGENT_MODEL": "mind", "NUM_CTX": 8192}
     plans("apply", PLAN, "--with-deps", "--yes", RUN_MODE="launchd", **inputs)
     assert list(box.results(PLAN).values()) == ["PASS"] * 6

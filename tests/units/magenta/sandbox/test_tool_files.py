@@ -131,7 +131,7 @@ def test_the_lint_comes_before_any_account_is_needed(world):
 
 
 def test_the_example_in_the_docs_is_accepted(tmp_path):
-    page = (ROOT / "docs/magenta-minds.md").read_text()
+    page = (ROOT / "docs/magenta/minds.md").read_text()
     (tmp_path / "tide.py").write_text(page.split("```python\n")[1].split("```")[0])
     _, tide = read_tools([tmp_path], ())
     assert (tide.schema["parameters"]["required"], list(tide.variables)) == (["port"], ["TIDES_URL"])

@@ -5,7 +5,7 @@ import pytest
 from director.host.secrets import set_secret, stored_secret
 from tests.rigs.managers import use_manager
 from tests.rigs.sandbox import wait_for
-from tests.rigs.scripted_ollama import MODEL, calls
+from tests.rigs.scripted_ollama import MODEL
 from tests.rigs.x import CREDENTIALS, ENVIRONMENT
 
 PLAN = "plans/social.x.md"
@@ -58,7 +58,7 @@ def test_credentials_that_were_there_are_neither_replaced_nor_removed(world, box
 def test_with_x_on_the_agents_plan_answers_a_mention(box, x, ollama_rig):
     use_manager(box, "launchd")
     mention = x.mention("Hello?")
-    ollama_rig.model.default = answer
+    ollama_rig.model.default = '{"action": "reply", "text": "Hello."}'
     inputs = {"X": "on", "X_BASE_URL": x.url, "RUN_MODE": "launchd", "OLLAMA_HOST": ollama_rig.model.host}
     inputs |= {"BASE_MODEL": MODEL, "AGENT_MODEL": "mind"}
     settings = [f"--set={name}={value}" for name, value in inputs.items()]
@@ -72,13 +72,3 @@ def test_with_x_on_the_agents_plan_answers_a_mention(box, x, ollama_rig):
     assert x.replies == [("Hello.", mention)]
     box.run("director", "teardown", "plans/magenta.ollama.md", "--yes")
     assert box.processes() == []
-
-
-def answer(request):
-    """The model: it replies to a mention, and makes the plan's proof call."""
-    offered = [tool["function"]["name"] for tool in request.get("tools", [])]
-    if request["messages"][-1]["role"] == "tool" or not offered:
-        return "Done."
-    return calls(
-        ("add_post_to_x_thread", {"text": "Hello."}) if "add_post_to_x_thread" in offered else ("ping", {})
-    )

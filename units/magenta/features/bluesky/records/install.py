@@ -50,7 +50,10 @@ def _acknowledge(outbox: Outbox, reply: Draft) -> None:
         record = {"subject": subject, "note": reply.metadata["ack_note"] or None}
         outbox.add(
             Draft(
-                type="ack", metadata={"record": record, "acknowledges": reply.target_uri}, origin=reply.origin
+                type="ack",
+                metadata={"record": record, "acknowledges": reply.target_uri},
+                origin=reply.origin,
+                holds=reply.holds,
             ),
             "queued",
         )
