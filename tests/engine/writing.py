@@ -6,7 +6,8 @@ from director.plan.parse import parse
 from director.plan.sections import read_sections
 from director.plan.source import Source
 from director.state.section import StateSection
-from tests.rigs.sandbox import ROOT
+from tests.rigs import forker
+from tests.rigs.sandbox import ROOT, Result
 
 SAMPLES = ROOT / "tests" / "samples"
 NOTES = (SAMPLES / "plans" / "notes.local.md").read_text()
@@ -44,12 +45,23 @@ def read(data):
     return plan, problems, StateSection(source, sections)
 
 
+def director(box, *args, code=0, env=None, **options):
+    """Run a command to its end, and assert its exit code (any, when `code` is None)."""
+    if options:
+        return box.run("director", *args, code=code, env=env, **options)
+    exit_code, *streams = forker.run(list(map(str, args)), box.env | (env or {}), box.cwd)
+    result = Result(args, exit_code, *(stream.decode(errors="replace") for stream in streams))
+    assert "Traceback (most recent call last)" not in result.output, result.output
+    assert code in (None, exit_code), f"exit {exit_code}, not {code}:\n{result.output}"
+    return result
+
+
 class PlanOnDisk:
     def __init__(self, box, name):
         self.box, self.name, self.path = box, name, box.cwd / name
 
     def __getattr__(self, command):
-        return lambda *flags, **options: self.box.run("director", command, self.name, *flags, **options)
+        return lambda *flags, **options: director(self.box, command, self.name, *flags, **options)
 
     @property
     def text(self):
@@ -63,6 +75,17 @@ class PlanOnDisk:
     @property
     def results(self):
         return {check.name: check.result for check in self.state.checks}
+
+    @property
+    def claims(self):
+        return {entry["step"]: entry["claim"] for entry in self.status("--json").json()[0]["claims"]}
+
+    @property
+    def left_behind(self):
+        return [str(entry) for entry in self.state.left_behind]
+
+    def has(self, name):
+        return (self.path.parent / name).exists()
 
     @property
     def did(self):
