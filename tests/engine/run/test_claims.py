@@ -137,7 +137,9 @@ def test_a_value_from_any_source_must_be_what_the_step_acted_with(write, box, ze
     box.write("current-site", "trial")
     box.write("real/shop/orders", "")
     step = "## 1. Shop 🟢", observe('test -d "$SITE/shop"'), sh('mkdir -p "$SITE/shop"')
-    plan = write("## 0. V", sh(zero), *step, "## Teardown", "### Remove (undoes §1)", sh('rm -r "$SITE/shop"'))
+    plan = write(
+        "## 0. V", sh(zero), *step, "## Teardown", "### Remove (undoes §1)", sh('rm -r "$SITE/shop"')
+    )
     plan.apply(env={"SITE": "trial"})
     box.write("current-site", "real")
     shown = plan.teardown("--approve", "teardown", code=3, env={"SITE": "real"}).stdout

@@ -35,7 +35,9 @@ def test_each_environment_has_a_record_of_its_own(app, db, box):
     assert "> **Instance of** [app.md](../app.md)\n" in box.read("plans/staging/app.md")
     assert "nothing needed doing" in director(box, "apply", "plans/staging/app.md").stdout
     listed = [(entry["env"], entry["plan"]) for entry in director(box, "status", "--json").json()]
-    assert listed == [(env, f"plans/{env}/{name}.md") for env in ("prod", "staging") for name in ("app", "db")]
+    assert listed == [
+        (env, f"plans/{env}/{name}.md") for env in ("prod", "staging") for name in ("app", "db")
+    ]
     assert "In staging:" in director(box, "status").stdout
     assert "db:staging" not in app.log("--env", "prod").stdout
 
@@ -89,7 +91,9 @@ def test_a_value_that_the_required_plan_lacks_is_an_error(app):
     assert app.did == []
 
 
-def test_a_dry_run_says_that_it_depends_on_a_value_still_to_come(app):
+def test_a_dry_run_says_that_it_depends_on_a_value_still_to_come(app, db):
+    db.edit("localhost:$PORT", "$HOST")
+    db.edit("touch ", "HOST=db1; touch ")
     assert "depends on DB_URL" in app.apply("--with-deps", "--dry-run").stdout
     app.apply("--with-deps", "--dry-run", "--exit-code", code=1)
 
@@ -100,7 +104,12 @@ def test_a_required_plan_can_make_a_secret_and_hand_one_on(write):
     top = write(
         "> **Requires** `base.md` (for `ROOT_PASS`).",
         inputs(("APP_TOKEN", "secret", "—")),
-        *("## 1. A 🟢", sh("echo $APP_TOKEN $ROOT_PASS | tee did"), "## Teardown", sh("echo $ROOT_PASS >>did")),
+        *(
+            "## 1. A 🟢",
+            sh("echo $APP_TOKEN $ROOT_PASS | tee did"),
+            "## Teardown",
+            sh("echo $ROOT_PASS >>did"),
+        ),
     )
     top.apply("--with-deps")
     top.teardown("--yes")
@@ -143,7 +152,9 @@ def test_jobs_ask_one_question_at_a_time_and_ctrl_c_stops_them_all(write, box):
 
 def test_what_is_needed_is_checked_before_any_question_and_defaults_take_one_answer(write, box):
     rows = [(name, "free-text", f"`{name.lower()}`") for name in "ABC"]
-    plan = write(inputs(*rows), "## 0. V", sh("test -e tool", "requires"), "## 1. A", sh("echo $A $B $C >did"))
+    plan = write(
+        inputs(*rows), "## 0. V", sh("test -e tool", "requires"), "## 1. A", sh("echo $A $B $C >did")
+    )
     terminal = plan.terminal("apply")
     assert exit_code(terminal) == 1
     assert "requires is missing" in terminal.before and "Enter" not in terminal.before

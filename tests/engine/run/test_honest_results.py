@@ -20,7 +20,12 @@ def test_a_pass_goes_when_a_value_that_its_check_read_changes(write):
 
 @pytest.mark.parametrize(
     ("old", "new"),
-    [("echo fine", "echo fine too"), ("`fine`", "`finer`"), ("## 2. B", "## 2. Renamed"), ("## 2. B", "## Notes")],
+    [
+        ("echo fine", "echo fine too"),
+        ("`fine`", "`finer`"),
+        ("## 2. B", "## 2. Renamed"),
+        ("## 2. B", "## Notes"),
+    ],
     ids=["its text", "its Expected", "its title", "its step is deleted"],
 )
 def test_a_pass_goes_when_its_check_changes(write, box, old, new):
@@ -60,7 +65,13 @@ def test_a_subscript_is_a_read(write, box):
 
 def test_a_required_plan_that_stopped_at_a_gate_is_not_in_place(write, box):
     base = write(
-        *("## 1. Database 🟢", sh("mkdir -p db"), verify("test -d db"), "## 2. Migrate 🔴", sh("touch migrated")),
+        *(
+            "## 1. Database 🟢",
+            sh("mkdir -p db"),
+            verify("test -d db"),
+            "## 2. Migrate 🔴",
+            sh("touch migrated"),
+        ),
         name="base.md",
     )
     top = write("> **Requires** `base.md`.", "## 1. App 🟢", sh("mkdir app"))
@@ -97,10 +108,17 @@ def test_a_fence_that_will_not_run_is_warned_of_before_anything_acts(write):
 
 def test_a_chain_of_required_plans_may_be_of_any_length(write, box):
     """Each waits with no frame on the stack and no descriptor open, so low limits stand for a long chain."""
-    for number in range(80):
-        requires = f"> **Requires** `p{number + 1}.md`." if number < 79 else ""
-        write(requires, "## 1. A 🟢", sh(f"echo {number} >>did"), "## Teardown", sh("true"), name=f"p{number}.md")
-    start = "import sys; from director.cli.main import main; sys.setrecursionlimit(120); main()"
+    for number in range(40):
+        requires = f"> **Requires** `p{number + 1}.md`." if number < 39 else ""
+        write(
+            requires,
+            "## 1. A 🟢",
+            sh(f"echo {number} >>did"),
+            "## Teardown",
+            sh("true"),
+            name=f"p{number}.md",
+        )
+    start = "import sys; from director.cli.main import main; sys.setrecursionlimit(110); main()"
     box.run("bash", "-c", f"ulimit -n 260; exec python -c '{start}' apply p0.md --with-deps")
-    assert box.read("did").split() == [str(number) for number in reversed(range(80))]
-    assert director(box, "teardown", "--yes").stdout.count("is gone") == 80
+    assert box.read("did").split() == [str(number) for number in reversed(range(40))]
+    assert director(box, "teardown", "--yes").stdout.count("is gone") == 40

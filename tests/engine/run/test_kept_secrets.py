@@ -12,7 +12,7 @@ PEM = "PRIVATE_KEY=$(printf -- '-----%s PRIVATE KEY-----\\n%s\\n-----%s PRIVATE 
 
 def stored(box):
     files = list(box.home.rglob("secrets.json"))
-    accounts = json.loads(files[0].read_text())["secrets"].values() if files else []
+    accounts = json.loads(files[0].read_text())["accounts"].values() if files else []
     return sorted(entry["value"] for names in accounts for entry in names.values())
 
 
@@ -40,7 +40,10 @@ def test_such_an_input_works_and_changes_but_is_in_no_record(write, box, name, f
 
 
 def test_two_plans_keep_their_own(write, box):
-    plans = [write(inputs(("DB_PASS", "free-text", "—")), "## 1. A", sh("echo $DB_PASS >>did"), name=n) for n in ("a.md", "b.md")]
+    plans = [
+        write(inputs(("DB_PASS", "free-text", "—")), "## 1. A", sh("echo $DB_PASS >>did"), name=n)
+        for n in ("a.md", "b.md")
+    ]
     for plan, value in zip(plans, ["first", "second"], strict=True):
         plan.apply("--set", f"DB_PASS={value}")
     plans[0].apply()
@@ -70,7 +73,11 @@ def test_such_a_recorded_value_is_restored_and_goes_with_teardown(write, box):
 
 
 def test_ids_paths_and_what_the_plan_spells_out_stay_readable(write):
-    rows = ("SECRET_ARN", "free-text", "—"), ("SECRET_DIR", "free-text", "—"), ("USE_SECRETS", "`on` / `off`", "—")
+    rows = (
+        ("SECRET_ARN", "free-text", "—"),
+        ("SECRET_DIR", "free-text", "—"),
+        ("USE_SECRETS", "`on` / `off`", "—"),
+    )
     plan = write(inputs(*rows), "## 1. A", verify("echo $SECRET_ARN $SECRET_DIR $USE_SECRETS"))
     plan.apply(env={"SECRET_ARN": "arn:aws:x:1234567", "SECRET_DIR": "/run/secrets", "USE_SECRETS": "on"})
     assert plan.state.checks[0].observed == " ".join(plan.state.resolved_inputs.values())

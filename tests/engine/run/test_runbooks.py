@@ -208,7 +208,12 @@ def test_watched_files_are_part_of_unchanged(write, box):
 def test_a_step_acts_after_the_one_that_it_follows_even_across_a_failure(write, box):
     plan = write(
         *("## 1. Configure 🟢", observe("test -e conf"), sh("touch conf")),
-        *("## 2. Between", verify("test ! -e broken"), "## 3. Reload (when §1 acts)", sh("echo reload >>did")),
+        *(
+            "## 2. Between",
+            verify("test ! -e broken"),
+            "## 3. Reload (when §1 acts)",
+            sh("echo reload >>did"),
+        ),
     )
     box.write("conf", "")
     plan.apply()
@@ -227,7 +232,7 @@ def test_another_interpreter_gets_the_fence_and_the_plans_variables(write):
     plan = write(
         *("## 0. V", sh("NAME='a $b'; UPPER='tr a-z A-Z'")),
         "## 1. Python 🟢\n\n```python run\nimport os\nopen('did', 'a').write(os.environ['NAME'])\n```",
-        '## 2. Other\n\n```text with="$UPPER" verify\nit\'s $(id) `x`\n```\n\nExpected: `IT\'S $(ID)`.',
+        "## 2. Other\n\n```text with=\"$UPPER\" verify\nit's $(id) `x`\n```\n\nExpected: `IT'S $(ID)`.",
     )
     plan.apply()
     plan.apply()

@@ -29,7 +29,11 @@ def plan(write, box):
 def test_it_is_its_own_observe_block_and_check(plan, box):
     plan.apply("--yes")
     file = box.cwd / "conf/site.conf"
-    assert (file.read_text(), file.stat().st_mode & 0o777, plan.results) == (WRITTEN, 0o600, {"Configure": "PASS"})
+    assert (file.read_text(), file.stat().st_mode & 0o777, plan.results) == (
+        WRITTEN,
+        0o600,
+        {"Configure": "PASS"},
+    )
     assert "nothing needed doing" in plan.apply().stdout
     for spoil in (lambda: file.chmod(0o644), lambda: file.write_text("edited"), file.unlink):
         spoil()
