@@ -49,6 +49,13 @@ def do_work(steps: int, marker: str | None) -> tuple[float, float]:
         return result
 
 
+def record_values(steps: int) -> tuple[float, float]:
+    step = "## {0}. Value {0} 🟢\n\n```bash\nV{0}=value-{0}\n```\n\n→ Live State: `v{0}` = `$V{0}`\n\n"
+    with tempfile.TemporaryDirectory() as name:
+        Path(name, "plan.md").write_text("".join(map(step.format, range(1, steps + 1))))
+        return measure([DIRECTOR, "apply", "plan.md"], Path(name))
+
+
 def compare(
     label: str, ours: Callable[[], tuple[float, float]], theirs: Callable[[], tuple[float, float]], pairs: int
 ) -> None:
@@ -64,6 +71,8 @@ def compare(
 def main() -> None:
     # As in any installed copy, the modules are compiled once and not at every start.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    home = tempfile.TemporaryDirectory()
+    os.environ["HOME"] = home.name
     do_work(1, "")
     sizes = {100: 11, 1000: 5} | ({10_000: 3} if "--large" in sys.argv else {})
     for steps, pairs in sizes.items():
@@ -71,6 +80,7 @@ def main() -> None:
             compare(
                 f"{steps} steps{label}", partial(do_work, steps, marker), partial(do_work, steps, None), pairs
             )
+    compare("2,000 values against 200", partial(record_values, 2000), partial(record_values, 200), 3)
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

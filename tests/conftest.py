@@ -1,4 +1,6 @@
+import os
 import signal
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -32,4 +34,8 @@ def pytest_collection_modifyitems(config, items):
 def box(tmp_path):
     """A throwaway HOME and working folder in which to run the installed commands."""
     with Sandbox(tmp_path) as sandbox:
+        if bash := os.environ.get("DIRECTOR_TEST_BASH"):
+            (tmp_path / "chosen-bash").mkdir()
+            (tmp_path / "chosen-bash" / "bash").symlink_to(Path(bash).absolute())
+            sandbox.env["PATH"] = sandbox.env["PATH"].replace(":", f":{tmp_path / 'chosen-bash'}:", 1)
         yield sandbox

@@ -36,7 +36,10 @@ def apply(paths: Sequence[Path], options: Options, ports: Ports, verb: Verb = AP
         problem for each in dict.fromkeys(named + required) for problem in graph.missing_values(each)
     ]:
         raise Refusal(*problems)
-    return Scheduler(_Applier(graph, verb, options, ports, named).task, ports, jobs=options.jobs).run(named)
+    scheduler = Scheduler(_Applier(graph, verb, options, ports, named).task, ports, jobs=options.jobs)
+    results = scheduler.run(named)
+    below = any(result.would_act for each, result in scheduler.results.items() if each not in named)
+    return [result._replace(would_act=result.would_act or below) for result in results]
 
 
 class _Applier:

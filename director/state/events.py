@@ -212,6 +212,8 @@ class StepsEdited(Event):
     steps: dict[str, dict[str, Any]]
     # The checkpoint's records, renumbered alike.
     earlier: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # The records were of format 1, and no longer are.
+    upgraded: bool = False
 
 
 class RemovalBegun(Event):

@@ -227,7 +227,7 @@ class Fold:
             kept = (key for key in event.steps if key not in FORMAT_1_FLAGS)
             state.steps = {key: from_format_1(event.steps[key]) for key in kept}
             return
-        state.steps, state.outdated = records_from(event.steps), False
+        state.steps, state.outdated = records_from(event.steps), state.outdated and not event.upgraded
         if state.checkpoint:
             state.checkpoint.steps = records_from(event.earlier)
 

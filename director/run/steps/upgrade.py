@@ -37,7 +37,7 @@ def upgrade(site: Site, changed: Collection[str]) -> None:
             record = record._replace(rows=dict.fromkeys(bases, "stale") if stale else bases)
             if record != StepRecord():
                 records[step.id] = record
-    site.emit(ev.StepsEdited({}, fields_from(records)))
+    site.emit(ev.StepsEdited({}, fields_from(records), upgraded=True))
     titles = {name for step in run.plan.all_steps for record in step.records for name in record.rows}
     for check in [check for check in state.checks if check.result == Verdict.PASS and not state.foreign]:
         if check.name not in filled and check.name not in titles:

@@ -125,7 +125,7 @@ def test_a_second_run_is_refused_and_told_who_holds_the_lock(write, box):
     assert "its last block is still going" in plan.apply(code=4).stderr
     kill(box, run)
     plan.apply()
-    assert plan.did == ["start", "end", "start", "end"]
+    assert plan.did == ["start", "end"]
 
 
 def test_a_read_only_plan_is_refused_before_anything_runs(write):

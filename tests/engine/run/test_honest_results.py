@@ -118,7 +118,9 @@ def test_a_chain_of_required_plans_may_be_of_any_length(write, box):
             sh("true"),
             name=f"p{number}.md",
         )
-    start = "import sys; from director.cli.main import main; sys.setrecursionlimit(110); main()"
+    start = (
+        "import sys, director.cli.running, director.cli.main as cli; sys.setrecursionlimit(100); cli.main()"
+    )
     box.run("bash", "-c", f"ulimit -n 260; exec python -c '{start}' apply p0.md --with-deps")
     assert box.read("did").split() == [str(number) for number in reversed(range(40))]
     assert director(box, "teardown", "--yes").stdout.count("is gone") == 40

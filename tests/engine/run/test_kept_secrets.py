@@ -7,7 +7,8 @@ import pytest
 from tests.engine.writing import inputs, sh, verify
 
 KEY = "mrk_" + "a1B2" * 10
-PEM = "PRIVATE_KEY=$(printf -- '-----%s PRIVATE KEY-----\\n%s\\n-----%s PRIVATE KEY-----' BEGIN $(seq -s '' 41 70) END)"
+FRAME = "-----%s PRIVATE KEY-----"
+PEM = f"PRIVATE_KEY=$(printf -- '{FRAME}\\n%s\\n{FRAME}' BEGIN $(seq -s '' 41 70) END)"
 
 
 def stored(box):

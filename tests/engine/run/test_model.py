@@ -120,10 +120,15 @@ class Things(RuleBasedStateMachine):
 
 def names(entry, folder):
     if folder.startswith("blue"):
-        return entry.title == "Make blue" and entry.values.get("blue", "(never recorded)") in (folder, "(never recorded)")
+        return entry.title == "Make blue" and entry.values.get("blue", "(never recorded)") in (
+            folder,
+            "(never recorded)",
+        )
     place, name = folder.split("-")
     return entry.title == f"Make {name}" and entry.values.get("PLACE", place) == place
 
 
 TestThings = Things.TestCase
-TestThings.settings = settings(max_examples=int(os.environ.get("MODEL_EXAMPLES", "12")), stateful_step_count=10)
+TestThings.settings = settings(
+    max_examples=int(os.environ.get("MODEL_EXAMPLES", "12")), stateful_step_count=10
+)
