@@ -90,10 +90,11 @@ def test_the_plans_fit_together_on_a_terse_slack_in_an_awkward_folder(box, ollam
         inputs = [f"BASE_MODEL={MODEL}", "AGENT_MODEL=agent", f"SLACK_API_URL={slack.url}"]
         done = apply(box, "--confirm=4", set=inputs)
         assert slack.replies(question) == ["Scripted answer."]
-    assert "scopes unchecked" in done.output
+    assert "scopes unchecked" in done.output and "warning" not in done.output
     assert "recorded team = Two Words" in done.output
     assert box.results(AGENT) == dict.fromkeys(CHECKS, "PASS")
-    director(box, "teardown", "--yes", set=["PURGE=on"])
+    assert "warning" not in director(box, "teardown", "--yes", set=["PURGE=on"]).output
+    assert [box.state(plan)["left_behind"] for plan in PLANS] == [[], [], []]
     assert list(ollama.models) == [MODEL]
     wait_for(lambda: not box.processes(), "every process to end")
 
@@ -162,6 +163,8 @@ def test_from_nothing_to_a_reply_in_slack_and_back(box, slack, ring, own_ollama)
     wait_for(lambda: not box.processes(), "every process to end")
     assert stored_tokens(box) == []
     manifests = box.home / ".ollama/models/manifests/registry.ollama.ai/library"
+    left = [[entry["title"] for entry in box.state(plan)["left_behind"]] for plan in PLANS]
+    assert left == [["Get the base model"], [], []]
     assert [f"{file.parent.name}:{file.name}" for file in manifests.glob("*/*")] == [tag]
 
 

@@ -8,6 +8,7 @@ from tests.rigs.agent_stack import ollama
 from tests.rigs.managers import use_manager
 from tests.rigs.sandbox import free_port, wait_for
 from tests.rigs.scripted_ollama import MODEL, ScriptedOllama
+from units.ollama import choice, machine
 from units.ollama.client import Ollama
 
 __all__ = ["ollama"]
@@ -40,7 +41,7 @@ def test_a_tag_that_was_there_is_neither_replaced_nor_removed(box, ollama):
 
 @pytest.mark.real
 def test_a_borrowed_daemon_a_gated_download_a_rebuild_and_a_purge(box, ollama):
-    box.env["AGENT_MODEL"] = "mine"
+    box.env |= {"AGENT_MODEL": "mine", "BASE_MODEL": "qwen3.6"}
     ollama.library["qwen3.6:latest"] = 23 * 10**9
     gate = box.run("director", "apply", PLAN, code=3)
     assert "a download of about 23 GB" in gate.output
@@ -91,12 +92,21 @@ def test_a_borrowed_daemon_that_died_is_drift_and_does_not_block_teardown(box, o
     assert box.state(PLAN)["status"] == "gone"
 
 
-def test_with_no_program_it_says_how_to_install_one_and_waits(box):
+def test_with_no_program_it_says_how_to_install_one_before_any_question(box):
     if box.run("director-ollama", f"--host=:{(port := free_port())}", "program", code=None).returncode == 0:
         pytest.skip("this machine has Ollama in one of its usual places")
-    assert (
-        "Ollama is not installed. Install it with" in run(box, "apply", f"OLLAMA_HOST=:{port}", code=3).output
-    )
+    terminal = box.terminal("director", "apply", PLAN, f"--set=OLLAMA_HOST=:{port}")
+    said = terminal.read()
+    assert "Ollama is not installed. Install it with" in said and "?" not in said
+    assert terminal.wait() == 1
+
+
+def test_the_defaults_are_a_model_that_fits_and_a_tag_named_after_it(box, ollama):
+    del box.env["AGENT_MODEL"]
+    best = choice.fitting(machine.total_memory())
+    ollama.add_model(best.model)
+    assert "warning" not in run(box, "apply").output
+    assert box.state(PLAN)["realized"]["agent_tag"].endswith(f"-{best.context // 1024}k")
 
 
 @pytest.mark.real

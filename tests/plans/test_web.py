@@ -45,8 +45,8 @@ def test_it_serves_a_starter_page_and_removes_all_that_it_made(box, port, mode):
     box.run(BIN / "director", "apply", PLAN, env=cron)
     assert alive(state["realized"]["pid"])
 
-    box.run("director", "teardown", PLAN, "--yes")
-    assert box.processes() == []
+    assert "warning" not in box.run("director", "teardown", PLAN, "--yes").output
+    assert box.processes() == box.state(PLAN)["left_behind"] == []
     assert not (box.cwd / "plans/site").exists()
 
 

@@ -76,17 +76,6 @@ def program(last_seen: str) -> None:
         ) from None
 
 
-@cli.command(epilog="Example: director-ollama offer")
-def offer() -> None:
-    """Say which model fits this machine's memory, and so what `auto` means."""
-    memory = machine.total_memory()
-    best = choice.fitting(memory)
-    click.echo(
-        f"With {memory / 2**30:.0f} GB of memory, `auto` is {best.model}: a download of "
-        f"{best.size / 1e9:.0f} GB, with {best.context} tokens of context"
-    )
-
-
 @cli.group(epilog="Example: director-ollama choose model auto")
 def choose() -> None:
     """Print a value as it was given or, for `auto`, the one that fits."""
@@ -97,7 +86,13 @@ def choose() -> None:
 @click.option("--source", default="ollama", show_default=True)
 def choose_model(given: str, source: str) -> None:
     """The largest suggested model that fits this machine's memory."""
-    click.echo(choice.base_model(given, source, machine.total_memory()))
+    memory = machine.total_memory()
+    model = choice.base_model(given, source, memory)
+    if model != given:
+        _say(
+            f"{model} fits this machine's {memory / 2**30:.0f} GB of memory; --set BASE_MODEL chooses another"
+        )
+    click.echo(model)
 
 
 @choose.command("context", epilog="Example: director-ollama choose context auto --for qwen3:8b")
@@ -150,10 +145,17 @@ def base_tag(source: str, model: str) -> None:
 
 @cli.command(epilog="Example: director-ollama has qwen3.6")
 @click.argument("model")
-def has(model: str) -> None:
+@click.option("--or-on-disk", is_flag=True, help="If the daemon is down, look in its models folder.")
+def has(model: str, or_on_disk: bool) -> None:
     """Check that Ollama lists exactly this tag. Warn if it won't fit in memory."""
     ollama = _connect()
-    tag = lookup(ollama, model)
+    try:
+        tag = lookup(ollama, model)
+    except Unreachable:
+        if not (or_on_disk and (manifest := machine.stored_manifest(ollama.address, model))):
+            raise
+        click.echo(f"{model} is on disk, at {manifest}")
+        return
     sized = tag or choice.known(model)
     size = sized.size if sized else 0
     if warning := machine.memory_warning(ollama.address, model, size):

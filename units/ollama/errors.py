@@ -1,9 +1,9 @@
 """What can go wrong with Ollama. Each message gives the cause and the way out."""
 
-from director.host.errors import HostError
+from director.common.errors import DirectorError
 
 
-class OllamaError(HostError):
+class OllamaError(DirectorError):
     """Any failure of a call to Ollama."""
 
 

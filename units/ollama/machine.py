@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from units.ollama.address import DEFAULT_HOST, Address, parse_host
+from units.ollama.names import full_name
 
 # Cron, SSH commands and launchd have none of these on PATH.
 _USUAL_FOLDERS = (
@@ -48,6 +49,15 @@ def install_advice(platform: str = sys.platform) -> str:
     if platform == "darwin":
         return "Install it with `brew install ollama`, or get the app from https://ollama.com/download."
     return "Install it with `curl -fsSL https://ollama.com/install.sh | sh`, or your distribution's package."
+
+
+def stored_manifest(address: Address, model: str) -> Path | None:
+    """Where a daemon of this user's has the model on disk, which can be seen while it is down."""
+    store = Path(os.environ.get("OLLAMA_MODELS") or Path.home() / ".ollama/models")
+    name, _, tag = full_name(model).rpartition(":")
+    parts = ["registry.ollama.ai", "library"][: max(2 - name.count("/"), 0)] + name.split("/")
+    manifest = store.joinpath("manifests", *parts, tag)
+    return manifest if address.is_loopback and manifest.is_file() else None
 
 
 def total_memory() -> int:
