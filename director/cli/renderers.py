@@ -133,6 +133,9 @@ class _RunView:
                 self._end_step()
                 self._out.line(self._out.style(self._out.wrap(f"{event.step}. {event.title}"), bold=True))
             case ev.Checked() if not event.host:
+                # A row that was cleared at the start takes its place when it is filled.
+                if self._checks.get(event.name, Check(""))[2:] == (BLANK, BLANK):
+                    self._checks.pop(event.name, None)
                 self._checks[event.name] = Check(
                     tidy(event.name), event.expected, tidy(event.observed), event.result
                 )

@@ -141,6 +141,8 @@ class Removal:
         if not (part.undoes and owned):
             if abandoned.intersection(keys):
                 self._skipped[part] = f"what step {', '.join(part.undoes)} made is left behind"
+            elif any(self._held[key].claim == Claim.FOUND for key in keys):
+                self._skipped[part] = f"step {', '.join(part.undoes)} found its thing already there"
             return not part.undoes
         why, values = "", dict[str, str]()
         if others := [key for key in keys if key in abandoned or self._held[key].claim == Claim.FOUND]:

@@ -19,7 +19,7 @@ def test_what_was_already_there_is_never_removed(write, box):
     plan.apply()
     plan.edit('mkdir "', 'mkdir -p "')
     plan.apply("--redo", "1")
-    assert "step 1 made nothing" in plan.teardown("--yes").stdout
+    assert "step 1 found its thing already there" in plan.teardown("--yes").stdout
     assert (plan.state.status, (box.cwd / "a.d").exists()) == ("gone", True)
 
 
