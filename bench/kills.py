@@ -46,15 +46,17 @@ def start(*arguments: str) -> int:
     """In a fork, since importing would otherwise be most of each run, and most kills would land there."""
     if pid := os.fork():
         return pid
-    os.setsid()
-    for stream in range(3):
-        os.dup2(os.open(os.devnull, os.O_RDWR), stream)
-    sys.argv = ["director", *arguments]
+    code = 1
     try:
+        os.setsid()
+        for stream in range(3):
+            os.dup2(os.open(os.devnull, os.O_RDWR), stream)
+        sys.argv = ["director", *arguments]
         director()
     except SystemExit as end:
-        os._exit(end.code or 0)
-    os._exit(1)
+        code = int(end.code or 0)
+    finally:
+        os._exit(code)
 
 
 def wait(pid: int) -> int:
@@ -73,7 +75,7 @@ def kill(pid: int, how: str) -> None:
 def apply_until_done(chance: random.Random, ways: "cycle[str]", counts: Counter[str]) -> None:
     did = Path("did")
     did.touch()
-    while True:
+    for _ in range(100 * STEPS):
         size, pid = did.stat().st_size, start("apply", "plan.md", "--yes")
         while did.stat().st_size == size and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
             time.sleep(0.001)
@@ -85,6 +87,7 @@ def apply_until_done(chance: random.Random, ways: "cycle[str]", counts: Counter[
         if code not in (-signal.SIGKILL, LOCKED):
             raise SystemExit(f"apply exited {code} in {Path.cwd()}")
         counts[f"kills: {how}"] += code != LOCKED
+    raise SystemExit(f"apply never ended in {Path.cwd()}")
 
 
 def judge(counts: Counter[str]) -> None:

@@ -1,24 +1,44 @@
 import re
+import shutil
 
 import pytest
 from markdown_it import MarkdownIt
 
-from tests.rigs.sandbox import ROOT
+from tests.rigs.sandbox import BIN, ROOT
+from tests.rigs.sshd import Fleet
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def tokens_of(page):
     return MarkdownIt("commonmark").enable("table").parse(page.read_text())
 
 
-def test_the_readmes_run_is_what_happens(box):
-    fences = {token.info: token.content for token in tokens_of(PAGES[0]) if token.type == "fence"}
-    box.write("greeting.md", fences["markdown"])
-    seen = ""
-    for command in re.findall(r"^\$ (.*)", fences["console"], re.M):
-        seen += f"$ {command}\n" + box.run("bash", "-c", f"exec 2>&1; {command}", code=None).stdout
-    assert seen == fences["console"]
+def test_the_readmes_picture_is_what_happens(box):
+    drawn = box.run(BIN / "python", ROOT / "scripts" / "picture.py").stdout
+    assert drawn == (ROOT / "docs" / "run.svg").read_text()
+
+
+@pytest.fixture
+def walk_tutorial(box):
+    shutil.copy(ROOT / "docs" / "tutorial.md", box.cwd)
+    return lambda *flags: box.run("director", "walk", "tutorial.md", "--yes", *flags)
+
+
+def test_the_tutorial_works_on_one_machine(walk_tutorial, box):
+    walked = walk_tutorial("--skip", "Run it on a fleet")
+    assert "warning" not in walked.output
+    assert box.read("director-tutorial/announcements") == "The site now says welcome\n"
+    assert [path.name for path in box.cwd.glob("director-tutorial/site-*")] == ["site-staging"]
+
+
+@pytest.mark.real
+def test_the_tutorial_works_on_a_fleet(walk_tutorial, box):
+    with Fleet(2) as fleet:
+        box.env["DIRECTOR_SSH"] = fleet.ssh
+        walked = walk_tutorial("--set", "your-hosts=h1 h2")
+        assert "2 of 2 PASS" in walked.stdout and "warning" not in walked.output
+        assert not any((fleet.home(host) / "director-tutorial.txt").exists() for host in fleet.hosts)
 
 
 def anchors_of(page):
@@ -45,5 +65,8 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors_of(target), f"{path}#{anchor}"
 
 
-def test_the_readme_lists_every_page():
-    assert {ROOT / path for path, _, _ in links_of(PAGES[0])} >= set(PAGES[1:])
+def test_the_readme_leads_to_every_page():
+    """A folder of pages has a README of its own that lists them, or is linked as a folder."""
+    indexes = [page for page in PAGES if page.name == "README.md"]
+    listed = {(index.parent / path).resolve() for index in indexes for path, _, _ in links_of(index)}
+    assert [page for page in PAGES[1:] if not {page, page.parent} & listed] == []

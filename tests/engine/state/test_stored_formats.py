@@ -3,9 +3,9 @@ import shutil
 import pytest
 
 from director.state.journal import read_run
-from tests.engine.writing import SAMPLES
+from tests.engine.writing import SAMPLES, PlanOnDisk
 
-SAMPLE = SAMPLES / "live-state-1"
+SAMPLE, SAMPLE_2 = SAMPLES / "live-state-1", SAMPLES / "live-state-2"
 
 
 @pytest.fixture
@@ -36,6 +36,42 @@ def test_format_1_fingerprints_still_mean_unchanged(plan, box):
     stored = plan.state.steps
     plan.apply("--yes")
     assert [plan.state.step(step).fingerprint for step in "12"] == [stored[step].fingerprint for step in "12"]
+
+
+@pytest.fixture
+def plan_2(box):
+    shutil.copytree(SAMPLE_2, box.cwd, dirs_exist_ok=True)
+    (box.cwd / ".director").mkdir()
+    (box.cwd / "journal").rename(box.cwd / ".director" / "notes.local.md.runs")
+    (box.cwd / "walk-journal").rename(box.cwd / ".director" / "guide.md.runs")
+    return PlanOnDisk(box, "notes.local.md")
+
+
+def test_format_2_opens_whole(plan_2):
+    (status,) = plan_2.status("--json").json()
+    assert (status["status"], status["edited"], plan_2.claims) == ("live", False, {"1": "made", "2": "made"})
+    assert status["realized"] == {"root_commit": status["checks"][1]["observed"]}
+    runs = plan_2.log("--json").json()
+    assert [run["verb"] for run in runs] == ["apply", "apply", "verify", "apply"]
+    lines = [len(path.read_text().splitlines()) for path in sorted((SAMPLE_2 / "journal").iterdir())]
+    assert [len(read_run(path)) for path in sorted((SAMPLE_2 / "journal").iterdir())] == lines
+    stored = plan_2.state.steps
+    plan_2.apply("--yes")
+    assert [plan_2.state.step(step).fingerprint for step in "12"] == [stored[s].fingerprint for s in "12"]
+
+
+def test_format_2_of_an_environment_keeps_its_approval_and_what_it_left(plan_2):
+    (status,) = plan_2.status("--json", "--env", "staging").json()
+    assert [entry["values"]["NOTES_DIR"] for entry in status["left_behind"]] == ["stage"]
+    assert [(gate["step"], gate["kind"]) for gate in status["waiting"]] == [("2", "gate")]
+    assert "director approve by tester@workstation" in plan_2.apply("--env", "staging").stdout
+
+
+def test_format_2_of_a_walk_gives_its_variables_to_the_next(plan_2, box):
+    guide = PlanOnDisk(box, "guide.md")
+    guide.edit("test -e ../ready\n", "")
+    guide.walk("--yes", "--from", "13")
+    assert box.read("name") == "first\n"
 
 
 def test_a_newer_format_is_refused(plan, box):
