@@ -18,7 +18,9 @@ read -r __d_boot </proc/sys/kernel/random/boot_id ||
 __d_pause='PATH=$__d_path builtin command sleep 0.05 || PATH=$__d_path builtin command sleep 1'
 
 # Run by a second process once Director has gone. Only the driver reads its output, so it ends with the driver.
-__d_alert='while builtin printf "%10s" "" && builtin kill -USR1 $$; do sleep 0.2; done'
+# It lets a short block end first, for the reason given at __d_attend.
+__d_alert='builtin printf "%10s" "" && sleep 0.2
+while builtin printf "%10s" "" && builtin kill -USR1 $$; do sleep 0.2; done'
 
 # Signal 0 would also find zombies, and miss the processes of root.
 __d_any_left='if __d_left=$(PATH=$__d_path builtin command ps -A -o pgid= -o stat=); then
@@ -38,11 +40,14 @@ if builtin kill -KILL -- "-$__d_group"; builtin eval "$__d_any_left" && builtin 
   PATH=$__d_path builtin command sudo -n kill -KILL -- "-$__d_group"
 fi'
 
+# bash drops a job's exit code if a trapped signal interrupts `wait` just as the job ends, and would then wait
+# for it for ever. That shows as a running job with no process, and its outcome is unknown.
 __d_attend='[[ ! $__d_alone || ! $__d_lock ]] || builtin echo "$__d_group alone $__d_boot" >"$__d_lock"
 while [[ ! $__d_ask ]] && builtin kill -0 "$__d_group"; do
   if [[ $__d_limit ]] && ((SECONDS > __d_began + __d_limit)); then __d_ask=TERM; else builtin eval "$__d_pause"; fi
 done
-[[ ! $__d_ask || $__d_stopped ]] || builtin eval "$__d_stop"'
+[[ ! $__d_ask || $__d_stopped ]] || builtin eval "$__d_stop"
+if ! builtin kill -0 "$__d_group" && [[ $(builtin jobs -r) ]]; then builtin disown -a; __d_dropped=1; fi'
 
 # If the start can't be noted, the file goes: it would say that this block never began.
 # On bash 3.2 no signal interrupts `builtin wait`.
@@ -55,7 +60,7 @@ builtin set -m;
 while IFS= TMOUT= builtin read -r "$__d_exactly" 10 __d_size <&231 && [[ $__d_size = [0-9]*[0-9] ]] &&
   __d_size=$((10#$__d_size)) && IFS= TMOUT= builtin read -r "$__d_exactly" "$__d_size" __d_request <&231 &&
   [[ ${#__d_request} = "$__d_size" ]]; do
-  __d_ask= __d_stopped= __d_late= __d_began=$SECONDS; builtin eval "$__d_request"; __d_request=;
+  __d_ask= __d_stopped= __d_dropped= __d_late= __d_began=$SECONDS; builtin eval "$__d_request"; __d_request=;
   [[ ! $__d_key ]] || builtin printf "\0K%s" "$__d_key" >>"$__d_receipts" ||
     PATH=$__d_path builtin command rm -f "$__d_receipts";
   (builtin set +m; builtin eval "exec 231<&- 232>&- $__d_private";
@@ -65,8 +70,8 @@ while IFS= TMOUT= builtin read -r "$__d_exactly" 10 __d_size <&231 && [[ $__d_si
   else builtin printf "\0P%s\0." "$__d_group" >&233; fi;
   while [[ ! $__d_ask$__d_alone ]] || builtin eval "$__d_attend";
     __d_woken=; builtin command wait "$__d_group"; __d_code=$?; [[ $__d_woken ]]; do :; done;
-  [[ $__d_code$__d_stopped != 0! ]] || __d_code=143;
-  [[ ! $__d_key ]] || builtin printf "\0X%s%s\0." "$__d_code" "$__d_late" >>"$__d_receipts";
+  [[ $__d_code$__d_stopped != 0! && ! $__d_dropped ]] || __d_code=143;
+  [[ ! $__d_key || $__d_dropped$__d_stopped = 1 ]] || builtin printf "\0X%s%s\0." "$__d_code" "$__d_late" >>"$__d_receipts";
   [[ ! $__d_alone ]] && builtin printf "\036%sX%s%s\n" "$__d_nonce" "$__d_code" "$__d_stopped" >&232 || builtin break;
 done;
 [[ ! $__d_lock || ! -e $__d_lock ]] || : >"$__d_lock"'

@@ -216,8 +216,8 @@ def test_sigterm_kills_a_block_that_ignores_it(write, box):
     wait_for(lambda: not box.processes())
 
 
-def test_a_step_that_prints_a_gigabyte(write, box):
-    flood = f"echo first; yes {'x' * 999} | head -c {2**30}; echo; echo last"
+def test_a_step_that_prints_far_more_than_is_kept(write, box):
+    flood = f"echo first; yes {'x' * 999} | head -c {2**26}; echo; echo last"
     plan = write("## 1. A", sh(flood), "Expected: `last`, and no `error`.")
     run = box.start("director", "apply", plan.name, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
     assert "over 8 MB, so `error` can't be shown to be absent" in run.communicate()[1]

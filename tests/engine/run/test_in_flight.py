@@ -1,5 +1,6 @@
 """A step that is acting when Director is killed."""
 
+import os
 import shutil
 from contextlib import suppress
 
@@ -36,6 +37,14 @@ def test_a_block_that_outlives_director_leaves_its_exit_code_and_values(write):
     plan.apply()
     plan.teardown("--approve", "teardown")
     assert (plan.did, plan.left_behind) == (["first", "second-7", "down-7"], [])
+
+
+@pytest.mark.skipif(not shutil.which("chrt"), reason="it needs Linux's scheduler")
+def test_a_signal_that_comes_just_as_the_block_ends_does_not_hang_its_shell(write, box):
+    """On one core and with no preemption, the driver wakes to find both."""
+    plan = write("## 1. A", sh("sleep 0.05; kill -TERM $$"))
+    one_core = "taskset", "--cpu-list", min(os.sched_getaffinity(0)), "chrt", "--batch", "0"
+    assert "exit 143" in box.run(*one_core, "director", "apply", plan.name, code=1, timeout=30).stderr
 
 
 def test_a_failure_that_outlives_director_is_a_failure(write):
