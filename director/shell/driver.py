@@ -4,13 +4,16 @@ import os
 import signal
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from director.common.cancel import Cancel
 from director.shell.job import Job
 from director.shell.mirror import Mirror
+from director.shell.request import Place
 from director.shell.state import Kind, read_report
+from director.shell.terminal import Terminal
 
 _HELLO = (
     """__d_key= __d_limit= __d_keep= __d_code= __d_dump=$__d_everything """
@@ -65,12 +68,25 @@ class Driver(ABC):
     # The variables that it started with.
     environment: dict[str, str]
     boot: str
+    # Set while a tty block runs.
+    terminal: Terminal | None = None
 
     @abstractmethod
     def is_alive(self) -> bool: ...
 
     @abstractmethod
     def run(self, request: str, watch: Watch) -> Ending: ...
+
+    @contextmanager
+    def placing(self, job: Job, folder: str) -> Iterator[Place]:
+        if not job.tty:
+            yield Place(folder)
+            return
+        try:
+            with Terminal(job) as self.terminal:
+                yield Place(folder, self.terminal.path)
+        finally:
+            self.terminal = None
 
     def greet(self, skip: Iterable[str] = ()) -> bool:
         """Learn what the new bash is and holds. False if it makes no sense."""

@@ -80,11 +80,12 @@ __d_listen() {
   __d_say "R$__d_fifo"
   while read -r -t "$__d_lease" order argument <&235; do
     case $order in
-      B) IFS= read -r -t "$__d_lease" "$__d_exactly" "$argument" request <&235 &&
+      B) [ -p "$__d_fifo$turn" ] && IFS= read -r -t "$__d_lease" "$__d_exactly" "$argument" request <&235 &&
            [ ${#request} = "$argument" ] && printf '%010d%s' "$argument" "$request" || break ;;
       K) kill "-$argument" $$ ;;
       H) kill -0 $$ && __d_say H || break ;;
-      C) printf '\036%sC' "$__d_nonce" 1<>"$__d_fifo$turn" & ;;
+      C) [ -p "$__d_fifo$turn" ] || break
+         printf '\036%sC' "$__d_nonce" 1<>"$__d_fifo$turn" & ;;
       N) __d_discard "$__d_fifo$turn"; exec 3>&-; wait "$__d_relaying"
          printf '\036%sN' "$__d_nonce" >&234
          mkfifo -m 600 "$__d_fifo$((++turn))" || break

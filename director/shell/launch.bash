@@ -1,5 +1,6 @@
 # Run by the driver in place of a block that needs a bash of its own, which nested.bash describes.
 # The request sets __d_script, __d_boot_command, __d_password, __d_sudo (if wanted) and __d_launcher.
+# On a host's terminal that bash has been started by a second connection, and waits at the FIFOs of __d_bridge.
 __d_refuse() {
   builtin printf '\0A%s\0.' "$1" >&233
   [[ ! $__d_key ]] || builtin printf '\0A' >>"$__d_receipts"
@@ -26,11 +27,21 @@ if [[ $__d_sudo ]]; then
 fi
 
 # `sleep` holds the input open until the block ends or is signalled.
-exec 231< <(exec 2>/dev/null 233>&-; builtin printf '%s\n\0%s\n__d_receipts=%q\0' "$__d_password" "$__d_script" "$__d_receipts"
+exec 231< <(exec 2>/dev/null 233>&-; [[ ! $__d_bridge ]] || exec >"$__d_bridge.in"
+  builtin printf '%s\n\0%s\n__d_receipts=%q\0' "$__d_password" "$__d_script" "$__d_receipts"
   PATH=$__d_path; exec sleep 2147483647)
 __d_holder=$!
-builtin trap : INT TERM
-builtin command "${__d_launcher[@]}" "$BASH" --noprofile --norc -c "$__d_boot_command" bash <&231 2>&233 231<&- 233>&-
-__d_code=$?
+builtin trap : INT PIPE TERM
+if [[ $__d_bridge ]]; then
+  __d_code=137
+  while IFS= TMOUT= builtin read -r -d '' __d_field; do
+    [[ $__d_field != Z[0-9]* ]] || { __d_code=${__d_field#Z}; builtin break; }
+    builtin printf '%s\0' "$__d_field" >&233 2>/dev/null
+  done <"$__d_bridge.out"
+  PATH=$__d_path builtin command rm -f "$__d_bridge.in" "$__d_bridge.out"
+else
+  builtin command "${__d_launcher[@]}" "$BASH" --noprofile --norc -c "$__d_boot_command" bash <&231 2>&233 231<&- 233>&-
+  __d_code=$?
+fi
 builtin kill "$__d_holder" 2>/dev/null
 builtin exit "$__d_code"

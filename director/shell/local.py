@@ -15,7 +15,6 @@ from director.shell.channels import LINGER, Channel, open_fifo, readable
 from director.shell.driver import Driver, Ending, Watch, read_exit
 from director.shell.receipts import Book, read_book, spent
 from director.shell.state import quote, read_report
-from director.shell.terminal import Terminal
 
 # A report comes a line at a time. A quick block's is left to gather in the pipe and is read in one go.
 _QUICK = 0.01
@@ -32,8 +31,6 @@ class LocalDriver(Driver):
     def __init__(
         self, bash: str, env: Mapping[str, str], locks: Sequence[int], receipts: Path | None
     ) -> None:
-        # Set while a tty block runs.
-        self.terminal: Terminal | None = None
         requests, self._requests = os.pipe()
         life, self._life = os.pipe()
         self._replies, replies = os.pipe()

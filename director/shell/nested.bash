@@ -17,9 +17,9 @@ __d_watcher=$!
 disown
 exec 231<&-
 
-__d_loop='builtin trap : INT QUIT; builtin trap __d_stopped=1 TERM;
+__d_loop='builtin trap : HUP INT PIPE QUIT; builtin trap __d_stopped=1 TERM;
 builtin eval "__d_first=\$LINENO"; [[ $__d_first != 0 ]] || __d_code=$__d_newline$__d_code;
 exec 232>&2 2>/dev/null; (exec 2>&232 232>&-; '$__d_block'); __d_code=$?;
-[[ ! $__d_stopped ]] || builtin exit 143;
-builtin kill -KILL "$__d_watcher"; builtin exit "$__d_code"'
+if [[ $__d_stopped ]]; then __d_code=143; else builtin kill -KILL "$__d_watcher"; fi;
+builtin printf "\0Z%s\0" "$__d_code" >&233; builtin exit "$__d_code"'
 __d_loop=${__d_loop//$__d_newline/ }

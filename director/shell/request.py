@@ -40,6 +40,8 @@ class Place(NamedTuple):
     folder: str
     # The pseudo-terminal of a tty block.
     terminal: str = ""
+    # On a host, how the paths of the FIFOs to that terminal's bash begin.
+    bridge: str = ""
 
 
 @cache
@@ -66,9 +68,12 @@ def build_request(
         f"[[ ${{{name}+set}} ]] || {name}={quote(value)}; " for name, value in environment.items()
     )
     nested = f"{script('block', 'nested')}{inherited}{text}; {changes}"
-    launcher = [sys.executable, "-IS", "-c", _IN_SESSION, place.terminal] if job.tty else []
+    launcher = (
+        [sys.executable, "-IS", "-c", _IN_SESSION, place.terminal] if job.tty and not place.bridge else []
+    )
     outer = (
         f"__d_script={quote(nested)} __d_boot_command={quote(BOOT)} __d_sudo={'1' if job.sudo else ''} "
+        f"__d_bridge={quote(place.bridge)} "
         f"__d_password={quote(job.sudo_password or '')} __d_launcher=({' '.join(map(quote, launcher))})\n"
         + script("launch")
     )

@@ -37,6 +37,7 @@ _UNWRAPPED = frozenset(
 )
 _FILE_TEST = rb"(?<!\S)-(?:[b-hkprstuwxGLNOS]|nt|ot|ef)\s|[\[!]\s+-a\s|\$\((?!\()|`"
 _GIVING_UP = rb"(?:^|[;{(\n])\s*(?:false|(?:exit|return)(?: +[1-9]\d*)?)[\s;})]*\Z"
+_HERE_DOCUMENT = rb"(?<!<)<<-? *['\"\\]?([\w.-]+).*\n(?P<text>(?:.*\n)*?\t*\1(?:\n|\Z))"
 # Valid shell that the grammar rejects, and text of the same length that it reads in the same way.
 _RESPELLINGS = ((rb"(?<=\d)#(?=\$)", b"+"), (rb"<>", b"> "))
 
@@ -92,6 +93,9 @@ def _rewritten(code: str, strict: bool, old: bool, functions: frozenset[str]) ->
         root = parse_shell(readable)
     defined = re.findall(r"(?:function\s+([\w:.-]+)|([\w:.-]+)\s*\(\))", code)
     rewriter = _Rewriter(strict, old, functions | {either or other for either, other in defined})
+    if root.has_error:
+        # The grammar may then take a here-document's text for commands.
+        rewriter.untouchable = [range(*found.span("text")) for found in re.finditer(_HERE_DOCUMENT, data)]
     parts, done = [], 0
     for position, _, text in sorted(rewriter.insertions(root)):
         parts += [data[done:position], text.encode()]
@@ -102,6 +106,7 @@ def _rewritten(code: str, strict: bool, old: bool, functions: frozenset[str]) ->
 class _Rewriter:
     def __init__(self, strict: bool, old: bool, functions: frozenset[str]) -> None:
         self._strict, self._old, self._functions = strict, old, functions
+        self.untouchable: list[range] = []
         self._insertions: list[tuple[int, int, str]] = []
         self._waiting: list[tuple[Node, _Place]] = []
 
@@ -113,6 +118,8 @@ class _Rewriter:
 
     def _wrap(self, start: int, opening: str, end: int, closing: str) -> None:
         """Outer wraps are made first, so at one position they open first and close last."""
+        if any(start in text or end - 1 in text for text in self.untouchable):
+            return
         order = len(self._insertions) + 1
         self._insertions += [(start, order, opening), (end, -order, closing)]
 

@@ -6,7 +6,6 @@ import sys
 import sysconfig
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,9 +14,8 @@ from director.shell.driver import Driver, Watch
 from director.shell.job import Job, Receipt, Result, Unreachable
 from director.shell.local import LocalDriver, Machine
 from director.shell.receipts import Book, find_receipt, spent
-from director.shell.request import PINNED, Place, build_request
+from director.shell.request import PINNED, build_request
 from director.shell.state import Entry, Key, Kind, Scope, read_report
-from director.shell.terminal import Terminal
 
 if TYPE_CHECKING:
     from director.shell.ssh import HostDriver
@@ -138,12 +136,7 @@ class Shell:
     def _run_on(self, driver: Driver, job: Job, folder: str) -> Result:
         if job.receipt and isinstance(driver, LocalDriver) and not self._machine.receipts:
             job = job._replace(receipt="")
-        with ExitStack() as stack:
-            place = Place(folder)
-            if job.tty and isinstance(driver, LocalDriver):
-                driver.terminal = stack.enter_context(Terminal(job))
-                stack.callback(setattr, driver, "terminal", None)
-                place = Place(folder, driver.terminal.path)
+        with driver.placing(job, folder) as place:
             request = build_request(job, place, self._scope, driver.mirror, driver.environment)
             watch = Watch(job, self._cancel)
             ending = driver.run(request.text, watch)
@@ -291,9 +284,9 @@ class HostShell(Shell):
         self._inherit()
         if job.local:
             return self._run_here(job)
-        if job.tty:
+        if job.tty and job.sudo:
             job.on_output(
-                b'A tty block can\'t run on a host. Mark it `local`, and use `ssh -t "$DIRECTOR_HOST"`.\n'
+                b"On a host, a block can't be both `tty` and `sudo`. Write sudo inside the block.\n"
             )
             return self._not_run(126)
         try:
@@ -306,6 +299,9 @@ class HostShell(Shell):
         try:
             return self._run_on(remote, job, self.folder)
         except Unreachable as error:
+            if remote.is_alive():
+                # Only the second connection, for a terminal, has failed.
+                return self._not_run(_LOST)._replace(lost=str(error))
             self.close()
             return Result(_LOST, False, bool(self._cancel.signals), False, self.folder, {}, lost=str(error))
 

@@ -8,16 +8,16 @@ import shlex
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 
 from director.common.cancel import Cancel
 from director.common.text import printable
 from director.shell.channels import LINGER
 from director.shell.driver import Driver, Ending, Watch, read_exit
-from director.shell.job import Unreachable
+from director.shell.job import Job, Unreachable
 from director.shell.receipts import Book, read_book
-from director.shell.request import BOOT, script
+from director.shell.request import BOOT, Place, script
 from director.shell.state import quote
 
 # Either side gives the other up after this many seconds of silence.
@@ -27,7 +27,13 @@ _GOODBYE = 7
 # The host speaks first, so that a start-up file which reads its input can't eat the script.
 _GREETING = "director-is-listening"
 _COMMAND = f"exec bash --noprofile --norc -c 'echo {_GREETING} >&2; {BOOT}' bash"
-_OPTIONS = ["-T", "-e", "none", "-o", "BatchMode=yes", "-o", "RemoteCommand=none"]
+# Only sshd can give a terminal to a host that has nothing but bash. launch.bash is at the FIFOs' other end.
+_TERMINAL_COMMAND = (
+    "exec bash --noprofile --norc -c '__d_f=$HOME/.director-runs/$1; set --; "
+    f'mkfifo -m 600 "$__d_f.in" "$__d_f.out" && printf {_GREETING} && '
+    f"""exec <"$__d_f.in" 2>"$__d_f.out" || exit; {BOOT}' bash """
+)
+_OPTIONS = ["-e", "none", "-o", "BatchMode=yes", "-o", "RemoteCommand=none"]
 # These notice a dead connection while no block runs. Through a shared ControlMaster they do nothing, so the
 # host also answers our own heartbeats.
 _OPTIONS += ["-o", "ServerAliveInterval=10", "-o", "ServerAliveCountMax=3"]
@@ -52,10 +58,10 @@ class HostDriver(Driver):
         self._leaving = 0.0
         _allow_descriptors()
         try:
-            command = shlex.split(env.get("DIRECTOR_SSH", "")) or ["ssh"]
+            self._env, self._ssh = env, [*(shlex.split(env.get("DIRECTOR_SSH", "")) or ["ssh"]), *_OPTIONS]
             # In a session of its own, or Ctrl-C would end ssh before the host could be told.
             self._process = subprocess.Popen(
-                [*command, *_OPTIONS, "--", host, _COMMAND],
+                [*self._ssh, "-T", "--", host, _COMMAND],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
@@ -147,6 +153,41 @@ class HostDriver(Driver):
             return False
         return not self._running
 
+    @contextmanager
+    def placing(self, job: Job, folder: str) -> Iterator[Place]:
+        with super().placing(job, folder) as place:
+            if not (terminal := self.terminal):
+                yield place
+                return
+            bridge = f"{self._fifo}.{os.urandom(4).hex()}"
+            command = [*self._ssh, "-qtt", "--", self._host, _TERMINAL_COMMAND + bridge.rpartition("/")[2]]
+            end = terminal.far_end
+            process = subprocess.Popen(
+                command, stdin=end, stdout=end, stderr=end, env=self._env, start_new_session=True
+            )
+            try:
+                self._await_terminal(process, terminal.sources[0])
+                yield Place(folder, "/dev/tty", bridge)
+                # The last of its output may still be on its way.
+                deadline = time.monotonic() + _GOODBYE
+                while process.poll() is None and time.monotonic() < deadline:
+                    terminal.serve(select.select(terminal.sources[:1], [], [], 0.02)[0])
+            finally:
+                process.terminate()
+                process.wait()
+
+    def _await_terminal(self, process: "subprocess.Popen[bytes]", descriptor: int) -> None:
+        """What start-up files print before the greeting is no part of the block's output."""
+        heard, deadline = b"", time.monotonic() + LEASE
+        while not heard.endswith(_GREETING.encode()):
+            self._cancel.check()
+            if select.select([descriptor], [], [], 0.1)[0]:
+                heard += os.read(descriptor, 4096)
+            elif process.poll() is not None or time.monotonic() > deadline:
+                raise Unreachable(
+                    f"{self._host} gave no terminal. Check that `ssh -t {self._host} tty` works."
+                )
+
     def run(self, request: str, watch: Watch) -> Ending:
         """Raises Unreachable if the outcome is unknown."""
         self._errors.clear()
@@ -155,7 +196,9 @@ class HostDriver(Driver):
         self._send(b"B %d\n%s" % (len(text), text))
         finished, give_up = False, None
         while b"X" not in self._said:
-            self._receive(0.1)
+            if self.terminal:
+                self.terminal.serve(select.select([*self.terminal.sources, *self._buffers], [], [], 0.1)[0])
+            self._receive(0 if self.terminal else 0.1)
             finished = finished or self._pass_output(b"E", watch.job.on_output)
             if number := watch.signal_due():
                 self._send(b"K %s\n" % number.name[3:].encode())

@@ -20,14 +20,14 @@ class Terminal:
         import termios
 
         self._job, self._stack = job, ExitStack()
-        ours, self._theirs = os.openpty()
+        ours, self.far_end = os.openpty()
         self._keyboard = sys.stdin.fileno() if job.attended and sys.stdin and sys.stdin.isatty() else None
         if self._keyboard is None:
-            termios.tcsetwinsize(self._theirs, (24, 80))
+            termios.tcsetwinsize(self.far_end, (24, 80))
         else:
-            termios.tcsetattr(self._theirs, termios.TCSANOW, termios.tcgetattr(self._keyboard))
-            termios.tcsetwinsize(self._theirs, termios.tcgetwinsize(self._keyboard))
-        self._channel = Channel(os.ttyname(self._theirs), ours, ours)
+            termios.tcsetattr(self.far_end, termios.TCSANOW, termios.tcgetattr(self._keyboard))
+            termios.tcsetwinsize(self.far_end, termios.tcgetwinsize(self._keyboard))
+        self._channel = Channel(os.ttyname(self.far_end), ours, ours)
         self.path = self._channel.path
         self.sources = [ours] if self._keyboard is None else [ours, self._keyboard]
         self._read = self._answering() if job.answers else self._pass_on
@@ -52,7 +52,7 @@ class Terminal:
                 if not (data := self._channel.read()):
                     break
                 self._job.on_output(data)
-            os.close(self._theirs)
+            os.close(self.far_end)
             self._channel.close(in_use=bool(busy))
 
     def serve(self, ready: Collection[int]) -> None:

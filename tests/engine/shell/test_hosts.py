@@ -184,3 +184,9 @@ def test_background_work_stays_and_does_not_hold_the_run_open(fleet, shells, run
     here.close()
     wait_for(lambda: fleet.processes("h1") == ["sleep 100"], timeout=10)
     assert fleet.files("h1") == []
+
+
+def test_a_block_that_deletes_the_hosts_folder_costs_no_later_block(chosen_bash, pretend_ssh, shells, run):
+    host = shells.open().on_host("h1")
+    assert run(host, "A=1; rm -r ~/.director-runs", receipt="key")[0].exit_code == 0
+    wait_for(lambda: run(host, "echo $A")[1] == "1\n", timeout=10)

@@ -47,6 +47,7 @@ PASSING = [
     "test -e nothing && test -e . || true",
     "! { false; }",
     "echo '! true'; cat <<END\n! true\nEND",
+    'f() {\n  cat <<END\n[ -n "\\$A" ] && x\n\nP="\\${0##*/}"\nS=\\${0%/*}\n! true\nEND\n}; f',
     "echo a | cat | cat\necho b >/dev/null",
     "echo a | while read -r x; do echo $x | tr a b; done",
     "X=$(A=z sh -c 'echo $A'); test $X = z",

@@ -2,12 +2,14 @@
 
 import pytest
 
-from tests.rigs.sandbox import alive, wait_for
 
-
-@pytest.fixture
-def unattended(bash, shells, run):
+@pytest.fixture(params=["here", pytest.param("noisy@h1", marks=pytest.mark.real)])
+def unattended(request, chosen_bash, shells, run):
+    if request.param != "here":
+        request.getfixturevalue("fleet")
     shell = shells.open()
+    if request.param != "here":
+        shell = shell.on_host(request.param)
     run(shell, "NAME=world; greet() { echo hello $NAME; }")
     return shell, lambda code, **options: run(shell, code, tty=True, attended=False, **options)
 
@@ -21,17 +23,20 @@ printf Cont; sleep 0.1; read -rp 'inue? ' C"""
     assert output == "hello world\r\nPassphrase: Again. Passphrase: Continue? y\r\n"
 
 
-def test_a_prompt_with_no_answer_is_shown_and_fails_at_the_timeout(unattended, box):
-    code = "sleep 100 & echo $! >pid; read -rp 'Licence key: ' KEY"
-    result, output = unattended[1](code, answers=(("Passphrase:", "x"),), timeout=1)
-    assert (result.timed_out, result.exit_code != 0, "Licence key:" in output) == (True, True, True)
-    wait_for(lambda: not alive(box.read("pid")), timeout=3)
-
-
-def test_background_work_outlives_the_terminal_and_a_receipt_is_left(unattended, box):
+def test_a_prompt_with_no_answer_is_shown_and_fails_at_the_timeout(unattended):
+    code = "sleep 100 & PID=$!; read -rp 'Licence key: ' KEY"
     shell, run = unattended
-    code = "(while [ ! -e go ]; do sleep 0.02; done; echo late; touch survived) & ID=7; exit 4"
+    result, output = run(code, answers=(("Passphrase:", "x"),), timeout=1)
+    assert (result.timed_out, result.exit_code != 0, "Licence key:" in output) == (True, True, True)
+    assert run("sleep 0.3; ps -o stat= -p $PID | grep -v Z")[0].exit_code == 1
+    assert shell.values["PID"].isdecimal()
+
+
+def test_background_work_outlives_the_terminal_and_a_receipt_is_left(unattended):
+    shell, run = unattended
+    code = "(while [ ! -e go ]; do sleep 0.02; done; echo late || test $DIRECTOR_HOST; touch survived) &"
+    code += " ID=7; exit 4"
     assert run(code, receipt="key", keep=("ID",))[0].exit_code == 4
+    shell.close(awaited=["key"])
     assert shell.collect("key") == (True, 4, False, {"ID": "7"})
-    box.write("go", "")
-    wait_for((box.cwd / "survived").exists)
+    assert run("touch go; until [ -e survived ]; do sleep 0.02; done", timeout=20)[0].exit_code == 0
