@@ -1,7 +1,6 @@
 """One run of one verb on one deployment: ports in, a result out. Any number may go on at once."""
 
 import os
-from contextlib import closing
 from functools import partial
 from typing import NamedTuple
 
@@ -131,8 +130,11 @@ def _open(
 
 def _attempt(context: Run, lock: list[int]) -> End:
     try:
-        with closing(_open_shell(context, lock)) as shell:
+        shell = _open_shell(context, lock)
+        try:
             return context.verb.body(Site(context, shell))
+        finally:
+            shell.close(_awaited_receipts(context))
     except Stop as stop:
         if stop.problem:
             context.log.emit(problem_event(stop.problem))
@@ -147,6 +149,13 @@ def _attempt(context: Run, lock: list[int]) -> End:
         return End(Outcome.FAILED, f"failed at step {step}: {error}")
 
 
+def _awaited_receipts(context: Run) -> set[str] | None:
+    """None if this run's view of the record may not be what the next run reads."""
+    if not context.store.durable or context.store.broken:
+        return None
+    return {record.receipt for _, _, record in context.state.records() if record.receipt}
+
+
 def _open_shell(context: Run, lock: list[int]) -> Shell:
     deployment, file = context.deployment, context.deployment.file
     env = shell_environment(context.ports.environ) | {"DIRECTOR_PLAN": str(deployment.text.path)}
@@ -157,7 +166,7 @@ def _open_shell(context: Run, lock: list[int]) -> Shell:
         context.ports.cancel,
         locks=lock,
         receipts=file.folder / f"{file.path.name}.receipts" if lock else None,
-        name="-".join(filter(None, [deployment.text.path.stem, deployment.env])),
+        name=f"{context.state.plan_id or file.path}\0{deployment.env}",
         on_pid=partial(name_shell, lock),
     )
 

@@ -187,3 +187,26 @@ def test_the_sudo_password_is_asked_once_or_stored_and_identical_output_is_folde
     (fleet.home("pw@h1") / "did").unlink()
     plan.apply("--redo", "1", "--limit", "pw@h1")
     assert (did(fleet, "pw@h1"), PASSWORD in plan.text + plan.journal) == (["root"], False)
+
+
+@real
+def test_a_host_keeps_only_the_results_that_a_record_still_lacks(fleet, write, box):
+    steps = ("## 1. A 🟢 (hosts: h1)", sh(f"echo acted >>did; {HOLD}"), "## 2. B", sh(HOLD))
+    plan, namesake = write(*steps), write("## 1. A (hosts: h1)", sh("true"), name="other/plan.md")
+
+    def kill_in(folder):
+        (folder / "hold").touch()
+        running = plan.start("apply")
+        wait_for((folder / "began").exists)
+        running.kill()
+        running.wait()
+        (folder / "hold").unlink()
+        wait_for(lambda: not fleet.processes("h1"))
+
+    kill_in(fleet.home("h1"))
+    namesake.apply()
+    plan.apply("--dry-run")
+    kill_in(box.cwd)
+    plan.edit("## 2. B", f"{verify('true')}\n\n## 2. B")
+    assert ("twice" in plan.apply().output, did(fleet, "h1")) == (False, ["acted"])
+    assert_nothing_is_left(fleet, "h1")
