@@ -29,7 +29,8 @@ PASSWORD = "rig-sudo-pass"
 LOGIN_SHELLS = ("zsh", "tcsh", "fish", "dash")
 
 _USERS = dict.fromkeys(("t", "pw", "plain", "noisy"), "bash") | {name: name for name in LOGIN_SHELLS}
-_START = """for file in passwd group shadow sudoers; do mount --bind "$1/etc/$file" "/etc/$file"; done
+# A mount on /etc/passwd itself would go when that file is replaced, as when another test installs a package.
+_START = """mount -t overlay -o "lowerdir=$1/etc:/etc" etc /etc
 for folder in home srv tmp; do mount --bind "$1/$2/$folder" "/$folder"; done
 mount -t tmpfs -o mode=755 run /run; mkdir /run/sshd
 exec /usr/sbin/sshd -D -e -f "$1/sshd" -p "$3"
