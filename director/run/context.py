@@ -87,6 +87,7 @@ class Progress:
     # From here on, stopping early leaves the plan `failed` or `waiting`.
     underway: bool = False
     once_passed: set[str] = field(default_factory=set)
+    tasks_shown: set[tuple[str, str]] = field(default_factory=set)
     warned: set[Diagnostic] = field(default_factory=set)
 
 

@@ -104,6 +104,10 @@ def is_being_confirmed(site: Site, step: Step) -> bool:
 
 
 def show_task(site: Site, step: Step, text: str) -> None:
+    shown = site.run.progress.tasks_shown
+    if site.host and (step.id, text) in shown:
+        return
+    shown.add((step.id, text))
     # An Enter pressed during an earlier step must not pass for this one being done.
     site.run.ports.console.forget_typing()
     site.emit(ev.Instruction(step.id, text or step.title))

@@ -71,7 +71,7 @@ class PlanGraph:
                     else f"is missing, so {name} has no source"
                 )
                 fix = (
-                    f"Record it there: → Live State: `{name.lower()}` = `${name}`."
+                    f"Record it there, in a step with no hosts: → Live State: `{name.lower()}` = `${name}`."
                     if required
                     else "Put it there."
                 )

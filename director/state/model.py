@@ -161,7 +161,7 @@ def split_key(key: str) -> tuple[str, str]:
 
 def step_label(step: str, title: str, hosts: Iterable[str] = ()) -> str:
     """`step 2 (Deploy) on web1, web2`."""
-    places = ", ".join(filter(None, hosts))
+    places = ", ".join(sorted(filter(None, hosts)))
     return f"step {step}{f' ({title})' if title else ''}{f' on {places}' if places else ''}"
 
 

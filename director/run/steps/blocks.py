@@ -109,6 +109,8 @@ def run_job(site: Site, step: Step, block: Block, job: Job) -> Result:
     if job.tty and job.attended:
         run.store.save()
         with run.ports.console.floor():
+            if site.host:
+                site.emit(ev.Instruction(step.id, f"The keyboard now goes to the block for {site.host}."))
             result = shell.run(job)
     else:
         result = shell.run(job)

@@ -42,7 +42,7 @@ class Removal:
         }
         self._steps = {step.id: step for step in site.run.plan.steps}
         self._hosts: dict[str, list[str]] = {}
-        for name, host in map(split_key, held):
+        for name, host in sorted(map(split_key, held)):
             self._hosts.setdefault(name, []).append(host)
         # The claims that stay although the plan made their things, each with why and which values to name.
         self.spared: dict[str, tuple[str, dict[str, str]]] = {}

@@ -210,3 +210,71 @@ def test_a_host_keeps_only_the_results_that_a_record_still_lacks(fleet, write, b
     plan.edit("## 2. B", f"{verify('true')}\n\n## 2. B")
     assert ("twice" in plan.apply().output, did(fleet, "h1")) == (False, ["acted"])
     assert_nothing_is_left(fleet, "h1")
+
+
+@real
+def test_hosts_take_turns_at_the_keyboard_and_a_task_is_shown_once(fleet, write):
+    plan = write(
+        WEB,
+        "## 1. Ask 🟢 (hosts: $WEB)",
+        sh('read -rp "Name for $DIRECTOR_HOST: " NAME', "tty"),
+        "> → Live State: `name` = `$NAME`.",
+        "## 2. Cable ✉ (hosts: $WEB)",
+        "Plug it in.",
+    )
+    terminal = plan.terminal("apply", "--set", "WEB=h1 fish@h2", "--confirm", "2")
+    for _ in range(2):
+        terminal.expect(r"Name for (\S+): ")
+        assert "\n" not in terminal.before.replace("\r\n", "")
+        terminal.sendline(terminal.match[1].upper())
+    assert (exit_code(terminal), terminal.before.count("Plug it in.")) == (0, 1)
+    assert plan.state.realized == {"name@h1": "H1", "name@fish@h2": "FISH@H2"}
+
+
+@real
+def test_the_users_ssh_config_gives_jump_hosts_and_host_key_checks(fleet, write, box):
+    port = fleet.ports["h2"]
+    config = f"Host inner\nPort {port}\nProxyJump h1\nHost stranger\nPort {port}\nHostKeyAlias unknown\n"
+    config += "Host h3\nRequestTTY force\nRemoteCommand false\n"
+    box.env["DIRECTOR_SSH"] = f"ssh -F {box.write('config', config + fleet.config.read_text())}"
+    plan, jumps = write("## 1. A (hosts: inner stranger h3)", verify("true")), fleet.logins("h1")
+    assert "Host key verification failed" in plan.apply(code=1).stderr
+    assert (plan.state.checks[0].observed, fleet.logins("h1") - jumps) == (
+        "2 of 3 PASS; not checked: stranger",
+        1,
+    )
+
+
+@real
+def test_a_runbooks_words_work_for_each_host_in_an_environment(fleet, write, box):
+    box.env["KEY_PASSPHRASE"] = "open-sesame-now"
+    box.write("1.sql", "")
+    (fleet.srv("h2") / "conf").write_text("theirs\n")
+    plan = write(
+        inputs(("WEB", "free-text", "`h1 h2`"), ("KEY_PASSPHRASE", "secret", "—")),
+        "## 1. Migrate 🟢 (hosts: $WEB)",
+        sh("test -e tried || { touch tried; false; }; echo migrated >>did", "retry=1 delay=0s watch=*.sql"),
+        "## 2. Configure 🟢 (hosts: $WEB)",
+        "```ini write=/srv/conf mode=644 sudo template\n${DIRECTOR_HOST} in ${DIRECTOR_ENV}\n```",
+        "## 3. Unlock 🟡 (hosts: $WEB, when §2 acts)",
+        sh('read -rsp Passphrase: P; echo "$P"; test "$P" = "$KEY_PASSPHRASE"; echo unlocked >>did', "tty"),
+        "Answers: `Passphrase:` → `$KEY_PASSPHRASE`",
+        "## 4. Look ✔ (hosts: $WEB)",
+        "```awk with='awk -f - /srv/conf' verify\n{ print $3, ENVIRON[\"WEB\"] }\n```",
+        "Expected:\n\n```text\nstaging h1 …\n```",
+        "## Teardown",
+        "### Remove it (undoes §2)",
+        sh("rm /srv/conf", "sudo"),
+    )
+    assert "open-sesame" not in plan.apply("--env", "staging").output + plan.journal
+    (fleet.srv("h1") / "conf").write_text("edited\n")
+    assert "1 of 2 PASS; failed: h1" in plan.verify("--env", "staging", code=1).stdout
+    box.write("2.sql", "")
+    plan.apply("--env", "staging")
+    once = ["migrated", "unlocked", "migrated"]
+    assert (did(fleet, "h1"), did(fleet, "h2")) == ([*once, "unlocked"], once)
+
+    plan.teardown("--env", "staging", "--yes")
+    kept = sorted(path.read_text() for path in fleet.srv("h2").iterdir())
+    assert (list(fleet.srv("h1").iterdir()), kept) == ([], ["h2 in staging\n", "theirs\n"])
+    assert_nothing_is_left(fleet, "h1", "h2")
