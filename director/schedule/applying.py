@@ -105,7 +105,7 @@ class _Applier:
             try:
                 inputs = resolver.resolve()
             except Refusal as refusal:
-                return None, refusal.diagnostics[0].message
+                return None, refusal.diagnostics[0].message if state.up else unmet
             if changed := [name for name, value in options.sets.items() if inputs.values.get(name) != value]:
                 return None, f"--set changes its {', '.join(changed)}"
             if state.status != Status.LIVE and not has_checks(required.plan):

@@ -28,7 +28,7 @@ def _take_steps(site: Site) -> End:
     chosen = _chosen(site)
     starts_pass = run.verb.fresh and (options.restart or not run.state.in_pass)
     prepare(site, chosen, checkpoint=starts_pass or not run.state.checkpoint)
-    for problem in misdirected(run, plan.teardown):
+    for problem in misdirected(run, (*plan.teardown, *plan.rollback)):
         site.report(replace(problem, severity="warning"))
     if starts_pass:
         site.emit(ev.PassStarted([step.id for step in plan.all_steps]))

@@ -48,7 +48,7 @@ def _roll_back(site: Site) -> End:
     _restore(site, held, undone, removal)
     listed = id_list([step.id for step in run.plan.steps if step.id in {split_key(key)[0] for key in undone}])
     return End(
-        Outcome.DONE, f"step {listed} was undone" if listed else "no step had an undo", Status.ROLLED_BACK
+        Outcome.DONE, f"it undid step {listed}" if listed else "no step had an undo", Status.ROLLED_BACK
     )
 
 
