@@ -1,8 +1,8 @@
 """What comes before a verb's first step."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from fnmatch import fnmatch
+from functools import partial
 
 from director.plan.diagnostics import Diagnostic, Refusal
 from director.plan.model import Plan, Step
@@ -10,7 +10,7 @@ from director.plan.placeholders import unfilled
 from director.plan.template import fill, variables_in
 from director.run.context import Site, Stop
 from director.run.deployment import Deployment
-from director.run.fleet import hosts_of, within_limit
+from director.run.fleet import Fleet, hosts_of
 from director.run.input_change import InputChange
 from director.run.steps.active import ActiveStep, Unset
 from director.run.steps.blocks import Lost
@@ -78,11 +78,19 @@ def load_variables(site: Site) -> tuple[StepZero, InputChange]:
 def collect_receipts(site: Site) -> None:
     run = site.run
     steps = {step.id: step for step in (*run.plan.all_steps, *run.plan.rollback)}
+    awaited: dict[str, list[str]] = {}
     for step_id, host, record in run.state.records():
-        for place in within_limit(site, [host] if record.receipt and step_id in steps else []):
+        if record.receipt and step_id in steps:
+            awaited.setdefault(step_id, []).append(host)
+    for step_id, hosts in awaited.items():
+        fleet = Fleet(site, steps[step_id], hosts)
+        if named := [place.host for place in fleet.sites if place.host]:
+            site.emit(ev.Note(f"Finding out how step {step_id}'s last action ended on {', '.join(named)}."))
+        fleet.each(fleet.sites, partial(collect, step=steps[step_id]))
+        for stop in fleet.stops.values():
             # A host that is silent is asked again when its step is reached.
-            with suppress(Lost):
-                collect(place, steps[step_id])
+            if not isinstance(stop, Lost):
+                raise stop
 
 
 def keep_typed_inputs(site: Site) -> None:

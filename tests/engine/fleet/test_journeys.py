@@ -137,7 +137,7 @@ def test_a_roll_that_is_cut_off_resumes_and_acts_once_on_each_host(fleet, write,
     wait_for(lambda: fleet.logins("h2") > logins)
     hold.unlink()
     output = again.communicate()[0]
-    assert (again.returncode, "twice" in output) == (0, False), output
+    assert (again.returncode, "twice" in output, "ended on h2" in output) == (0, False, True), output
     assert [did(fleet, host) for host in fleet.hosts[:3]] == [["acted"]] * 3
     assert plan.state.realized["id@h2"] == "on-h2"
     assert_nothing_is_left(fleet, "h2", "h3")
