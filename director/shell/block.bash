@@ -3,6 +3,7 @@
 # A request sets these, and a subshell then evaluates $__d_block:
 #   __d_setup  commands that choose its folder and options    __d_code  the block
 #   __d_dump   commands that print what it may have changed   __d_keep  commands that fill its receipt
+# With no __d_dump the block can change nothing, and sends no report.
 #
 # Reports go to descriptor 233, as fields that each begin with a NUL and a letter; state.py reads them.
 # Every name starts with __d_, so that Director can tell it from a plan's. Most code is held as text, not
@@ -96,4 +97,5 @@ __d_missed() { builtin printf '\0M%s\0.' "$1" >&233; }
 
 # Whatever evaluates this is all on line 1, so that bash's errors give line numbers within the block.
 __d_block='__d_depth=$BASH_SUBSHELL __d_on_exit=; builtin eval "$__d_setup";'
-__d_block+=' builtin trap "$__d_finish" EXIT; builtin set -e; builtin eval "$__d_code"; { __d_clean=1; } 2>/dev/null'
+__d_block+=' [[ ! $__d_dump ]] || builtin trap "$__d_finish" EXIT;'
+__d_block+=' builtin set -e; builtin eval "$__d_code"; { __d_clean=1; } 2>/dev/null'

@@ -1,7 +1,8 @@
 """What a block can change in its shell, judged from its text, so that only that has to be read back.
 
 A variable can be set only by naming it, unless the block computes the name or runs text that isn't in it.
-Where that may be so, the block is open, and the whole state is read back.
+Where that may be so, the block is open, and the whole state is read back. Many blocks only run programs
+and test things. They are inert, and nothing is read back.
 """
 
 import os
@@ -29,6 +30,12 @@ _IMPLICIT = frozenset({"REPLY", "MAPFILE", "OPTARG"})
 # What happens in these stays there.
 _APART = frozenset({"command_substitution", "process_substitution", "subshell", "comment"})
 _ARITHMETIC = frozenset({"arithmetic_expansion", "c_style_for_statement", "subscript"})
+_CHANGING_WORDS = frozenset(
+    [*map(bytes.decode, _SETTERS), *"cd pushd popd set shopt umask exec for select".split()]
+)
+_CHANGING_NODES = _ARITHMETIC | {"variable_assignment", "function_definition"}
+# Arithmetic can assign wherever it stands, and `{fd}>file` sets a variable.
+_CHANGING_TEXT = re.compile(r"\(\(|\$\[|\[\[.*\w=|\+\+|\w--|\{\w+\}[<>]")
 
 
 class Reach(NamedTuple):
@@ -40,6 +47,7 @@ class Reach(NamedTuple):
     # The source of each function that it defines, or None if it does so twice.
     functions: dict[str, str | None]
     is_open: bool
+    is_inert: bool
 
 
 def reach_of(code: str, function: Callable[[str], str | None]) -> Reach:
@@ -56,7 +64,8 @@ def reach_of(code: str, function: Callable[[str], str | None]) -> Reach:
             is_open |= inner.is_open
             defined |= {other: None for other in inner.functions if other != name}
             waiting += inner.words | inner.commands
-    return Reach(frozenset(words), frozenset(called), own.assigned, defined, is_open)
+    is_inert = own.is_inert and not called
+    return Reach(frozenset(words), frozenset(called), own.assigned, defined, is_open, is_inert)
 
 
 @lru_cache(maxsize=500)
@@ -67,10 +76,12 @@ def _read(code: str) -> Reach:
     assigned: set[str] = set()
     functions: dict[str, str | None] = {}
     is_open = root.has_error or "${!" in code
+    changes = bool(words & _CHANGING_WORDS or _CHANGING_TEXT.search(code))
     waiting = [(root, False)]
     while waiting:
         node, in_function = waiting.pop()
         kind, parts = node.type, node.named_children
+        changes |= kind in _CHANGING_NODES or (kind == "expansion" and bool(_ASSIGNING.search(_text(node))))
         if kind == "command":
             is_open |= _is_open_command(node)
             # An assignment before a command is that command's alone.
@@ -99,7 +110,8 @@ def _read(code: str) -> Reach:
         ]
     if words & {"read", "select", "mapfile", "readarray", "getopts"}:
         words |= _IMPLICIT
-    return Reach(frozenset(words), frozenset(commands), frozenset(assigned), functions, is_open)
+    is_inert = not (is_open or changes)
+    return Reach(frozenset(words), frozenset(commands), frozenset(assigned), functions, is_open, is_inert)
 
 
 def _is_open_command(command: Node) -> bool:

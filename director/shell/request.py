@@ -89,14 +89,18 @@ def _block(job: Job, place: Place, mirror: Mirror) -> tuple[str, Reach]:
     reach = reach_of(code, mirror.function)
     if job.pinned:
         reach = reach._replace(words=reach.words.union(job.pinned, (PINNED + name for name in job.pinned)))
-    dump = mirror.dump_commands(reach)
+    keep = _keeping(job, reach)
+    # bash 3.2 needs the EXIT trap for its exit code.
+    if job.pinned or job.sudo or job.tty or keep or mirror.old:
+        reach = reach._replace(is_inert=False)
+    dump = "" if reach.is_inert else mirror.dump_commands(reach) or ":"
 
     # Ignoring HUP lets what a tty block put in the background outlive its terminal.
     setup = f"builtin trap '' HUP; exec <>{quote(place.terminal)} >&0 2>&0; " if job.tty else ""
     setup += f"builtin cd -- {quote(place.folder)} || builtin exit 126; " if place.folder else ""
     setup += mirror.setup
     setup += _strict_functions(reach, mirror) if job.strict else ""
-    if job.sudo or job.tty or mirror.needs_baseline(reach):
+    if job.sudo or job.tty or (dump and mirror.needs_baseline(reach)):
         setup += 'builtin eval "$__d_baseline"; '
     setup += ("__d_strict=1; " if job.strict else "") + _pinning(job.pinned)
 
@@ -104,7 +108,7 @@ def _block(job: Job, place: Place, mirror: Mirror) -> tuple[str, Reach]:
     code = ("set -x; " if mirror.tracing else "") + rewrite(
         code, mirror.version, strict=job.strict, functions=reach.commands
     )
-    parts = {"setup": setup, "code": code, "dump": dump, "keep": _keeping(job, reach)}
+    parts = {"setup": setup, "code": code, "dump": dump, "keep": keep}
     return " ".join(f"__d_{name}={quote(text)}" for name, text in parts.items()), reach
 
 

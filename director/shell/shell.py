@@ -155,7 +155,7 @@ class Shell:
             ending.exit_code,
             timed_out=ending.stopped and watch.timed_out,
             interrupted=ending.stopped and not watch.timed_out and bool(self._cancel.signals),
-            state_read=bool(after) or "A" in notes,
+            state_read=bool(after) or "A" in notes or request.reach.is_inert,
             folder=(after and os.fsdecode(after["F"])) or folder,
             overridden=overridden,
             missing=os.fsdecode(notes.get("M", b"")),
