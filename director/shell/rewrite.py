@@ -39,7 +39,11 @@ _FILE_TEST = rb"(?<!\S)-(?:[b-hkprstuwxGLNOS]|nt|ot|ef)\s|[\[!]\s+-a\s|\$\((?!\(
 _GIVING_UP = rb"(?:^|[;{(\n])\s*(?:false|(?:exit|return)(?: +[1-9]\d*)?)[\s;})]*\Z"
 _HERE_DOCUMENT = rb"(?<!<)<<-? *['\"\\]?([\w.-]+).*\n(?P<text>(?:.*\n)*?\t*\1(?:\n|\Z))"
 # Valid shell that the grammar rejects, and text of the same length that it reads in the same way.
-_RESPELLINGS = ((rb"(?<=\d)#(?=\$)", b"+"), (rb"<>", b"> "))
+_RESPELLINGS = ((rb"(?<=\d)#(?=\$)", b"+"), (rb"<>", b"> "), (rb"<<<", b"<  "))
+_BRACKETED = (
+    rb"(?m)(?:^|[;&|({!]|\b(?:if|then|elif|else|while|until|do|time))[ \t]*"
+    rb"(?P<test>\[\[\s(?:.|(?<=[\\&|])\n)*?\s\]\]|\(\(.*?\)\))(?=[ \t]*(?:$|[;&|)#<>]|\d>))"
+)
 
 # The subshell fails with the same code, and `false` is for a bash that lets a subshell's failure by.
 _FAIL = " || { (exit $?); false; }"
@@ -85,12 +89,13 @@ def rewrite(code: str, version: int, *, strict: bool, functions: Container[str] 
 
 @lru_cache(maxsize=500)
 def _rewritten(code: str, strict: bool, old: bool, functions: frozenset[str]) -> str:
-    data = readable = os.fsencode(code)
-    root = parse_shell(data)
+    data = os.fsencode(code)
+    readable = re.sub(rb"\btime(?= +(?:\[\[|\(\())", b"    ", data)
+    root = parse_shell(readable)
     if root.has_error:
         for pattern, spelling in _RESPELLINGS:
             readable = re.sub(pattern, spelling, readable)
-        root = parse_shell(readable)
+        root = parse_shell(re.sub(_BRACKETED, _simplified, readable))
     defined = re.findall(r"(?:function\s+([\w:.-]+)|([\w:.-]+)\s*\(\))", code)
     rewriter = _Rewriter(strict, old, functions | {either or other for either, other in defined})
     if root.has_error:
@@ -101,6 +106,15 @@ def _rewritten(code: str, strict: bool, old: bool, functions: frozenset[str]) ->
         parts += [data[done:position], text.encode()]
         done = position
     return os.fsdecode(b"".join(parts) + data[done:])
+
+
+def _simplified(found: re.Match[bytes]) -> bytes:
+    """A test that the grammar rejects, such as `[[ $A = 2?? || $A = 3?? ]]`, as a plain one of its length."""
+    test = found["test"]
+    if not parse_shell(test).has_error:
+        return found[0]
+    inside = b" -e x" if test.startswith(b"[[") and re.search(_FILE_TEST, test) else b" x"
+    return found[0].removesuffix(test) + test[:2] + inside.ljust(len(test) - 4)[: len(test) - 4] + test[-2:]
 
 
 class _Rewriter:
