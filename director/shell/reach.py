@@ -31,7 +31,7 @@ _IMPLICIT = frozenset({"REPLY", "MAPFILE", "OPTARG"})
 _APART = frozenset({"command_substitution", "process_substitution", "subshell", "comment"})
 _ARITHMETIC = frozenset({"arithmetic_expansion", "c_style_for_statement", "subscript"})
 _CHANGING_WORDS = frozenset(
-    [*map(bytes.decode, _SETTERS), *"cd pushd popd set shopt umask exec for select".split()]
+    word.decode() for word in _SETTERS.union(b"cd pushd popd set shopt umask exec for select".split())
 )
 _CHANGING_NODES = _ARITHMETIC | {"variable_assignment", "function_definition"}
 # Arithmetic can assign wherever it stands, and `{fd}>file` sets a variable.
