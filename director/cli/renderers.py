@@ -1,5 +1,6 @@
 """The two ways to show a run's events: for a person, and as JSON."""
 
+import re
 import sys
 import time
 from dataclasses import replace
@@ -14,6 +15,7 @@ from director.state.model import BLANK, Check, Leftover, Outcome
 _GUTTER = "   │ "
 # A step that takes longer than this is worth timing.
 _SLOW = 2
+_BOLD = re.compile(r"(?<![^\s(])\*\*(\w[^*\n]*)\*\*")
 
 
 class JsonRenderer:
@@ -150,6 +152,9 @@ class _RunView:
                 self._problem(event)
             case ev.Note():
                 self._out.line(self._out.wrap(event.text))
+            case ev.LeftBehind() if self.run and self.run.verb == "teardown":
+                # It ends with the whole list.
+                pass
             case ev.Instruction() | ev.Output(raw=True):
                 self._fold([event.host])
                 self._lines[""].show(event)
@@ -225,7 +230,7 @@ class _StepLines:
             self.mid_line = False
             self.out.line()
         elif isinstance(event, ev.Instruction):
-            self.out.line(self.out.style(self.out.wrap(event.text, "   "), like="waiting"))
+            self.out.line(self.out.style(self.out.wrap(_BOLD.sub(r"\1", event.text), "   "), like="waiting"))
             self._verbatim("\n".join(event.commands))
         elif text := describe(event):
             self.say(text)

@@ -99,6 +99,8 @@ class Block:
     # With either of these `code` is not shell, and `script` holds only the variables that the block reads.
     write: Write | None = None
     interpreter: str = ""
+    # The paragraph before it, if that ends in a colon.
+    label: str = ""
 
     @property
     def is_check(self) -> bool:

@@ -261,6 +261,7 @@ class _Reader:
             watch=info.watch,
             write=info.write,
             interpreter=info.interpreter,
+            label=self._lead if self._lead.rstrip("*_").endswith(":") else "",
         )
         self._blocks.append(block)
 

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from director.plan.inline import Marker, markers_in
 from director.plan.model import Step
 from director.plan.template import fill, variables_in
 from director.run.context import Site, Stop
@@ -209,5 +208,5 @@ def _pass_gate(home: Site, step: Step, runs: Sequence[StepRun], batches: Sequenc
 
 def prose_of(active: ActiveStep) -> list[str]:
     """What the step says to a reader, less the labels that only introduce its checks."""
-    paragraphs = filter(None, active.text.split("\n\n"))
-    return [text for text in paragraphs if not (text.endswith(":") and Marker.CHECKS in markers_in(text))]
+    labels = {block.label for block in active.verifies} | {""}
+    return [text for text in active.text.split("\n\n") if text not in labels]

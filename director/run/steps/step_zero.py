@@ -93,4 +93,6 @@ class StepZero:
 def failure_of(site: Site, step: Step, block: Block, why: str) -> Stop:
     what = "something that the plan requires is missing" if block.role is Role.REQUIRES else "its block"
     fix = "Its output is above. Mend that, then run this again."
+    if block.role is Role.REQUIRES and block.label:
+        fix = f"{block.label.rstrip(':')}.\n{fix}"
     return site.run.failure(step, block.line, f"{what}: {why}", fix)

@@ -244,7 +244,7 @@ def test_what_an_undo_missed_is_listed_with_no_warning_until_it_is_gone(write, b
     plan.apply()
     result = plan.teardown("--yes")
     assert (result.stderr, plan.state.status) == ("", "gone")
-    assert "Left behind: step 1 (Make a): its observe block still found it" in result.stdout
+    assert result.stdout.count("behind: step 1 (Make a): its observe block still found it") == 1
     (box.cwd / "a").rmdir()
     plan.teardown("--yes")
     assert not plan.left_behind

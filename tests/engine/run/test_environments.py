@@ -153,11 +153,16 @@ def test_jobs_ask_one_question_at_a_time_and_ctrl_c_stops_them_all(write, box):
 def test_what_is_needed_is_checked_before_any_question_and_defaults_take_one_answer(write, box):
     rows = [(name, "free-text", f"`{name.lower()}`") for name in "ABC"]
     plan = write(
-        inputs(*rows), "## 0. V", sh("test -e tool", "requires"), "## 1. A", sh("echo $A $B $C >did")
+        inputs(*rows),
+        "## 0. V",
+        "Requires the tool:",
+        sh("test -e tool"),
+        "## 1. A",
+        sh("echo $A $B $C >did"),
     )
     terminal = plan.terminal("apply")
     assert exit_code(terminal) == 1
-    assert "requires is missing" in terminal.before and "Enter" not in terminal.before
+    assert "Requires the tool." in terminal.before and "Enter" not in terminal.before
     box.write("tool", "")
     terminal = plan.terminal("apply")
     for shown, typed in [("(?s)A=a.*C=c", "x=1"), ("The names are", "b=mine"), ("B=mine", "")]:

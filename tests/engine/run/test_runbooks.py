@@ -33,7 +33,7 @@ PREVIOUS=$(cat app/current); echo snapshot >>did
 
 ## 3. Switch 🔴
 
-Call the person on duty first.
+Call the **person on duty** first.
 
 ```bash
 echo "$VERSION" >app/current; echo "switch-$VERSION" >>did
