@@ -31,6 +31,12 @@ env_option = click.option(
     help="The environment, whose record is NAME/PLAN beside PLAN.",
 )
 
+notify_option = click.option(
+    "--notify",
+    metavar="URL",
+    help="Send notifications to this Apprise URL, and not to the secret notify-url.",
+)
+
 _LIVE_STATE = re.compile(
     rb"^(?:##[^\n\r#][^\n\r]{0,40}live[^a-z\n\r]{1,3}state|live state\s*\n--)", re.I | re.M
 )
@@ -61,9 +67,15 @@ def find_records(named: Sequence[Path], env: str) -> list[Path]:
 
 def find_unapplied_too(named: Sequence[Path]) -> list[Path]:
     """Also the plans that have no Live State yet."""
-    return list(named) or _search(
-        lambda path: [path] * (_has_record(path) or _has_steps(path)), "a numbered step"
-    )
+    return list(named) or _search(lambda path: [path] * _is_plan(path), "a numbered step")
+
+
+def plans_in(folder: Path) -> list[Path]:
+    return [path for path in sorted(folder.glob("*.md")) if _is_plan(path)]
+
+
+def _is_plan(path: Path) -> bool:
+    return _has_record(path) or _has_steps(path)
 
 
 def _search(found_at: Callable[[Path], list[Path]], what: str = "a Live State section") -> list[Path]:

@@ -7,7 +7,8 @@ from pathlib import Path
 import click
 
 from director.cli.arguments import PLAN, env_option, example, find_unapplied_too, json_option
-from director.cli.screen import Screen, problem_json, wants_json
+from director.cli.screen import Screen, wants_json
+from director.plan.diagnostics import problem_json
 from director.schedule.review import review
 
 

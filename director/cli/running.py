@@ -8,17 +8,21 @@ from typing import Any, TypeVar
 
 import click
 
-from director.cli.arguments import PLAN, env_option, example, find_plans, json_option
+from director.cli.arguments import PLAN, env_option, example, find_plans, json_option, notify_option
 from director.cli.consoles import Terminal
 from director.cli.signals import cancel_on_signals
+from director.common.errors import DirectorError
 from director.plan.diagnostics import Refusal
+from director.run.context import Inputs
 from director.run.ports import Options, Ports
 from director.run.runner import RunResult
 from director.run.verbs.apply import APPLY, RUN
 from director.schedule import applying, commands
+from director.schedule.notices import Notifier, is_nested
 from director.schedule.scheduler import exit_code
-from director.state.events import Note
+from director.state.events import Event, Note
 from director.state.instance import env_of, open_record
+from director.state.model import LiveState, Outcome
 from director.state.recovery import catch_up_if_idle
 
 Command = TypeVar("Command", bound=Callable[..., int])
@@ -67,6 +71,12 @@ _EVERY_VERB = (
         "--jobs", "-j", type=click.IntRange(1), default=1, metavar="N", help="Plans side by side (1)."
     ),
     _flag("--quiet", "Show a run only if it fails or waits."),
+    click.option(
+        "--junit",
+        type=click.Path(dir_okay=False, readable=False, path_type=Path),
+        help="Write a JUnit XML report.",
+    ),
+    notify_option,
     json_option,
 )
 _ACTING = (
@@ -192,20 +202,53 @@ def approve(plan: Path, step: str, **flags: Any) -> int:
 
 
 @contextmanager
-def terminal_ports(*, labelled: bool = False, quiet: bool = False) -> Iterator[Ports]:
+def terminal_ports(
+    *listeners: Callable[[Event], None], labelled: bool = False, quiet: bool = False
+) -> Iterator[Ports]:
     with cancel_on_signals() as cancel:
-        yield Ports(Terminal(cancel, labelled=labelled, quiet=quiet), cancel)
+        terminal = Terminal(cancel, labelled=labelled, quiet=quiet)
+        terminal.listeners += listeners
+        yield Ports(terminal, cancel)
 
 
 def _command(
-    verb: _Verb, plans: Sequence[Path], *, quiet: bool, pending_fails: bool = False, **flags: Any
+    verb: _Verb,
+    plans: Sequence[Path],
+    *,
+    quiet: bool,
+    junit: Path | None,
+    notify: str | None,
+    pending_fails: bool = False,
+    **flags: Any,
 ) -> int:
-    options = Options(**flags)
+    options, name = Options(**flags), click.get_current_context().info_name or ""
     if pending_fails and not options.dry_run:
         raise click.UsageError("--exit-code goes with --dry-run")
-    with terminal_ports(labelled=options.jobs > 1, quiet=quiet) as ports:
-        results = verb(plans, options, ports)
+    report = None
+    if junit:
+        from director.cli.junit import JunitReport
+
+        report = JunitReport(junit, name)
+    with terminal_ports(*[report.add] if report else [], labelled=options.jobs > 1, quiet=quiet) as ports:
+
+        def tell_of(results: list[RunResult]) -> None:
+            if not options.dry_run and (notify or not (ports.console.interactive or is_nested())):
+                Notifier(notify, options.env, ports).tell_of(name, results)
+            if report:
+                report.write(results)
+
+        try:
+            results = verb(plans, options, ports)
+        except (DirectorError, OSError, KeyboardInterrupt) as error:
+            tell_of([_cut_short(plans, options.env, error)])
+            raise
+        tell_of(results)
     return exit_code(results) or int(pending_fails and any(result.would_act for result in results))
+
+
+def _cut_short(plans: Sequence[Path], env: str, error: BaseException) -> RunResult:
+    name = ", ".join(str(path.parent / env / path.name) for path in plans)
+    return RunResult(name, Outcome.REFUSED, str(error) or "interrupted", 1, "", LiveState(), Inputs())
 
 
 def plans_up(options: Options, ports: Ports) -> tuple[list[Path], list[RunResult]]:

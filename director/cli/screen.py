@@ -12,7 +12,7 @@ import click
 
 from director.common import text as common_text
 from director.common.secret_shapes import hide_secrets
-from director.plan.diagnostics import Diagnostic, Refusal
+from director.plan.diagnostics import Diagnostic, Refusal, problem_json
 
 _COLOURS = {
     **dict.fromkeys(["PASS", "live", "done"], "green"),
@@ -116,11 +116,6 @@ def wants_json() -> bool:
     """Read from the arguments, since an error may come before or after click has parsed them."""
     arguments = sys.argv[1:]
     return "--json" in arguments[: arguments.index("--") if "--" in arguments else None]
-
-
-def problem_json(found: Diagnostic) -> dict[str, object]:
-    texts = {"message": hide_tokens(found.message), "fix": found.fix, "source": hide_tokens(found.source)}
-    return {"severity": found.severity, "file": found.file, "line": found.line, **texts}
 
 
 def show_refusal(refusal: Refusal) -> None:

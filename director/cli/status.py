@@ -1,7 +1,7 @@
 """`director status`."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -10,9 +10,10 @@ from director.cli.arguments import PLAN, env_option, example, find_records, json
 from director.cli.screen import Screen, printable, wants_json
 from director.cli.tables import show_checks
 from director.plan.diagnostics import Refusal
+from director.schedule.documents import is_edited, status_json
 from director.state.cells import tidy
-from director.state.instance import env_of, open_record, plan_of
-from director.state.model import BLANK, DOUBTS, Claim, LiveState, Status, split_key, step_label
+from director.state.instance import env_of, open_record
+from director.state.model import BLANK, Claim, LiveState, Status, step_label
 from director.state.plan_file import PlanFile
 from director.state.recovery import catch_up_if_idle
 
@@ -41,58 +42,10 @@ def status(plans: Sequence[Path], env: str, exit_code: bool) -> int:
             errors.problem(problem)
     files = list(edited) if plans else sorted(edited, key=env_of)
     if wants_json():
-        out.json([as_json(file, edited=edited[file]) for file in files])
+        out.json([status_json(file, edited=edited[file]) for file in files])
     else:
         _show(out, files, edited)
     return code or int(exit_code and any(edited[file] or file.state.status != Status.LIVE for file in files))
-
-
-def is_edited(file: PlanFile) -> bool:
-    """Whether the plan is up, and its text is no longer what was applied."""
-    if not (file.state.whole and file.state.applied):
-        return False
-    plan = plan_of(file)
-    return (PlanFile(plan) if plan else file).section.plan_digest != file.state.applied
-
-
-def as_json(file: PlanFile, *, edited: bool) -> dict[str, object]:
-    state = file.state
-    return {
-        "plan": file.name,
-        "env": env_of(file) or None,
-        "status": state.status,
-        "edited": edited,
-        "last_action": state.last_action,
-        "last_verified": state.last_verified,
-        "resolved_inputs": state.resolved_inputs,
-        "realized": state.realized,
-        "checks": list(_checks(state)),
-        "claims": [
-            {"step": step, "host": host or None, "title": record.title, "claim": record.claim}
-            | {"why": DOUBTS.get(record.doubt) if record.claim == Claim.UNSURE else None}
-            for step, host, record in state.records()
-            if record.claim
-        ],
-        "left_behind": [entry._asdict() | {"host": entry.host or None} for entry in state.left_behind],
-        "waiting": [
-            {
-                "step": split_key(key)[0],
-                "host": split_key(key)[1] or None,
-                "kind": gate.kind,
-                "given": gate.given or None,
-            }
-            for key, gate in state.pending.items()
-        ],
-    }
-
-
-def _checks(state: LiveState) -> Iterator[dict[str, str]]:
-    for check in state.checks:
-        hosts = state.host_checks.get(check.name)
-        if not hosts:
-            yield check._asdict()
-        for host, (observed, result) in (hosts or {}).items():
-            yield check._replace(observed=observed, result=result)._asdict() | {"host": host}
 
 
 def _show(out: Screen, files: Sequence[PlanFile], edited: dict[PlanFile, bool]) -> None:

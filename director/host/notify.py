@@ -1,4 +1,4 @@
-"""Telling a person something, through Apprise. Nothing here raises, and the URL is never shown or written.
+"""Telling a person something, through Apprise. Sending never raises, and the URL is never shown or written.
 
 A message waits in a file until it is sent, so one that can't be sent now goes with the next call.
 """
@@ -54,6 +54,14 @@ def notify(title: str, body: str, url: str | None = None, environment: str | Non
 def flush(url: str | None = None, environment: str | None = None) -> str | None:
     """Try once more to send what is waiting. Returns why that failed, or None."""
     return _deliver(None, url, environment)
+
+
+def check_url(url: str) -> None:
+    """The one call that raises: DirectorError, if nothing could ever be sent to this URL."""
+    try:
+        _receivers(url)
+    except DirectorError as error:
+        raise DirectorError(str(error), 2) from None
 
 
 def _deliver(new: tuple[str, str] | None, url: str | None, environment: str | None) -> str | None:

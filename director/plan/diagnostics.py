@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from director.common.errors import DirectorError
+from director.common.secret_shapes import hide_secrets
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,3 +27,8 @@ class Refusal(DirectorError):
     def __init__(self, *diagnostics: Diagnostic, exit_code: int = 2) -> None:
         super().__init__(diagnostics[0].message, exit_code)
         self.diagnostics = diagnostics
+
+
+def problem_json(found: Diagnostic) -> dict[str, object]:
+    texts = {"message": hide_secrets(found.message), "fix": found.fix, "source": hide_secrets(found.source)}
+    return {"severity": found.severity, "file": found.file, "line": found.line, **texts}

@@ -148,7 +148,7 @@ def _take(info: Info, word: Word) -> tuple[str, str] | None:
     if word.value is None and name in _FLAGS:
         info.flags.add(name)
     elif name in _DURATIONS:
-        seconds = _seconds(text.lower())
+        seconds = seconds_in(text.lower())
         if seconds is None or not (seconds or name == "delay"):
             return f"`{word}` is not a length of time", f"Write it like {name}=90s, {name}=2m or {name}=1h."
         info.durations[name] = seconds
@@ -211,7 +211,7 @@ def _conflict(info: Info, words: tuple[Word, ...]) -> tuple[str, str] | None:
     return None
 
 
-def _seconds(text: str) -> float | None:
+def seconds_in(text: str) -> float | None:
     if not text or re.sub(_DURATION, "", text):
         return None
     return sum(float(amount) * _UNITS[unit] for amount, unit in re.findall(_DURATION, text))

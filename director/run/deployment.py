@@ -1,22 +1,32 @@
 """A plan in one environment: its steps, and the file that keeps its record there."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cached_property
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import cache, cached_property, partial
 from pathlib import Path
 
+from director.git.lock_ref import LockRef
+from director.git.remote_lock import RemoteLock
 from director.plan.diagnostics import Refusal
 from director.plan.model import Requirement
 from director.plan.parse import parse
 from director.run.ports import Ports
+from director.state.events import Note
 from director.state.instance import env_of, open_record, plan_of
-from director.state.lock import hold_lock
+from director.state.lock import WATCH, hold_lock
+from director.state.model import LiveState
 from director.state.plan_file import PlanFile
-from director.state.recovery import catch_up, changed_since_last_run
+from director.state.recovery import catch_up, changed_since_last_run, is_caught_up
+
+# Every other verb takes the lock on the remote too, where there is one.
+_NEVER_ACT = ("verify", "approve", "unlock")
 
 
 class Deployment:
     """Raises Refusal, with every error, for a plan that isn't fit to run."""
+
+    # Set by `locked`.
+    remote: RemoteLock | None = None
 
     def __init__(self, name: Path, env: str = "") -> None:
         # Outside an environment, `file` and `text` are one and the same.
@@ -51,16 +61,43 @@ class Deployment:
         if not writing:
             yield None
             return
+        created = not self.file.exists
         self.file.create()
         self.file.require_writable()
-        with hold_lock(self.file, verb) as lock:
+        with self._lock_here(verb, ports) as lock, ExitStack() as held:
+            if created:
+                held.callback(self._drop_if_empty)
             self.file.refresh()
             self.text.refresh()
             if self.text.source is not self.plan.source:
                 self._parse()
+            warn = partial(ports.report, plan=self.name)
             for warning in catch_up(self.file) or changed_since_last_run(self.file):
-                ports.report(warning, self.name)
+                warn(warning)
+            self.remote = None if verb in _NEVER_ACT else self.remote_lock()
+            if self.remote:
+                held.enter_context(self.remote.held(verb, warn))
             yield lock
+
+    def remote_lock(self) -> RemoteLock | None:
+        ref = LockRef.of(self.file.path)
+        return RemoteLock(ref, self.file, self.arguments) if ref else None
+
+    def _drop_if_empty(self) -> None:
+        """A refused run leaves no record behind: git won't pull another clone's over it."""
+        if self.file.state == LiveState() and is_caught_up(self.file):
+            self.file.path.unlink(missing_ok=True)
+
+    def _lock_here(self, verb: str, ports: Ports) -> AbstractContextManager[list[int]]:
+        @cache
+        def say_so() -> None:
+            ports.tell(Note(f"Waiting for `director watch` to finish with {self.name}."), self.name)
+
+        def waiting() -> None:
+            say_so()
+            ports.cancel.check()
+
+        return hold_lock(self.file, WATCH, None) if ports.watching else hold_lock(self.file, verb, waiting)
 
     def _parse(self) -> None:
         self.sections, self.digest = self.text.sections, self.text.section.plan_digest

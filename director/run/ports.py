@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 from director.common.cancel import Cancel
 from director.plan.diagnostics import Diagnostic
 from director.shell.shell import Shell
-from director.state.events import Event, Problem, RunStarted
+from director.state.events import Event, Problem
 from director.state.model import Pending
 
 AT_TERMINAL = "at the terminal"
@@ -138,8 +138,8 @@ class Ports:
     approvers: Sequence[Approver] = (by_flag, on_record, at_terminal)
     environ: Mapping[str, str] = field(default_factory=lambda: os.environ)
     shell: Callable[..., Shell] = Shell
-    # Called before each step acts, and before that is recorded. It calls the step off by raising.
-    before_acting: Callable[[RunStarted], None] = lambda _: None
+    # Its runs are the watch's: they wait for no lock, and others wait for theirs.
+    watching: bool = False
 
     def report(self, found: Diagnostic, plan: str = "") -> None:
         """For a problem that comes up outside any run."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from director.common.errors import DirectorError
 from director.common.masking import Masker
+from director.git.version import version_of
 from director.plan.diagnostics import Diagnostic, Refusal
 from director.run.context import End, Inputs, Log, Run, Site, Stop, Verb
 from director.run.deployment import Deployment
@@ -106,6 +107,8 @@ def _open(
         deployment.name, verb.name, whoami(), timestamp(), status, options.dry_run, run=run_id
     )
     started.digest = deployment.digest
+    if writing:
+        started.commit, started.dirty = version_of(deployment.text.path)
     store = (Recorder if writing else Store)(deployment.file, started)
     log = Log(deployment.name, store, masker, ports)
     console = ports.console if ports.console.interactive else None

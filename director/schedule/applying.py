@@ -1,7 +1,7 @@
 """`apply` and `run` over the graph: the required plans first, and what they hand on."""
 
 import shlex
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,10 +24,18 @@ from director.state import events as ev
 from director.state.model import Outcome, Status
 from director.state.recovery import catch_up_if_idle
 
+_Require = Callable[[Deployment], None]
 _Meeting = Generator[Sequence[Deployment], dict[Deployment, RunResult], None]
 
 
-def apply(paths: Sequence[Path], options: Options, ports: Ports, verb: Verb = APPLY) -> list[RunResult]:
+def apply(
+    paths: Sequence[Path],
+    options: Options,
+    ports: Ports,
+    verb: Verb = APPLY,
+    require: _Require = lambda _: None,
+) -> list[RunResult]:
+    """`require` may call a plan's run off by raising, once the plan is locked and caught up."""
     graph = PlanGraph()
     named = graph.open_all(paths, options.env)
     required = graph.required_by(named)
@@ -36,7 +44,9 @@ def apply(paths: Sequence[Path], options: Options, ports: Ports, verb: Verb = AP
         problem for each in dict.fromkeys(named + required) for problem in graph.missing_values(each)
     ]:
         raise Refusal(*problems)
-    scheduler = Scheduler(_Applier(graph, verb, options, ports, named).task, ports, jobs=options.jobs)
+    scheduler = Scheduler(
+        _Applier(graph, verb, options, ports, named, require).task, ports, jobs=options.jobs
+    )
     results = scheduler.run(named)
     below = any(result.would_act for each, result in scheduler.results.items() if each not in named)
     return [result._replace(would_act=result.would_act or below) for result in results]
@@ -44,8 +54,15 @@ def apply(paths: Sequence[Path], options: Options, ports: Ports, verb: Verb = AP
 
 class _Applier:
     def __init__(
-        self, graph: PlanGraph, verb: Verb, options: Options, ports: Ports, named: list[Deployment]
+        self,
+        graph: PlanGraph,
+        verb: Verb,
+        options: Options,
+        ports: Ports,
+        named: list[Deployment],
+        require: _Require,
     ) -> None:
+        self._require = require
         self._graph, self._verb, self._options, self._ports, self._named = graph, verb, options, ports, named
         # For a required plan: the dependant that first wanted it, with its requirement and its values.
         self._wanted: dict[Deployment, tuple[Deployment, Requirement, dict[str, str]]] = {}
@@ -144,6 +161,7 @@ class _Applier:
         if not (stopped or deployment.file.exists):
             resolver.resolve()
         with deployment.locked(verb.name, ports, writing=options.writes) as lock:
+            self._require(deployment)
             if stopped:
                 return run(deployment, replace(verb, body=_Stopping(stopped)), early, options, ports, lock)
             inputs = resolver.resolve()

@@ -1,11 +1,12 @@
 """The other verbs over the graph. None of them brings up a required plan."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from director.plan.diagnostics import Diagnostic, Refusal
-from director.run.context import Inputs, Verb
+from director.run.context import End, Inputs, Verb
 from director.run.deployment import Deployment
 from director.run.inputs import InputResolver
 from director.run.ports import Options, Ports
@@ -134,6 +135,24 @@ def approve(path: Path, step: str, options: Options, ports: Ports) -> RunResult:
             raise Refusal(Diagnostic(f"step {step} is not waiting for anything", fix, deployment.name))
         asked = Options(env=options.env, yes=options.yes, approve=frozenset({step}))
         return run(deployment, APPROVE, Inputs(), asked, ports, lock)
+
+
+def unlock(path: Path, options: Options, ports: Ports) -> RunResult:
+    deployment = Deployment(path, options.env)
+    remote = deployment.remote_lock()
+    if not remote:
+        fix = "The lock on this machine goes when its run does, and never needs breaking."
+        raise Refusal(Diagnostic("this clone takes no lock on a remote", fix, deployment.name))
+    with deployment.locked("unlock", ports) as lock:
+        if not (done := remote.unlock()):
+            summary = "it is not locked, and this clone has its last run"
+            ports.tell(ev.Note(f"{deployment.name}: {summary}."), deployment.name)
+            return RunResult.without_run(deployment, Outcome.UNCHECKED, summary)
+        verb = Verb("unlock", lambda _: End(Outcome.DONE, done))
+        result = run(deployment, verb, Inputs(), options, ports, lock)
+    if behind := remote.behind:
+        ports.report(replace(behind, severity="warning"), deployment.name)
+    return result
 
 
 def _open(graph: PlanGraph, paths: Sequence[Path], options: Options) -> list[Deployment]:

@@ -48,7 +48,7 @@ class RunSummary:
         """A run that only looked, and found things as they were, gets no row in the ledger."""
         if self._acted or self._consents or self._inputs or self._left_behind or self._left_out:
             return True
-        if ended.status != self.started.status:
+        if ended.status != self.started.status or self.started.verb == "unlock":
             return True
         if ended.outcome == Outcome.DONE:
             return False
@@ -61,7 +61,9 @@ class RunSummary:
         consents = "; ".join(
             f"{what} {id_list(steps)} ({how})" for (what, how), steps in self._consents.items()
         )
-        outcome = ended.status if ended.outcome == Outcome.DONE else ended.summary
+        outcome = (
+            ended.status if ended.outcome == Outcome.DONE and started.verb != "unlock" else ended.summary
+        )
         if ended.outcome == Outcome.DRIFTED:
             outcome = f"drifted: {outcome}"
         cells = map(tidy, (started.time, started.who, started.verb, id_list(list(self._acted)), consents))

@@ -7,11 +7,11 @@ user's data folder holds when `.director/` is deleted during a run, as `git clea
 import getpass
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from director.common.locks import locked
+from director.common.locks import Locked, is_locked, locked
 from director.host.paths import data_dir, private_dir
 from director.plan.diagnostics import Diagnostic, Refusal
 from director.state.plan_file import PlanFile
@@ -19,6 +19,8 @@ from director.state.plan_file import PlanFile
 LOCKED = 4
 # A killed run's shell takes a moment to notice and let go, and `status` holds the lock for an instant.
 _PATIENCE = 0.25
+# The holder that others wait for. Nobody asked for its run just now, so it must not make theirs fail.
+WATCH = "watch"
 
 
 def whoami() -> str:
@@ -32,12 +34,27 @@ def whoami() -> str:
 
 
 @contextmanager
-def hold_lock(file: PlanFile, verb: str) -> Iterator[list[int]]:
-    """Gives the lock's descriptors. A child that inherits them keeps the lock, even if this process dies."""
+def hold_lock(
+    file: PlanFile, verb: str, waiting: Callable[[], None] | None = lambda: None
+) -> Iterator[list[int]]:
+    """Gives the lock's descriptors. A child that inherits them keeps the lock, even if this process dies.
+
+    `waiting` is called again and again while the watch has the lock. With None there is no such wait.
+    """
     with ExitStack() as held:
+
+        def hold(path: Path) -> int:
+            while True:
+                try:
+                    return held.enter_context(_hold(path, verb))
+                except Locked as busy:
+                    if not (waiting and busy.note.partition(" ")[2].startswith(f"`director {WATCH}`")):
+                        raise _locked(file, busy.note) from None
+                waiting()
+
         try:
             file.make_folder()
-            descriptors = [held.enter_context(_hold(file.folder / f"{file.path.name}.lock", file, verb))]
+            descriptors = [hold(file.folder / f"{file.path.name}.lock")]
         except OSError as error:
             message = f"the journal in {file.folder} can't be written: {error.strerror}"
             fix = "Free some space or mend its permissions."
@@ -46,8 +63,12 @@ def hold_lock(file: PlanFile, verb: str) -> Iterator[list[int]]:
         with suppress(OSError):
             name = hashlib.sha256(os.fsencode(str(file.path).casefold())).hexdigest()[:24]
             path = private_dir(data_dir("locks")) / name
-            descriptors.append(held.enter_context(_hold(path, file, verb)))
+            descriptors.append(hold(path))
         yield descriptors
+
+
+def is_held(file: PlanFile) -> bool:
+    return is_locked(file.folder / f"{file.path.name}.lock", shared=True)
 
 
 def name_shell(descriptors: Sequence[int], pid: int) -> None:
@@ -58,8 +79,8 @@ def name_shell(descriptors: Sequence[int], pid: int) -> None:
 
 
 @contextmanager
-def _hold(path: Path, file: PlanFile, verb: str) -> Iterator[int]:
-    with locked(path, seconds=_PATIENCE, busy=lambda note: _locked(file, note)) as descriptor:
+def _hold(path: Path, verb: str) -> Iterator[int]:
+    with locked(path, seconds=_PATIENCE) as descriptor:
         with suppress(OSError):
             os.ftruncate(descriptor, 0)
             os.write(descriptor, f"{os.getpid()} `director {verb}` by {whoami()}\n".encode())

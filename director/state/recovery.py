@@ -51,10 +51,14 @@ def catch_up_if_idle(file: PlanFile) -> list[Diagnostic]:
     if _unclosed_run(file):
         with suppress(Refusal):
             file.require_writable()
-            with hold_lock(file, "status"):
+            with hold_lock(file, "status", None):
                 file.refresh()
                 return catch_up(file)
     return []
+
+
+def is_caught_up(file: PlanFile) -> bool:
+    return _unclosed_run(file) is None
 
 
 def changed_since_last_run(file: PlanFile) -> list[Diagnostic]:

@@ -90,6 +90,12 @@ class StateSection:
         text = "\n".join(filter(None, map(str.rstrip, authored)))
         return hashlib.sha256(text.encode()).hexdigest()[:10]
 
+    @property
+    def ledger_lines(self) -> slice:
+        """Where the ledger's table is in the source's lines, head and all."""
+        ledger = self._ledger
+        return slice(ledger.line - 1, ledger.row_line(len(ledger.rows)) - 1) if ledger else slice(0, 0)
+
     def check_line(self, index: int) -> int:
         return self._checks.row_line(self._check_rows[index]) if self._checks else 0
 

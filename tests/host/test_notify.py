@@ -12,24 +12,8 @@ from director.host import notify as module
 from director.host.notify import flush, notify
 from director.host.paths import data_dir, private_dir
 from director.host.secrets import set_secret
-from tests.rigs.loopback import Loopback
+from tests.rigs.receiver import Receiver
 from tests.rigs.sandbox import ROOT
-
-
-class Receiver(Loopback):
-    def __init__(self):
-        super().__init__(self.take)
-        self.url = f"json://127.0.0.1:{self.port}/private-topic"
-        self.heard, self.refusals = [], 0
-
-    def take(self, request):
-        if self.refusals:
-            self.refusals -= 1
-            request.send({}, 503)
-        else:
-            message = json.loads(request.body)
-            self.heard.append((message["title"], message["message"]))
-            request.send({})
 
 
 @pytest.fixture

@@ -31,7 +31,8 @@ class Acting:
         self._receipt_used = False
 
     def __enter__(self) -> Self:
-        self._run.ports.before_acting(self._run.started)
+        if remote := self._run.deployment.remote:
+            remote.before_acting(self._run.started)
         if not self._decision.blocks_done:
             self._start()
         return self

@@ -113,7 +113,7 @@ class Checks:
         """For a row with no block, or that rests on an action which was skipped."""
         if row.needs_person and not row.checks:
             how = self._site.record(self._step).confirmed_how or AT_TERMINAL
-            said = "confirmed by a person" if AT_TERMINAL in how else f"confirmed ({how})"
+            said = "confirmed by a person" if how.endswith(AT_TERMINAL) else f"confirmed ({how})"
             return passed, said if passed == Verdict.PASS else BLANK
         if stored.result == Verdict.MANUAL and asks:
             return passed, stored.observed

@@ -1,0 +1,138 @@
+"""A command's runs as JUnit XML: a suite for each run, and a case for each step on each host."""
+
+import re
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from director.cli.renderers import describe
+from director.common.secret_shapes import hide_secrets
+from director.common.text import printable
+from director.plan.diagnostics import Diagnostic, Refusal
+from director.run.runner import RunResult
+from director.state import events as ev
+from director.state.model import Outcome
+
+_ELEMENTS = {"error": "failure", "waiting": "skipped"}
+_COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+@dataclass
+class _Case:
+    name: str
+    seconds: float = 0
+    output: list[str] = field(default_factory=list)
+    # The element's tag, its message and its text.
+    verdict: tuple[str, str, str] | None = None
+
+
+@dataclass
+class _Suite:
+    plan: str
+    verb: str
+    started: str = ""
+    began: float = field(default_factory=time.monotonic)
+    seconds: float = 0
+    step: str = "before the first step"
+    cases: dict[tuple[str, str], _Case] = field(default_factory=dict)
+
+    def case(self, host: str = "") -> _Case:
+        return self.cases.setdefault((self.step, host), _Case(self.step + f" on {host}" * bool(host)))
+
+    def end(self, outcome: str, summary: str, *, failed: bool) -> None:
+        """A run that went wrong outside any step, or was interrupted, must not pass for green."""
+        tag = {Outcome.WAITING: "skipped", Outcome.REFUSED: "error"}.get(Outcome(outcome), "failure")
+        if failed and not any(case.verdict and case.verdict[0] == tag for case in self.cases.values()):
+            self.cases["", ""] = _Case(self.verb, verdict=(tag, summary, ""))
+
+
+class JunitReport:
+    def __init__(self, path: Path, verb: str) -> None:
+        """The file is emptied at once, so that a killed run doesn't leave the last one's report."""
+        if path.suffix.lower() == ".md":
+            raise Refusal(
+                Diagnostic("--junit would overwrite this", "Name the report: --junit out.xml", str(path))
+            )
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(b"")
+        except OSError as error:
+            problem = Diagnostic(
+                f"the report can't be written: {error.strerror}", "Nothing was run.", str(path)
+            )
+            raise Refusal(problem) from None
+        self._path, self._verb = path, verb
+        self._suites: list[_Suite] = []
+        self._running: dict[str, _Suite] = {}
+
+    def add(self, event: ev.Event) -> None:
+        if isinstance(event, ev.RunStarted):
+            self._running[event.plan] = _Suite(event.plan, event.verb, event.time)
+            self._suites.append(self._running[event.plan])
+        if not (suite := self._running.get(event.plan)):
+            return
+        match event:
+            case ev.StepStarted():
+                suite.step = f"{event.step}. {event.title}"
+                suite.case()
+            case ev.HostsStarted():
+                if not (suite.case().output or suite.case().verdict):
+                    del suite.cases[suite.step, ""]
+            case ev.BlockEnded():
+                suite.case(event.host).seconds += event.seconds
+                suite.case(event.host).output += event.output.splitlines()
+            case ev.Problem() if event.severity in _ELEMENTS:
+                case, text = suite.case(event.host), f"{event.file}:{event.line}\n{event.source}\n{event.fix}"
+                case.verdict = case.verdict or (_ELEMENTS[event.severity], event.message, text)
+            case ev.RunEnded():
+                suite.seconds = time.monotonic() - self._running.pop(event.plan).began
+                suite.end(
+                    event.outcome,
+                    event.summary,
+                    failed=event.outcome not in (Outcome.DONE, Outcome.UNCHECKED),
+                )
+            case _ if text := describe(event):
+                suite.case(event.host).output.append(text)
+
+    def write(self, results: Sequence[RunResult]) -> None:
+        for result in results:
+            suites = [suite for suite in self._suites if suite.plan == result.plan]
+            if not suites:
+                suites = [_Suite(result.plan, self._verb)]
+                self._suites += suites
+            if not any(case.verdict for suite in suites for case in suite.cases.values()):
+                suites[-1].end(result.outcome, result.summary, failed=bool(result.exit_code))
+        root = Element("testsuites", name=f"director {self._verb}")
+        root.extend(map(_element, self._suites))
+        _count(root)
+        indent(root)
+        self._path.write_bytes(tostring(root, encoding="utf-8", xml_declaration=True) + b"\n")
+
+
+def _element(suite: _Suite) -> Element:
+    name = _clean(f"{suite.verb} {suite.plan}".strip())
+    element = Element("testsuite", name=name, time=f"{suite.seconds:.3f}")
+    if suite.started:
+        element.set("timestamp", suite.started.removesuffix("Z"))
+    for case in suite.cases.values():
+        names = {"name": _clean(case.name), "classname": _clean(suite.plan), "time": f"{case.seconds:.3f}"}
+        child = SubElement(element, "testcase", names)
+        if case.verdict:
+            tag, message, text = case.verdict
+            SubElement(child, tag, message=_clean(message)).text = _clean(text)
+        if case.output:
+            SubElement(child, "system-out").text = _clean("\n".join(case.output))
+    _count(element)
+    return element
+
+
+def _count(element: Element) -> None:
+    for name, tag in {"tests": "testcase", **_COUNTS}.items():
+        element.set(name, str(len(element.findall(f".//{tag}"))))
+
+
+def _clean(text: str) -> str:
+    """XML has no way to hold control characters."""
+    return re.sub("[\ufffe\uffff]", "�", printable(hide_secrets(text), replacement="�"))

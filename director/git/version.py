@@ -1,0 +1,45 @@
+"""Which commit a run ran from."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from director.git.repo import GitError, Repo
+from director.plan.diagnostics import Refusal
+from director.plan.sections import read_sections
+from director.plan.source import Source
+from director.state.section import StateSection
+
+
+class Version(NamedTuple):
+    commit: str = ""
+    # The plan is not in that commit, or a tracked file differs from it in more than its Live State.
+    dirty: bool = False
+
+
+def version_of(plan: Path) -> Version:
+    """Empty outside a repository, and before its first commit."""
+    repo = Repo.around(plan.parent)
+    if not repo:
+        return Version()
+    try:
+        commit = repo.text("rev-parse", "--verify", "HEAD")
+        tracked = repo.text("--literal-pathspecs", "ls-tree", commit, "--", repo.name_of(plan))
+        status = repo.text("status", "--porcelain", "-z", "--no-renames", "--untracked-files=no")
+    except GitError:
+        return Version()
+    changed = (entry[3:] for entry in status.split("\0") if entry)
+    return Version(commit[:10], not tracked or not all(_only_ran(repo, commit, name) for name in changed))
+
+
+def _only_ran(repo: Repo, commit: str, name: str) -> bool:
+    if not name.endswith(".md"):
+        return False
+    try:
+        sources = (
+            Source.read(repo.root / name),
+            Source(name, repo.run("cat-file", "blob", f"{commit}:{name}")),
+        )
+        now, committed = (StateSection(source, read_sections(source)) for source in sources)
+    except (GitError, Refusal):
+        return False
+    return now.exists and now.plan_digest == committed.plan_digest

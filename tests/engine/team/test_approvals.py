@@ -1,0 +1,120 @@
+import pytest
+
+from tests.engine.writing import exit_code, inputs, sh, verify
+from tests.rigs.clones import two_clones
+
+VERSION = inputs(("VERSION", "free-text", "`1.0`"))
+SHIP = "## 1. Ship 💥", sh('echo "ship-$VERSION" >>did')
+
+
+@pytest.mark.parametrize("env", [(), ("--env", "staging")])
+def test_an_approval_is_recorded_runs_nothing_and_is_used_once(write, env):
+    plan = write(VERSION, *SHIP)
+    assert "not waiting" in plan.approve("1", "--yes", *env, code=2).stderr
+    plan.run(*env, code=3)
+    assert "ship-$VERSION" in plan.approve("1", *env, code=3).stdout
+    plan.run(*env, code=3)
+    plan.approve("1", "--yes", *env, env={"DIRECTOR_ACTOR": "lead"})
+    assert plan.did == []
+    plan.run(*env)
+    plan.run(*env, code=3)
+    assert plan.did == ["ship-1.0"]
+    (used,) = (run for run in plan.log("--json", *env).json() if run["acted"] == "1")
+    assert "director approve by lead as tester@" in used["approvals"]
+
+
+@pytest.mark.parametrize("recorded", [True, False])
+@pytest.mark.parametrize(
+    ("old", "new", "flags", "shown"),
+    [
+        ('"ship-$VERSION"', '"sink-$VERSION"', (), '+echo "sink-'),
+        ("", "", ("--set", "VERSION=2.0"), "+# VERSION=2.0"),
+    ],
+)
+def test_what_has_changed_since_the_gate_was_shown_waits_again(write, recorded, old, new, flags, shown):
+    plan = write(VERSION, *SHIP)
+    plan.apply(code=3)
+    if recorded:
+        plan.approve("1", "--yes")
+    plan.edit(old, new)
+    assert shown in plan.apply(*flags, *() if recorded else ("--approve", "1"), code=3).stdout
+    assert plan.did == []
+    plan.apply(code=3)
+    plan.apply("--approve", "1")
+    assert len(plan.did) == 1
+
+
+def test_a_volatile_value_does_not_void_an_approval(write):
+    plan = write("## 0. V", sh("NOW=$(date +%s)-$RANDOM$$"), "## 1. Ship 💥", sh('echo "$NOW" >>did'))
+    plan.apply(code=3)
+    plan.apply("--approve", "1")
+    assert len(plan.did) == 1
+
+
+def test_an_approval_is_spent_by_an_action_that_fails(write):
+    plan = write("## 1. Ship 💥", sh("echo tried >>did; false"))
+    plan.apply(code=3)
+    plan.approve("1", "--yes")
+    plan.apply(code=1)
+    plan.apply(code=3)
+    assert plan.did == ["tried"]
+
+
+LOOK = "## 1. Look ✉", "Look at the lamp.", "> → Live State: `lamp is lit` = what you saw."
+
+
+def test_a_person_is_written_only_for_an_answer_at_a_terminal(write):
+    scripted, flagged, typed = (write(*LOOK, name=name) for name in ("a.md", "b.md", "c.md"))
+    scripted.apply("--confirm", "1", env={"DIRECTOR_ACTOR": "ci"})
+    assert scripted.state.ledger[-1].who.startswith("ci as tester@")
+    flagged.apply(code=3)
+    flagged.approve("1", "--yes", env={"DIRECTOR_ACTOR": "someone at the terminal"})
+    flagged.apply()
+    assert "by a person" not in scripted.text + flagged.text
+
+    typed.apply(code=3)
+    terminal = typed.terminal("approve", "1")
+    terminal.expect("Type go")
+    terminal.sendline("go")
+    assert exit_code(terminal) == 0
+    typed.apply()
+    assert typed.state.checks[0].observed == "confirmed by a person"
+
+
+def test_the_ledger_tells_two_releases_apart_and_log_has_the_blocks(write, box):
+    first, _ = two_clones(box, write(VERSION, *SHIP, verify("test -s did")).text)
+    plan, head = first.plan, first.git("rev-parse", "HEAD").stdout[:10]
+    plan.run("--yes")
+    plan.run("--yes", "--set", "VERSION=2.0")
+    plan.edit("ship-", "send-")
+    plan.run("--yes", "--env", "staging")
+    plan.run("--yes")
+    one, two, edited = plan.state.ledger
+    assert (one.details, two.details) == ("VERSION=1.0; 1. Ship", "VERSION=2.0; 1. Ship")
+    # The first run's Live State, and the untracked file that it made, are no change to what runs.
+    assert one.version == two.version and one.version.endswith(f", commit {head}")
+    assert edited.version.endswith(f"commit {head} (dirty)") and edited.version[:15] != one.version[:15]
+    assert edited.version in first.box.read("staging/plan.md")
+    assert '$ echo "ship-$VERSION" >>did' in plan.log().stdout
+
+    first.box.write("script.sh", "one")
+    first.commit()
+    first.box.write("script.sh", "two")
+    plan.run("--yes")
+    assert "(dirty)" in plan.state.ledger[-1].version
+    first.commit()
+    first.box.write("new.md", write(VERSION, *SHIP).text)
+    first.director("apply", "new.md", "--yes")
+    assert "(dirty)" in first.box.read("new.md")
+
+
+def test_an_approval_travels_in_a_commit(write, box):
+    first, second = two_clones(box, write(VERSION, *SHIP).text)
+    first.plan.apply("--env", "prod", code=3)
+    first.push()
+    second.pull()
+    second.plan.approve("1", "--yes", "--env", "prod")
+    second.push()
+    first.pull()
+    first.plan.apply("--env", "prod")
+    assert (first.plan.did, second.plan.did) == (["ship-1.0"], [])

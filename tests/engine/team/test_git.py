@@ -1,0 +1,259 @@
+import re
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from director.git.merge import merge
+from tests.engine.writing import SAMPLES, read, sh, text_of, verify
+from tests.rigs.clones import two_clones
+from tests.rigs.sandbox import wait_for
+
+# What the clones act on is in the folder that holds them.
+PLAN = text_of(
+    "Intro.",
+    "## 1. Ship 💥",
+    sh('echo shipped >>../did; while [ -e ../hold ]; do sleep 0.02; done; touch "../up$DIRECTOR_ENV"'),
+    verify('test -e "../up$DIRECTOR_ENV"'),
+    "## 2. Announce",
+    sh("echo announced >>../told"),
+    verify("test -e ../told"),
+    "## Teardown",
+    sh('rm "../up$DIRECTOR_ENV"'),
+)
+LOCK = "--lock", "origin"
+
+
+def shipped(box):
+    return len(box.read("did").split()) if (box.cwd / "did").exists() else 0
+
+
+def rows(clone):
+    return [(row.who.split()[0], row.verb) for row in clone.plan.state.ledger]
+
+
+@pytest.fixture
+def live(box):
+    first, second = two_clones(box, PLAN)
+    first.plan.apply("--yes")
+    first.push()
+    second.pull()
+    return first, second
+
+
+def test_verify_can_write_nothing_and_say_nothing(live, box):
+    first, _ = live
+    journal = first.plan.journal
+    assert first.plan.verify("--no-write", "--quiet").output == ""
+    (box.cwd / "up").unlink()
+    assert "FAIL" in first.plan.verify("--no-write", "--quiet", code=1).stdout
+    first.plan.verify("--no-write", "--env", "other", code=1)
+    assert (first.git("status", "--porcelain").stdout, first.plan.journal) == ("", journal)
+
+
+@pytest.mark.parametrize("how", ["--no-rebase", "--rebase"])
+def test_a_merge_keeps_both_ledgers_both_edits_and_the_state_that_acted(live, box, how):
+    first, second = live
+    (box.cwd / "up").unlink()
+    first.plan.apply("--yes")
+    first.plan.edit("Intro.", "A better intro.")
+    first.push()
+    (box.cwd / "up").unlink()
+    second.plan.verify(code=1)
+    second.plan.edit("## Live State\n", "## Live State\n\nA note.\n")
+    second.commit()
+    second.pull(how)
+    assert sorted(rows(second)) == [("first", "apply"), ("first", "apply"), ("second", "verify")]
+    merged, acted = second.plan.state, first.plan.state
+    assert (merged.status, merged.acted_run, merged.checks) == ("live", acted.acted_run, acted.checks)
+    assert "A better intro." in second.plan.text and "A note." in second.plan.text
+
+
+def test_of_two_that_only_verified_the_later_wins_whichever_side_it_is(live, box):
+    first, second = live
+    base = first.plan.text.encode()
+    first.plan.verify()
+    (box.cwd / "up").unlink()
+    second.plan.verify(code=1)
+    drifted = re.sub(r"\| \d{4}(?=\S+ \| second)", "| 2500", second.plan.text).encode()
+    for year, status in (("2499", "drifted"), ("2501", "live")):
+        passed = re.sub(r"(last_verified: \D?)\d{4}", rf"\g<1>{year}", first.plan.text).encode()
+        for sides in ((passed, drifted), (drifted, passed)):
+            merged = merge(base, *sides)
+            state = read(merged.data)[2].state
+            assert (merged.clean, state.status, len(state.ledger)) == (True, status, 2)
+
+
+def test_an_approval_outlasts_the_other_sides_later_verify(box):
+    first, second = two_clones(box, PLAN)
+    first.plan.apply(code=3)
+    first.push()
+    second.pull()
+    first.plan.approve("1", "--yes")
+    first.push()
+    second.plan.verify(code=1)
+    second.plan.edit("last_verified: —", "last_verified: 2999-01-01T00:00:00Z")
+    second.commit()
+    second.pull()
+    second.plan.apply()
+    assert shipped(box) == 1
+
+
+@pytest.mark.parametrize(("env", "record"), [((), "plan.md"), (("--env", "prod"), "prod/plan.md")])
+def test_when_both_acted_there_is_one_conflict_and_either_side_resolves_it(box, env, record):
+    first, second = two_clones(box, PLAN)
+    first.plan.apply("--yes", *env)
+    first.push()
+    second.plan.apply("--yes", *env)
+    second.commit()
+    assert "both sides acted" in second.pull(code=1).output
+    assert "merge-conflict" in second.plan.apply("--yes", *env, code=2).stderr
+    head, _, rest = second.box.read(record).partition("<<<<<<< ours\n")
+    sides, _, tail = rest.partition(">>>>>>> theirs\n")
+    states = [read(head + side + tail)[2].state for side in sides.split("=======\n")]
+    assert states[1].acted_run == read(first.box.read(record))[2].state.acted_run != states[0].acted_run
+    assert [len(state.ledger) for state in states] == [2, 2]
+
+
+def test_old_ledger_rows_and_line_endings_come_through_a_merge(write, box):
+    base = (SAMPLES / "live-state-1" / "notes.local.md").read_text().replace("\n", "\r\n")
+    sides = [write(text=base, name=name) for name in ("a.md", "b.md")]
+    for side in sides:
+        side.verify(code=1, env={"DIRECTOR_ACTOR": side.name})
+    merged = merge(base.encode(), *(side.text.encode() for side in sides))
+    text = merged.data.decode()
+    assert merged.clean and "\n" not in text.replace("\r\n", "")
+    assert all(row in text for row in base.splitlines(True) if row.startswith("| 20"))
+    assert len(read(text)[2].state.ledger) == len(read(base)[2].state.ledger) + 2
+
+
+def test_other_markdown_merges_as_before(box):
+    first, second = two_clones(box, PLAN)
+    first.box.write(".gitattributes", "/CHANGES*.md merge=union\n")
+    for name in ("README.md", "CHANGES é.md"):
+        first.box.write(name, "one\n")
+    first.push()
+    second.pull()
+    (second.box.cwd / ".git/info/attributes").unlink()
+    second.director("git-setup")
+    second.director("git-setup")
+    assert second.box.read(".git/info/attributes").count("merge=director") == 1
+    for clone, line in ((first, "two\n"), (second, "three\n")):
+        for name in ("README.md", "CHANGES é.md"):
+            clone.box.write(name, "one\n" + line)
+        clone.commit()
+    first.push()
+    second.pull(code=1)
+    assert second.box.read("CHANGES é.md") == "one\nthree\ntwo\n"
+    assert "<<<<<<< ours\nthree\n=======\ntwo\n" in second.box.read("README.md")
+
+
+@pytest.mark.parametrize("env", [(), ("--env", "prod")])
+def test_a_second_clone_is_refused_while_a_run_lasts_and_then_until_it_has_pulled(box, env):
+    first, second = two_clones(box, PLAN, *LOCK)
+    untouched = [second.git("for-each-ref").stdout, (second.box.cwd / ".git/index").read_bytes()]
+    hold = box.write("hold", "")
+    running = first.plan.start("apply", "--yes", *env)
+    wait_for(lambda: shipped(box))
+    assert "`director apply` by first as tester@" in second.plan.apply("--yes", *env, code=4).stderr
+    assert "still running here" in second.plan.unlock(*env, code=4).stderr
+    second.plan.apply("--dry-run", *env)
+    second.plan.apply("--env", "other", code=3)
+    # What is committed halfway through a run doesn't hold all that it did.
+    first.push()
+    hold.unlink()
+    assert running.wait() == 0
+    assert "lacks the apply by first" in second.plan.teardown("--yes", "--force", *env, code=4).stderr
+    assert untouched == [second.git("for-each-ref").stdout, (second.box.cwd / ".git/index").read_bytes()]
+    second.pull()
+    second.plan.apply("--yes", *env, code=4)
+    first.push()
+    second.pull()
+    second.plan.apply("--yes", *env)
+    assert shipped(box) == 1
+
+
+def test_a_dead_holder_is_broken_and_then_its_lost_record_is_given_up(box):
+    first, second = two_clones(box, PLAN, *LOCK)
+    assert "not locked" in second.plan.unlock().stdout
+    hold = box.write("hold", "")
+    running = first.plan.start("apply", "--yes")
+    wait_for(lambda: shipped(box))
+    running.kill()
+    running.wait()
+    hold.unlink()
+    second.plan.apply("--yes", code=4)
+    assert "lacks the apply by first" in second.plan.unlock().stderr
+    second.plan.apply("--yes", code=4)
+    second.plan.unlock()
+    second.plan.apply("--yes")
+    broke, accepted, _ = (row.outcome for row in second.plan.state.ledger)
+    assert broke.startswith("broke the lock of first as") and accepted.startswith("accepted this record")
+
+
+def test_a_killed_run_does_not_lock_its_own_clone_out(box):
+    first, _ = two_clones(box, PLAN, *LOCK)
+    hold = box.write("hold", "")
+    running = first.plan.start("apply", "--yes")
+    wait_for(lambda: shipped(box))
+    running.kill()
+    hold.unlink()
+    wait_for(lambda: first.plan.apply("--yes", code=None).returncode == 0)
+    assert shipped(box) == 1
+
+
+def test_a_run_whose_lock_was_taken_from_it_acts_no_further(box):
+    first, _ = two_clones(box, PLAN.replace("done; touch", "done; sleep 2; touch"), *LOCK)
+    hold = box.write("hold", "")
+    running = first.plan.start("apply", "--yes")
+    wait_for(lambda: shipped(box))
+    ref = first.git("ls-remote", "origin", "refs/director/*").stdout.split()[1]
+    first.git("push", "-q", "origin", f":{ref}")
+    hold.unlink()
+    assert "broken this run's lock" in running.communicate()[0]
+    assert running.returncode == 1 and not (box.cwd / "told").exists()
+
+
+def test_an_interrupted_run_lets_go_and_one_that_never_acted_is_not_named(box):
+    first, second = two_clones(box, PLAN, *LOCK)
+    first.plan.apply(code=3)
+    hold = box.write("hold", "")
+    running = second.plan.start("apply", "--yes")
+    wait_for(lambda: shipped(box))
+    running.send_signal(signal.SIGINT)
+    assert running.wait() == 130
+    hold.unlink()
+    assert "lacks the apply by second" in first.plan.apply("--yes", code=4).stderr
+
+
+def test_a_remote_that_is_out_of_reach_or_refuses_stops_the_run(box):
+    first, _ = two_clones(box, PLAN, *LOCK)
+    hook = box.write("remote.git/hooks/pre-receive", "#!/bin/sh\necho no such refs here >&2; exit 1\n")
+    hook.chmod(0o755)
+    assert "no such refs here" in first.plan.apply("--yes", code=1).stderr
+    (box.cwd / "remote.git").rename(box.cwd / "gone.git")
+    assert "out of reach" in first.plan.apply("--yes", "--env", "prod", code=1).stderr
+    assert (shipped(box), first.git("status", "--porcelain").stdout) == (0, "")
+    assert "This clone has: origin" in first.director("git-setup", "--lock", "upstream", code=2).stderr
+    first.director("git-setup", *LOCK, code=1)
+    first.director("git-setup", "--no-lock")
+    first.plan.apply("--yes")
+    assert "no lock on a remote" in first.plan.unlock(code=2).stderr
+
+
+@pytest.mark.parametrize("races", [3, pytest.param(50, marks=pytest.mark.real)])
+def test_two_clones_race_for_one_approval_and_the_gated_step_acts_once(box, races):
+    clones = two_clones(box, PLAN, *LOCK)
+    for race in range(races):
+        # The first has a record that is up to date, and stops at the gate.
+        clones[0].plan.run(code=3)
+        clones[0].plan.approve("1", "--yes")
+        clones[0].push()
+        clones[1].pull()
+        with ThreadPoolExecutor() as pool:
+            codes = list(
+                pool.map(lambda clone: clone.box.run("director", "run", "plan.md", code=None), clones)
+            )
+        codes = [result.returncode for result in codes]
+        assert (sorted(codes), shipped(box)) == ([0, 4], race + 1)
+        clones = clones if codes[0] == 0 else clones[::-1]
