@@ -15,6 +15,7 @@ from director.run.steps import claims
 from director.run.steps.edits import is_same
 from director.run.steps.fingerprints import digest, portable
 from director.run.steps.leftovers import leave_behind
+from director.shell.state import as_old_bash_prints
 from director.state import events as ev
 from director.state.model import SECRET_PRESENT, Claim, Outcome, StepRecord, split_key
 
@@ -160,7 +161,8 @@ class InputChange:
             if now in (old, folder and old.replace(folder, run.deployment.folder)):
                 return None
         elif name in record.digests:
-            if record.digests[name] == digest(portable(site, run.masker.mask_as_released(raw)), 6):
+            texts = map(run.masker.mask_as_released, (raw, as_old_bash_prints(raw)))
+            if record.digests[name] in (digest(portable(site, text), 6) for text in texts):
                 return None
             old = "" if record.digests[name] == digest("", 6) else self.changed.get(name, _UNKNOWN)
         else:

@@ -127,7 +127,8 @@ def _variable(flags: bytes, name: bytes, word: bytes, old: bool) -> tuple[str, E
         # It prints bytes 1 and 127 with its own escape, a byte 1, before them.
         word = re.sub(rb"\x01([\x01\x7f])", rb"\1", word)
     if word:
-        entry = Entry(entry.flags, os.fsdecode(word if entry.is_array else _unquote(word)))
+        # Before bash 4.4, an array is printed inside a second pair of quotes.
+        entry = Entry(entry.flags, os.fsdecode(word if word.startswith(b"(") else _unquote(word)))
     return name.decode(), entry
 
 
@@ -153,21 +154,21 @@ def declaration(name: str, entry: Entry) -> str:
     if entry.value is None:
         return f"builtin export {name}" if flags == "x" else f"builtin declare -{flags or '-'} {name}"
     if "A" in flags:
-        return f"builtin eval {quote(f'builtin declare -{flags} {name}; {name}={_compound(entry.value)}')}"
+        return f"builtin eval {quote(f'builtin declare -{flags} {name}; {name}={entry.value}')}"
     if "n" in flags:
         return f"builtin declare -{flags} {name}={quote(entry.value)}"
     # Plain assignments, because bash 3.2 mangles bytes 1 and 127 in any other.
     assignments = [f"{name}={quote(entry.value)}"]
     if entry.is_array:
-        elements = re.findall(_ELEMENT, os.fsencode(_compound(entry.value)), re.S)
+        elements = re.findall(_ELEMENT, os.fsencode(entry.value), re.S)
         assignments = [f"{name}=()"]
         assignments += [f"{name}[{int(at)}]={quote(os.fsdecode(_unquote(word)))}" for at, word in elements]
     return "; ".join(assignments + ([f"builtin declare -{flags} {name}"] if flags else []))
 
 
-def _compound(text: str) -> str:
-    """Before bash 4.4, an array is printed inside a second pair of quotes."""
-    return os.fsdecode(_unquote(os.fsencode(text))) if text.startswith("'") else text
+def as_old_bash_prints(value: str) -> str:
+    """Format 1 took an array's value to be this, on a Mac."""
+    return "'" + value.replace("'", "'\\''") + "'" if re.fullmatch(r"(?s)\((\[.*)?\)", value) else value
 
 
 def quote(text: str) -> str:

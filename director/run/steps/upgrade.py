@@ -12,6 +12,7 @@ from director.run.steps import claims
 from director.run.steps.active import ActiveStep, Unset
 from director.run.steps.checks import once_key
 from director.run.steps.fingerprints import code_of, digest, known_values, row_basis
+from director.shell.state import as_old_bash_prints
 from director.state import events as ev
 from director.state.bookkeeping import fields_from
 from director.state.model import BLANK, Claim, Doubt, StepRecord, Verdict
@@ -95,9 +96,8 @@ def _was_of(
     if flow.through_step_zero(reads) & {*changed}:
         return False
     text = "\n".join([*(block.code for block in blocks), *flow.definitions(blocks)])
-    values = {
-        name: mask(value) for name, value in known_values(site, step, reads | {*re.findall(NAME, text)})
-    }
+    known = known_values(site, step, reads | {*re.findall(NAME, text)})
+    spellings = [{name: mask(spell(value)) for name, value in known} for spell in (str, as_old_bash_prints)]
     code = code_of(blocks)
     return any(
         digest(
@@ -105,5 +105,6 @@ def _was_of(
         )
         == stored
         for count in range(_MOST_MISREAD + 1)
+        for values in spellings
         for misread in combinations(values, count)
     )

@@ -63,7 +63,7 @@ def next_run(box, shells, where):
 def test_it_finishes_and_leaves_its_exit_code_and_values_but_no_secret(kill_during, next_run, box):
     kill_during(
         """trap 'touch trapped' EXIT; touch began; while [ ! -e go ]; do echo noise; sleep 0.02; done
-head -c 200000 /dev/zero; ID=$'a\\nb'; URL=x-hunter2-é*-y; KEY=ghp_$(printf %020d 0)
+head -c 200000 /dev/zero; sleep 0.5; ID=$'a\\nb'; URL=x-hunter2-é*-y; KEY=ghp_$(printf %020d 0)
 DB_PASSWORD=made-just-now; MIXED=a=$DB_PASSWORD; exit 3"""
     )
     box.write("go", "")

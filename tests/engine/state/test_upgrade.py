@@ -24,6 +24,14 @@ def test_no_finished_step_acts_again_and_no_result_is_lost(plan, first):
     assert plan.did[0] == "blue"
 
 
+def test_an_array_that_bash_3_2_printed_is_unchanged_on_any_bash(write, box):
+    plan = write(text=(SAMPLES / "applied-1" / "old-bash.md").read_text())
+    for name in ("red", "it's"):
+        box.write(name, "")
+    assert "nothing needed doing" in plan.apply().stdout
+    assert (plan.teardown("--approve", "teardown").stderr, plan.has("red")) == ("", False)
+
+
 def test_an_input_that_format_1_did_not_see_counts_in_the_very_first_run(plan):
     plan.apply("--set", "I=1", "--skip", "3")
     assert plan.did == ["blue"]
