@@ -39,3 +39,9 @@ def box(tmp_path):
             (tmp_path / "chosen-bash" / "bash").symlink_to(Path(bash).absolute())
             sandbox.env["PATH"] = sandbox.env["PATH"].replace(":", f":{tmp_path / 'chosen-bash'}:", 1)
         yield sandbox
+
+
+@pytest.fixture
+def quiet(box):
+    """Fails the test at any warning that it doesn't expect."""
+    box.quiet = True

@@ -16,6 +16,7 @@ from tests.rigs.slack import APP_TOKEN, BOT_TOKEN, TerseSlack
 from units.ollama.sources import base_tag
 
 __all__ = ["ollama", "slack"]
+pytestmark = pytest.mark.usefixtures("quiet")
 
 INFERENCE, MESSAGING, AGENT = PLANS = [
     f"plans/{name}.md" for name in ("inference.ollama", "messaging.slack", "agent.local")

@@ -12,6 +12,7 @@ from units.ollama import choice, machine
 from units.ollama.client import Ollama
 
 __all__ = ["ollama"]
+pytestmark = pytest.mark.usefixtures("quiet")
 PLAN = "plans/inference.ollama.md"
 
 
@@ -55,7 +56,8 @@ def test_a_borrowed_daemon_a_gated_download_a_rebuild_and_a_purge(box, ollama):
     assert not box.processes()
 
     # Another daemon's copy of the base model is not this plan's to purge.
-    moved = box.run("director", "apply", PLAN, f"--set=OLLAMA_HOST=:{free_port()}", code=3)
+    with ScriptedOllama() as other:
+        moved = box.run("director", "apply", PLAN, f"--set=OLLAMA_HOST={other.host}", code=3)
     assert "leaves behind what step 3 made" in moved.output
 
     run(box, "teardown", "PURGE=on")

@@ -12,6 +12,7 @@ from tests.rigs.sandbox import ROOT, alive, free_port, wait_for
 from tests.rigs.scripted_ollama import MODEL, ScriptedOllama, calls
 from tests.units.memory.world import PLAIN
 
+pytestmark = pytest.mark.usefixtures("quiet")
 PLAN = "plans/memory.local.md"
 
 

@@ -4,6 +4,7 @@ from tests.rigs.agent_stack import slack, store_tokens
 from tests.rigs.slack import APP_TOKEN, BOT_TOKEN
 
 __all__ = ["slack"]
+pytestmark = pytest.mark.usefixtures("quiet")
 PLAN = "plans/messaging.slack.md"
 
 

@@ -8,6 +8,7 @@ from tests.rigs.managers import MODES, use_manager
 from tests.rigs.sandbox import BIN, ROOT, alive, free_port, wait_for
 from tests.rigs.systemd import real_systemd
 
+pytestmark = pytest.mark.usefixtures("quiet")
 PLAN = "plans/web.local.md"
 
 

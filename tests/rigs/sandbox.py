@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -70,6 +71,7 @@ class Sandbox:
             "PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring",
         }
         self._started = []
+        self.quiet = False
 
     def __enter__(self):
         return self
@@ -103,8 +105,11 @@ class Sandbox:
     def read(self, name):
         return (self.cwd / name).read_bytes().decode()
 
-    def run(self, *args, code=0, env=None, stdin="", cwd=None, timeout=240):
-        """Run a command to its end, and assert its exit code (any, when `code` is None)."""
+    def run(self, *args, code=0, env=None, stdin="", cwd=None, timeout=240, warns=False):
+        """Run a command to its end, and assert its exit code (any, when `code` is None).
+
+        In a quiet sandbox Director may print no warning, unless `warns`.
+        """
         done = subprocess.run(
             [str(arg) for arg in args],
             input=stdin.encode(),
@@ -119,6 +124,7 @@ class Sandbox:
         )
         assert "Traceback (most recent call last)" not in result.output, result.output
         assert code in (None, result.returncode), f"exit {result.returncode}, not {code}:\n{result.output}"
+        assert warns or not (self.quiet and re.search(r"(?m)^ *warning:", result.output)), result.output
         return result
 
     def start(self, *args, env=None, **options):

@@ -5,7 +5,7 @@ import pytest
 from director.host.secrets import stored_secret
 from tests.rigs.minds import ON_LETTA
 
-pytestmark = ON_LETTA
+pytestmark = [*ON_LETTA, pytest.mark.usefixtures("quiet")]
 
 PLAN = "plans/social.bluesky.md"
 

@@ -23,5 +23,5 @@ class Plans:
 
 
 @pytest.fixture
-def plans(box):
+def plans(box, quiet):
     return Plans(box)

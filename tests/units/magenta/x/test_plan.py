@@ -10,7 +10,7 @@ from tests.rigs.x import CREDENTIALS, ENVIRONMENT
 
 PLAN = "plans/social.x.md"
 # Each applies a plan, which starts a dozen commands: too slow for the quick suite.
-pytestmark = pytest.mark.real
+pytestmark = [pytest.mark.real, pytest.mark.usefixtures("quiet")]
 
 
 @pytest.fixture
