@@ -36,7 +36,7 @@ class ModelInfo:
     weights: tuple[str, ...]
     """The digests of its weights, where Ollama shows them."""
     license: str = ""
-    system: str = ""
+    system_prompt: str = ""
 
     @classmethod
     def from_json(cls, data: Json) -> Self:
@@ -49,7 +49,7 @@ class ModelInfo:
             parent=(data.get("details") or {}).get("parent_model", ""),
             weights=tuple(re.findall(r"(?m)^FROM .*sha256[-:](\w+)$", data.get("modelfile") or "")),
             license=data.get("license") or "",
-            system=data.get("system") or "",
+            system_prompt=data.get("system") or "",
         )
 
     @property

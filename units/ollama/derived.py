@@ -35,7 +35,7 @@ def stamp(ollama: Ollama, tag: Tag) -> str:
     info = ollama.show(tag.name)
     # One that was rebuilt from itself has inherited the note.
     is_marked = _NOTE in info.license and full_name(info.parent or "-") != full_name(tag.name)
-    content = repr((info.license, info.system, sorted(info.parameters.items()))).encode()
+    content = repr((info.license, info.system_prompt, sorted(info.parameters.items()))).encode()
     return f"{short_digest(tag)}@{tag.written}" + is_marked * f"+{hashlib.sha256(content).hexdigest()[:8]}"
 
 

@@ -1,6 +1,8 @@
-"""Module paths that programs were told to import still give the real modules."""
+"""The names that programs were told to use still give the real things."""
 
 import importlib
+import inspect
+from pkgutil import resolve_name
 
 import pytest
 
@@ -21,6 +23,20 @@ NAMES = {
     ".flow.candidate": "Candidate",
     ".flow.observe": "Observation",
 }
+# Parameters, fields and methods.
+MEMBERS = {
+    "director.host.secrets:get_secret": "name account",
+    "units.magenta:LimbicLayer": "external_provider settings store clock rng tick get_prompt_for_signal",
+    "units.magenta:MagentaStateProvider": "sense",
+    "units.magenta:Emission": "signal pressure reason forced context",
+    "units.magenta.errors:Unavailable": "retry_after",
+    "units.magenta.web.api:Api": "get",
+    "units.magenta.turns.tool:tool": "kinds needs max_calls ends_turn reads_strangers changes_config",
+    "units.magenta.turns.session:Session": "agent submit",
+    "units.magenta.hooks:Hooks": "observe propose sources handlers around_turn",
+    "units.magenta.inbox.source:Source": "poll context",
+    "units.magenta.outbox.handler:Handler": "problems prepare send find",
+}
 
 
 @pytest.mark.parametrize("path", NAMES)
@@ -28,6 +44,12 @@ def test_a_released_name_imports(path):
     module = importlib.import_module(f"units.magenta{path}")
     assert module is importlib.import_module(module.__name__)
     assert [name for name in NAMES[path].split() if not hasattr(module, name)] == []
+
+
+@pytest.mark.parametrize("name", MEMBERS)
+def test_a_released_name_keeps_its_members(name):
+    thing = resolve_name(name)
+    assert set(MEMBERS[name].split()) - {*inspect.signature(thing).parameters, *dir(thing)} == set()
 
 
 def test_an_old_path_is_the_very_module_and_an_invented_one_is_missing():
