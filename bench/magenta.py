@@ -6,6 +6,7 @@ The first two run on a virtual clock. The third uses the real clients against a 
 real Letta server on loopback (installed on first use, as for `scripts/test --real`), and counts this
 thread's CPU time only, so that neither the waiting nor the servers' work is in it. Last, on those
 servers, with a scripted model and a clock that skips: an idle day, and fifty people who mention it at once.
+A mention's tokens are counted by a real Ollama, with SmolLM2's tokenizer.
 """
 
 import os
@@ -21,6 +22,7 @@ from tests.rigs.bluesky import bluesky_network
 from tests.rigs.letta.model import ScriptedModel
 from tests.rigs.letta.server import KEY, letta_server
 from tests.rigs.minds import LETTA_MODEL, WINDOW
+from tests.rigs.ollama import TOOLS, real_ollama
 from tests.rigs.sandbox import Sandbox
 from tests.rigs.scripted_ollama import MODEL
 from tests.units.magenta.platform import Platform
@@ -32,6 +34,7 @@ from units.magenta.mind.letta.agents import create_agent
 from units.magenta.mind.letta.connection import connect
 from units.magenta.outbox.draft import Draft
 from units.magenta.runners.simulation import simulate
+from units.ollama.client import Ollama
 
 SEEDS = 20
 MENTIONS = 100
@@ -121,6 +124,22 @@ def left_alone(world, model, network, crowd, name):
     print(f"{len(crowd)} mentions at once on {name}: {len(sent)} answered in {minutes} ticks (target: 60)")
 
 
+def mention_tokens(world, model, network, folder):
+    """The whole prompt of a mention's first call, with the tools that are offered."""
+    me = network.account("agent")
+    agent, model.default = world.configure(me.config).open(), '{"action": "ignore"}'
+    with real_ollama(folder) as host, Ollama(host) as counter:
+        for name, text in (("no text", ""), ("only a link", "https://example.com/")):
+            network.account().mention(me, text)
+            agent.senses.refresh()
+            agent.responder.run()
+            asked, options = model.chats[-1], {"num_ctx": 4096, "num_predict": 1}
+            count = counter.chat(
+                TOOLS, asked["messages"], tools=asked["tools"], options=options
+            ).prompt_tokens
+            print(f"a mention with {name}: {count} tokens, with {len(asked['tools'])} tools (target: 1,500)")
+
+
 def main():
     with ExitStack() as cleanup:
 
@@ -140,6 +159,7 @@ def main():
         mention_delays(new_world(), model)
 
         network = cleanup.enter_context(bluesky_network(folder()))
+        mention_tokens(new_world(), model, network, folder())
         me, you = network.account("agent"), network.account()
         for number in range(30):
             you.mention(me, f"hello {number}", wait=number == 29)
