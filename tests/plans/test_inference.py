@@ -36,7 +36,7 @@ def test_a_tag_that_was_there_is_neither_replaced_nor_removed(box, ollama):
     done = run(box, "apply", f"BASE_MODEL={MODEL}", "AGENT_MODEL=theirs", code=1)
     assert "--set AGENT_MODEL=NAME" in done.output
     assert authors_part(box) == text
-    run(box, "teardown", "PURGE=on")
+    assert "it is unsure" in run(box, "teardown", "PURGE=on", warns=True).output
     assert ollama.models == models
 
 
@@ -66,7 +66,8 @@ def test_a_borrowed_daemon_a_gated_download_a_rebuild_and_a_purge(box, ollama):
 
 @pytest.mark.real
 def test_the_tag_is_ours_under_another_spelling_of_the_host_and_its_twin_elsewhere_is_not(box, ollama):
-    run(box, "apply", f"BASE_MODEL={MODEL}", "AGENT_MODEL=mine")
+    box.env["AGENT_MODEL"] = "mine"
+    run(box, "apply", f"BASE_MODEL={MODEL}")
     with ScriptedOllama() as other:
         other.models, other.modified_at = dict(ollama.models), "2025-01-01T00:00:00Z"
         assert "it stays there" in run(box, "apply", f"OLLAMA_HOST={other.host}").output
