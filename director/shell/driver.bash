@@ -50,6 +50,7 @@ done
 if ! builtin kill -0 "$__d_group" && [[ $(builtin jobs -r) ]]; then builtin disown -a; __d_dropped=1; fi'
 
 # If the start can't be noted, the file goes: it would say that this block never began.
+# Only the lock's first line is read, so it is overwritten: truncating would have ext4 flush it for each block.
 # On bash 3.2 no signal interrupts `builtin wait`.
 __d_loop='builtin trap : PIPE HUP;
 builtin trap "__d_woken=1 __d_alone=1" USR1; builtin trap "__d_woken=1 __d_ask=INT" USR2;
@@ -66,7 +67,7 @@ while IFS= TMOUT= builtin read -r "$__d_exactly" 10 __d_size <&231 && [[ $__d_si
   (builtin set +m; builtin eval "exec 231<&- 232>&- $__d_private";
     exec >"$__d_output" 2>&1 || builtin exit 126; __d_code=$__d_pad$__d_code; '$__d_block') </dev/null &
   __d_group=$!;
-  if [[ $__d_lock ]]; then builtin echo "$__d_group - $__d_boot" >"$__d_lock";
+  if [[ $__d_lock ]]; then builtin echo "$__d_group - $__d_boot" 1<>"$__d_lock";
   else builtin printf "\0P%s\0." "$__d_group" >&233; fi;
   while [[ ! $__d_ask$__d_alone ]] || builtin eval "$__d_attend";
     __d_woken=; builtin command wait "$__d_group"; __d_code=$?; [[ $__d_woken ]]; do :; done;

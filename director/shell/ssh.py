@@ -51,7 +51,7 @@ class HostDriver(Driver):
         self.books: dict[str, Book] = {}
         self._output, self._errors, self._unsent = bytearray(), bytearray(), bytearray()
         self._said: dict[bytes, bytes] = {}
-        self._fifo, self._turn, self._scanned = "", 0, 0
+        self._fifo, self._turn, self._named_turn, self._scanned = "", 0, -1, 0
         self._sending, self._closed = threading.Lock(), threading.Event()
         self._running = False
         self._lost = ""
@@ -192,7 +192,11 @@ class HostDriver(Driver):
         """Raises Unreachable if the outcome is unknown."""
         self._errors.clear()
         self._scanned, self._running, self._heard = 0, True, time.monotonic()
-        text = f"__d_output={quote(f'{self._fifo}{self._turn}')} {request}".encode()
+        # The listener's `read -t` makes two system calls a byte, so the FIFO is named only when it is new.
+        if self._named_turn != self._turn:
+            self._named_turn = self._turn
+            request = f"__d_output={quote(f'{self._fifo}{self._turn}')} {request}"
+        text = request.encode()
         self._send(b"B %d\n%s" % (len(text), text))
         finished, give_up = False, None
         while b"X" not in self._said:
