@@ -57,9 +57,9 @@ class Removal:
         for part in self._parts:
             self._skipped[part] = f"step {', '.join(part.undoes)} made nothing"
             hosts = self._places(part)
-            allowed = {
-                place.host for place in within_limit(site, hosts) if place.host or not run.options.limit
-            }
+            # The hosts that are left out may still need what is on this machine.
+            here = run.options.force or not run.options.limit
+            allowed = {place.host for place in within_limit(site, hosts) if place.host or here}
             if hosts and not allowed:
                 self._skipped[part] = "--limit leaves it out"
             for host in (host for host in hosts if host in allowed):

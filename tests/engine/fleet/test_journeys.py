@@ -106,6 +106,29 @@ def test_a_host_that_is_down_is_never_a_pass_and_never_gone(fleet, write, box):
 
 
 @real
+def test_a_host_that_is_gone_for_good_does_not_keep_the_rest_up(fleet, write):
+    plan = write(
+        "## 1. Here 🟢",
+        sh("touch here"),
+        "## 2. There 🟢 (hosts: h1 h2)",
+        sh("touch there"),
+        "## Teardown",
+        "### There (undoes §2)",
+        sh("rm there"),
+        "### Here (undoes §1)",
+        sh("rm here"),
+    )
+    plan.apply()
+    fleet.stop("h2")
+    plan.teardown("--yes", "--limit", "h1")
+    assert (plan.has("here"), (fleet.home("h1") / "there").exists()) == (True, False)
+    assert "not checked: h2" in plan.teardown("--yes", "--limit", "h1", "--force").stdout
+    assert (plan.has("here"), plan.state.status) == (False, "partial")
+    plan.reset("--force")
+    assert plan.state.status == "not-created"
+
+
+@real
 def test_forks_and_a_percentage_bound_how_many_hosts_act_at_once(fleet, write, box):
     both = sh("echo in >>did; sleep 0.4; echo out >>did", "local")
     plan = write(WEB, "## 1. A 🟢 (hosts: $WEB)", both, "## 2. B 🟢 (hosts: $WEB, batch: 25%)", both)
