@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -80,11 +80,19 @@ def watch(plans: Sequence[Path], every: float, once: bool, repair: bool, notify:
             notifier.send_kept()
             return int(not watcher.round(known))
         if out.is_terminal and not wants_json():
-            out.line(out.wrap("Watching. Nothing is printed until a plan changes; Ctrl-C stops it."))
+            names = ", ".join(_up(known, env)) or "no plan yet, since none is up"
+            out.line(out.wrap(f"Watching {names}. It speaks when one changes; Ctrl-C stops it."))
         with suppress(KeyboardInterrupt):
             _keep_watching(watcher, notifier, plans, known, ports)
         # A service manager takes any other code for a crash.
         return 0 if ports.cancel.signals[:1] == [signal.SIGTERM] else 130
+
+
+def _up(paths: Sequence[Path], env: str) -> Iterator[str]:
+    for path in paths:
+        with suppress(Refusal):
+            file = open_record(path, env)
+            yield from [file.name] * file.state.up
 
 
 def _keep_watching(
