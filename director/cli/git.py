@@ -64,9 +64,10 @@ def git_merge(base: Path, ours: Path, theirs: Path, name: str) -> int:
 
 @click.command(epilog=example("director unlock plans/release.md --env production"))
 @click.argument("plan", type=PLAN)
+@click.option("--yes", "-y", is_flag=True, help="Give up the lost record without being asked.")
 @env_option
 @json_option
-def unlock(plan: Path, env: str) -> int:
+def unlock(plan: Path, yes: bool, env: str) -> int:
     """Break a dead run's lock on the remote, and say so in the ledger.
 
     With no holder, it accepts this clone's record in place of a later one that is lost.
@@ -76,4 +77,4 @@ def unlock(plan: Path, env: str) -> int:
     from director.schedule import commands
 
     with terminal_ports() as ports:
-        return commands.unlock(plan, Options(env=env), ports).exit_code
+        return commands.unlock(plan, Options(env=env, yes=yes), ports).exit_code

@@ -70,21 +70,27 @@ class RemoteLock:
                         raise self._broken()
             self._looked = time.monotonic()
 
-    def unlock(self) -> str:
-        """Break the holder's lock; with no holder, accept this record. Says what it did, if anything."""
-        state = self._file.state
+    def look(self) -> Holder | None:
+        """Read the ref, for `behind` and `unlock`, and give its holder."""
         with self._reaching():
-            entry = self._ref.read()
-            if entry.holder:
-                self._refuse_if_running(entry.holder)
-                acted, done = entry.acted, f"broke the lock of {entry.holder.who}'s {entry.holder.verb}"
-                done += f" of {entry.holder.time}"
-            elif _lacks(state, entry.acted):
-                acted, done = Acted(state.acted_run), f"accepted this record, which lacks {entry.acted}"
-            else:
-                return ""
-            if not (swapped := self._ref.swap(entry, None, acted)):
-                raise self._refusal("the lock changed hands just now, so it was left", "Look again.")
+            self._entry = self._ref.read()
+        return self._entry.holder
+
+    def unlock(self) -> str:
+        """Break the lock that `look` found; with no holder, accept this record. Says which it did."""
+        entry = self._entry
+        if holder := entry.holder:
+            self._refuse_if_running(holder)
+            acted, done = entry.acted, f"broke the lock of {holder.who}'s {holder.verb} of {holder.time}"
+        else:
+            acted, done = (
+                Acted(self._file.state.acted_run),
+                f"accepted this record, which lacks {entry.acted}",
+            )
+        with self._reaching():
+            swapped = self._ref.swap(entry, None, acted)
+        if not swapped:
+            raise self._refusal("the lock has changed hands just now, so it was left", "Look again.")
         self._entry = swapped
         return done
 

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from director.plan.diagnostics import Diagnostic, Refusal
-from director.run.context import End, Inputs, Verb
+from director.run.context import Inputs, Verb
 from director.run.deployment import Deployment
 from director.run.inputs import InputResolver
 from director.run.ports import Options, Ports
@@ -16,6 +16,7 @@ from director.run.verbs.approve import APPROVE, waiting_at
 from director.run.verbs.preparation import require_sound_blocks
 from director.run.verbs.rollback import ROLLBACK, can_roll_back
 from director.run.verbs.teardown import TEARDOWN
+from director.run.verbs.unlock import require_consent, unlocking
 from director.run.verbs.update import UPDATE
 from director.run.verbs.verify import NOTHING_TO_CHECK, VERIFY, has_checks
 from director.schedule.graph import PlanGraph, required_paths
@@ -144,11 +145,14 @@ def unlock(path: Path, options: Options, ports: Ports) -> RunResult:
         fix = "The lock on this machine goes when its run does, and never needs breaking."
         raise Refusal(Diagnostic("this clone takes no lock on a remote", fix, deployment.name))
     with deployment.locked("unlock", ports) as lock:
-        if not (done := remote.unlock()):
+        holder = remote.look()
+        if not holder and remote.behind:
+            require_consent(deployment, remote.behind.message, options, ports)
+        elif not holder:
             summary = "it is not locked, and this clone has its last run"
             ports.tell(ev.Note(f"{deployment.name}: {summary}."), deployment.name)
             return RunResult.without_run(deployment, Outcome.UNCHECKED, summary)
-        verb = Verb("unlock", lambda _: End(Outcome.DONE, done))
+        verb = unlocking(remote.unlock(), accepted=not holder)
         result = run(deployment, verb, Inputs(), options, ports, lock)
     if behind := remote.behind:
         ports.report(replace(behind, severity="warning"), deployment.name)

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from director.plan.diagnostics import Diagnostic, Refusal
 from director.state import events as ev
+from director.state.cells import tidy
 from director.state.fold import Fold
 from director.state.journal import Journal, closing_digest, read_run, run_files
 from director.state.lock import hold_lock
-from director.state.model import LiveState, Outcome, Status
+from director.state.model import BLANK, LiveState, Outcome, Status
 from director.state.plan_file import PlanFile
 
 _FILE_WINS = "so the file is taken as it stands"
@@ -63,12 +64,36 @@ def is_caught_up(file: PlanFile) -> bool:
 
 def changed_since_last_run(file: PlanFile) -> list[Diagnostic]:
     runs = _recorded_runs(file)
-    if not runs or closing_digest(runs[-1]) in (None, *_digests(file)):
+    if (
+        not runs
+        or closing_digest(runs[-1]) in (None, *_digests(file))
+        or _went_on_elsewhere(file.state, runs)
+    ):
         return []
     message = f"Live State is not what the last run here left (a checkout or an edit?), {_FILE_WINS}"
     return [
         Diagnostic(message, f"`director log {file.name}` shows what ran here.", file.name, severity="warning")
     ]
+
+
+def _went_on_elsewhere(state: LiveState, runs: list[Path]) -> bool:
+    """As after a pull: the record has the last run that acted here, and then one that didn't run here."""
+    rows = {(row.time, row.who, row.verb) for row in state.ledger}
+    verified, since = state.last_verified, ""
+    for events in map(read_run, reversed(runs)):
+        if not (events and isinstance(started := events[0], ev.RunStarted)):
+            continue
+        own = started.time, tidy(started.who), started.verb
+        if any(isinstance(event, ev.RunEnded) and event.time == verified for event in events):
+            verified = BLANK
+        if any(isinstance(event, ev.StepActing) for event in events):
+            if own not in rows:
+                return False
+            since = started.time
+        rows.discard(own)
+        if since:
+            break
+    return any(time >= since for time in (verified, *(row[0] for row in rows)) if time != BLANK)
 
 
 def _recorded_runs(file: PlanFile) -> list[Path]:

@@ -116,5 +116,7 @@ def test_an_approval_travels_in_a_commit(write, box):
     second.plan.approve("1", "--yes", "--env", "prod")
     second.push()
     first.pull()
-    first.plan.apply("--env", "prod")
+    assert "warning" not in first.plan.apply("--env", "prod").stderr
     assert (first.plan.did, second.plan.did) == (["ship-1.0"], [])
+    first.git("checkout", "prod")
+    assert "not what the last run here left" in first.plan.apply("--env", "prod").stderr

@@ -176,8 +176,12 @@ def test_a_second_clone_is_refused_while_a_run_lasts_and_then_until_it_has_pulle
 def test_a_dead_holder_is_broken_and_then_its_lost_record_is_given_up(box):
     first, second = two_clones(box, PLAN, *LOCK)
     assert "not locked" in second.plan.unlock().stdout
+    first.plan.apply(code=3)
+    first.plan.approve("1", "--yes")
+    first.push()
+    second.pull()
     hold = box.write("hold", "")
-    running = first.plan.start("apply", "--yes")
+    running = first.plan.start("apply")
     wait_for(lambda: shipped(box))
     running.kill()
     running.wait()
@@ -185,9 +189,11 @@ def test_a_dead_holder_is_broken_and_then_its_lost_record_is_given_up(box):
     second.plan.apply("--yes", code=4)
     assert "lacks the apply by first" in second.plan.unlock().stderr
     second.plan.apply("--yes", code=4)
-    second.plan.unlock()
-    second.plan.apply("--yes")
-    broke, accepted, _ = (row.outcome for row in second.plan.state.ledger)
+    assert "--yes" in second.plan.unlock(code=3).stderr
+    second.plan.unlock("--yes")
+    # The lost run has used the approval that this record still had.
+    second.plan.apply(code=3)
+    broke, accepted = (row.outcome for row in second.plan.state.ledger if row.verb == "unlock")
     assert broke.startswith("broke the lock of first as") and accepted.startswith("accepted this record")
 
 
