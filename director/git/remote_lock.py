@@ -100,7 +100,7 @@ class RemoteLock:
             return None
         fix = (
             "Pull that run's record, once it is pushed. "
-            f"If it is lost for good, {self._unlock} accepts this one, and steps may then act again."
+            f"If it is lost, or you have pulled already, {self._unlock} accepts this one in its place."
         )
         return Diagnostic(f"this clone's record lacks {self._entry.acted}", fix, self._file.name)
 

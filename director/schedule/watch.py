@@ -37,6 +37,8 @@ class Sighting(NamedTuple):
     condition: str
     summary: str
     state: LiveState
+    # The status that the plan's file had.
+    recorded: str = ""
 
     @property
     def failing(self) -> set[str]:
@@ -99,12 +101,10 @@ class Watch:
 
     def _take_in(self, path: Path, seen: Sighting, memory: Memory, *, repaired: bool = False) -> Sighting:
         """Bring the plan's status into line, and speak if this is news."""
-        worse = seen.condition == Status.DRIFTED and not seen.failing <= set(memory.failing)
-        if seen.condition in (Status.LIVE, Status.DRIFTED):
-            stale = seen.condition != open_record(path, self.env).state.status
-            seen = self._record(path, seen) if stale or worse else seen
-        worse = seen.condition == Status.DRIFTED and not seen.failing <= set(memory.failing)
-        if worse or seen.condition != memory.condition:
+        unrecorded = seen.condition != seen.recorded or _is_worse(seen, memory)
+        if unrecorded and seen.condition in (Status.LIVE, Status.DRIFTED):
+            seen = self._record(path, seen)
+        if seen.condition != memory.condition or _is_worse(seen, memory):
             self._tell(path, seen, repaired=repaired)
         known = memory.failing if seen.condition == memory.condition else []
         memory.condition, memory.failing = seen.condition, sorted({*known, *seen.failing})
@@ -159,18 +159,22 @@ class Watch:
         if seen.condition not in (Status.DRIFTED, Status.FAILED):
             return False
         try:
-            require_repairable(Deployment(path, self.env))
-            memory.repairs, memory.runs = memory.repairs + 1, _runs(seen.state) + 1
-            memory.retry_at = time.time() + min(self.every * 2 ** min(memory.repairs, 30), LONGEST_BACKOFF)
-            save()
-            applying.apply([path], Options(env=self.env), self._unseen, require=require_repairable)
-        except _Busy:
-            memory.runs = runs
+            deployment = Deployment(path, self.env)
+            require_repairable(deployment)
+        except (_Busy, Refusal):
             return False
-        except (DirectorError, OSError) as error:
+        before = replace(memory)
+        memory.repairs, memory.runs = memory.repairs + 1, _runs(seen.state) + 1
+        memory.retry_at = time.time() + min(self.every * 2 ** min(memory.repairs, 30), LONGEST_BACKOFF)
+        save()
+        try:
+            applying.apply([path], Options(env=self.env), self._unseen, require=require_repairable)
+        except (_Busy, DirectorError, OSError) as error:
             memory.runs = runs
-            if memory.repairs == 1:
-                self.speak(self._name(path), seen.condition, [f"Its repair couldn't start: {error}."])
+            if isinstance(error, _Busy) or is_held(deployment.file):
+                memory.repairs, memory.retry_at = before.repairs, before.retry_at
+            elif memory.repairs == 1:
+                self.speak(deployment.name, seen.condition, [f"Its repair couldn't start: {error}."])
             return False
         return True
 
@@ -178,7 +182,7 @@ class Watch:
         name, live = self._name(path), seen.condition == Status.LIVE
         lines = [f"{seen.summary[:1].upper()}{seen.summary[1:]}."]
         if repaired:
-            lines.insert(0, "The watch repaired it." if live else "The watch's repair didn't succeed.")
+            lines.insert(0, "The watch repaired it." if live else "The watch tried to repair it.")
         lines += particulars(name, seen.state, waiting=seen.condition == Status.WAITING)
         if seen.condition == Status.DRIFTED and not repaired:
             if self.repair and seen.state.applied != self._digest(path):
@@ -241,13 +245,16 @@ def _runs(state: LiveState) -> int:
     return sum(row.verb != "verify" for row in state.ledger)
 
 
+def _is_worse(seen: Sighting, memory: Memory) -> bool:
+    """A drift that lasts must not hide the next one."""
+    return seen.condition == Status.DRIFTED and not seen.failing <= set(memory.failing)
+
+
 def _sighting(result: RunResult, before: LiveState) -> Sighting:
-    if not before.whole:
-        return Sighting(before.status, _last_run(before), result.state)
-    if result.outcome is Outcome.UNCHECKED:
-        return Sighting(before.status, result.summary, result.state)
-    conditions = {Outcome.DONE: Status.LIVE, Outcome.DRIFTED: Status.DRIFTED}
-    return Sighting(conditions.get(result.outcome, UNVERIFIABLE), result.summary, result.state)
+    shown = {Outcome.DONE: Status.LIVE, Outcome.DRIFTED: Status.DRIFTED, Outcome.UNCHECKED: before.status}
+    condition = shown.get(result.outcome, UNVERIFIABLE) if before.whole else before.status
+    summary = result.summary if before.whole else _last_run(before)
+    return Sighting(condition, summary, result.state, before.status)
 
 
 def _last_run(state: LiveState) -> str:
