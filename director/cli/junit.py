@@ -13,7 +13,7 @@ from director.common.text import printable
 from director.plan.diagnostics import Diagnostic, Refusal
 from director.run.runner import RunResult
 from director.state import events as ev
-from director.state.model import Outcome
+from director.state.model import Outcome, Verdict
 
 _ELEMENTS = {"error": "failure", "waiting": "skipped"}
 _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
@@ -26,6 +26,8 @@ class _Case:
     output: list[str] = field(default_factory=list)
     # The element's tag, its message and its text.
     verdict: tuple[str, str, str] | None = None
+    # Its step was finished, skipped or checked.
+    reached: bool = False
 
 
 @dataclass
@@ -46,6 +48,15 @@ class _Suite:
         tag = {Outcome.WAITING: "skipped", Outcome.REFUSED: "error"}.get(Outcome(outcome), "failure")
         if failed and not any(case.verdict and case.verdict[0] == tag for case in self.cases.values()):
             self.cases["", ""] = _Case(self.verb, verdict=(tag, summary, ""))
+        for (step, _), case in self.cases.items():
+            if failed and step == self.step and not (case.verdict or case.reached):
+                case.verdict = "skipped", "the run stopped before this was done", ""
+
+    def fold_into_hosts(self) -> None:
+        """A step on hosts has no case of its own, unless it stopped as a whole, as at its gate."""
+        for step in {step for step, host in self.cases if host}:
+            if (step, "") in self.cases and not self.cases[step, ""].verdict:
+                del self.cases[step, ""]
 
 
 class JunitReport:
@@ -73,13 +84,15 @@ class JunitReport:
             self._suites.append(self._running[event.plan])
         if not (suite := self._running.get(event.plan)):
             return
+        if (
+            isinstance(event, ev.StepFinished | ev.StepSkipped)
+            or getattr(event, "result", "") == Verdict.PASS
+        ):
+            suite.case(event.host).reached = True
         match event:
             case ev.StepStarted():
                 suite.step = f"{event.step}. {event.title}"
                 suite.case()
-            case ev.HostsStarted():
-                if not (suite.case().output or suite.case().verdict):
-                    del suite.cases[suite.step, ""]
             case ev.BlockEnded():
                 suite.case(event.host).seconds += event.seconds
                 suite.case(event.host).output += event.output.splitlines()
@@ -87,6 +100,7 @@ class JunitReport:
                 case, text = suite.case(event.host), f"{event.file}:{event.line}\n{event.source}\n{event.fix}"
                 case.verdict = case.verdict or (_ELEMENTS[event.severity], event.message, text)
             case ev.RunEnded():
+                suite.fold_into_hosts()
                 suite.seconds = time.monotonic() - self._running.pop(event.plan).began
                 suite.end(
                     event.outcome,

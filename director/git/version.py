@@ -1,5 +1,6 @@
 """Which commit a run ran from."""
 
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,6 +35,17 @@ def version_of(plan: Path) -> Version:
 def _only_ran(repo: Repo, commit: str, name: str) -> bool:
     if not name.endswith(".md"):
         return False
+    try:
+        info = (repo.root / name).stat()
+    except OSError:
+        return False
+    return _differs_only_in_state(repo.root, commit, name, (info.st_ino, info.st_size, info.st_mtime_ns))
+
+
+# Each plan of a long chain would read all those before it again.
+@lru_cache(maxsize=4096)
+def _differs_only_in_state(root: Path, commit: str, name: str, _stamp: tuple[int, ...]) -> bool:
+    repo = Repo(root)
     try:
         sources = (
             Source.read(repo.root / name),

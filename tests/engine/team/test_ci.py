@@ -4,8 +4,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.engine.writing import director, exit_code, inputs, sh, verify
+from tests.engine.writing import director, exit_code, inputs, observe, sh, verify
 from tests.rigs.sandbox import free_port
+from tests.rigs.sshd import Fleet
 
 SECRET = "correct-horse-battery"
 STEPS = (
@@ -107,3 +108,22 @@ def test_the_graph_shows_requirements_status_and_environments(write, box):
     ]
     nodes = director(box, "graph", 'a "b".md', "--env", "prod", "--json").json()
     assert [node["status"] for node in nodes] == ["not-created", "live", "missing"]
+
+
+@pytest.mark.real
+def test_on_hosts_junit_has_a_case_for_each_and_a_new_host_voids_an_approval(write, box):
+    with Fleet(3) as fleet:
+        box.env["DIRECTOR_SSH"] = fleet.ssh
+        hosts = inputs(("WEB", "free-text", "`h1`"))
+        plan = write(
+            hosts,
+            "## 1. Ship 💥 (hosts: $WEB, 1 at a time)",
+            observe("false"),
+            sh("true"),
+            verify('test "$DIRECTOR_HOST" = h1'),
+        )
+        plan.apply(code=3)
+        plan.approve("1", "--yes")
+        assert "+# on h1, h2" in plan.apply("--set", "WEB=h1 h2 h3", "--approve", "1", code=3).stdout
+        plan.apply("--approve", "1", "--junit", "out/report.xml", code=1)
+    assert cases(box) == {"1. Ship on h1": [], "1. Ship on h2": ["failure"], "1. Ship on h3": ["skipped"]}
