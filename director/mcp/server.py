@@ -41,6 +41,7 @@ class _Server:
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
         self._running: set[Cancel] = set()
+        self._stopping = False
 
     async def serve(self) -> None:
         server: Server[Any] = Server(
@@ -59,11 +60,10 @@ class _Server:
         """Runs are given the time to record their end."""
         with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
             number = await anext(signals)
-            told: set[Cancel] = set()
+            self._stopping = True
+            for cancel in self._running:
+                cancel.trip(number)
             while self._running:
-                for cancel in self._running - told:
-                    cancel.trip(number)
-                told |= self._running
                 await anyio.sleep(0.05)
             # The thread that reads standard input can't be cancelled.
             os._exit(128 + number)
@@ -76,6 +76,8 @@ class _Server:
     ) -> types.CallToolResult:
         if request.name not in TOOLS:
             raise MCPError(types.INVALID_PARAMS, f"there is no such tool. Tools: {', '.join(TOOLS)}")
+        if self._stopping:
+            raise MCPError(types.INTERNAL_ERROR, "the server is stopping")
         news, document, done = deque[str](), Document(), anyio.Event()
 
         async def work(call: Call) -> None:

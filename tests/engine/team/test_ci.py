@@ -117,7 +117,7 @@ def test_on_hosts_junit_has_a_case_for_each_and_a_new_host_voids_an_approval(wri
         hosts = inputs(("WEB", "free-text", "`h1`"))
         plan = write(
             hosts,
-            "## 1. Ship 💥 (hosts: $WEB, 1 at a time)",
+            "## 1. Ship 💥 (hosts: $WEB, batch: 1)",
             observe("false"),
             sh("true"),
             verify('test "$DIRECTOR_HOST" = h1'),

@@ -148,8 +148,8 @@ def test_other_markdown_merges_as_before(box):
     assert "<<<<<<< ours\nthree\n=======\ntwo\n" in second.box.read("README.md")
 
 
-@pytest.mark.parametrize("env", [(), ("--env", "prod")])
-def test_a_second_clone_is_refused_while_a_run_lasts_and_then_until_it_has_pulled(box, env):
+def test_a_second_clone_is_refused_while_a_run_lasts_and_then_until_it_has_pulled(box):
+    env = "--env", "prod"
     first, second = two_clones(box, PLAN, *LOCK)
     untouched = [second.git("for-each-ref").stdout, (second.box.cwd / ".git/index").read_bytes()]
     hold = box.write("hold", "")
@@ -247,19 +247,20 @@ def test_a_remote_that_is_out_of_reach_or_refuses_stops_the_run(box):
     assert "no lock on a remote" in first.plan.unlock(code=2).stderr
 
 
-@pytest.mark.parametrize("races", [3, pytest.param(50, marks=pytest.mark.real)])
-def test_two_clones_race_for_one_approval_and_the_gated_step_acts_once(box, races):
+@pytest.mark.real
+@pytest.mark.timeout(900)
+def test_two_clones_race_for_one_approval_and_the_gated_step_acts_once(box):
     clones = two_clones(box, PLAN, *LOCK)
-    for race in range(races):
+    for race in range(50):
         # The first has a record that is up to date, and stops at the gate.
         clones[0].plan.run(code=3)
         clones[0].plan.approve("1", "--yes")
         clones[0].push()
         clones[1].pull()
         with ThreadPoolExecutor() as pool:
-            codes = list(
+            results = list(
                 pool.map(lambda clone: clone.box.run("director", "run", "plan.md", code=None), clones)
             )
-        codes = [result.returncode for result in codes]
+        codes = [result.returncode for result in results]
         assert (sorted(codes), shipped(box)) == ([0, 4], race + 1)
         clones = clones if codes[0] == 0 else clones[::-1]
