@@ -79,7 +79,7 @@ def changed_since_last_run(file: PlanFile) -> list[Diagnostic]:
 def _went_on_elsewhere(state: LiveState, runs: list[Path]) -> bool:
     """As after a pull: the record has the last run that acted here, and then one that didn't run here."""
     rows = {(row.time, row.who, row.verb) for row in state.ledger}
-    verified, since = state.last_verified, ""
+    verified, since, others = state.last_verified, "", set(rows)
     for events in map(read_run, reversed(runs)):
         if not (events and isinstance(started := events[0], ev.RunStarted)):
             continue
@@ -90,10 +90,10 @@ def _went_on_elsewhere(state: LiveState, runs: list[Path]) -> bool:
             if own not in rows:
                 return False
             since = started.time
-        rows.discard(own)
+        others.discard(own)
         if since:
             break
-    return any(time >= since for time in (verified, *(row[0] for row in rows)) if time != BLANK)
+    return any(time >= since for time in (verified, *(row[0] for row in others)) if time != BLANK)
 
 
 def _recorded_runs(file: PlanFile) -> list[Path]:

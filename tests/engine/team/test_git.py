@@ -263,4 +263,5 @@ def test_two_clones_race_for_one_approval_and_the_gated_step_acts_once(box):
             )
         codes = [result.returncode for result in results]
         assert (sorted(codes), shipped(box)) == ([0, 4], race + 1)
+        assert not any("warning" in result.stderr for result in results)
         clones = clones if codes[0] == 0 else clones[::-1]
