@@ -90,8 +90,13 @@ class InputChange:
         if run.options.dry_run:
             site.emit(ev.Note("\n".join([f"{text} That is a gate.", *changes, restore]).rstrip()))
             return
-        name = steps[0] if run.options.approve.issuperset(steps) else INPUTS_GATE
-        answer = ask_gate(site, name, f"{text}\n{restore}".rstrip(), Preview(site).add(*changes))
+        preview, earlier = Preview(site).add(*changes), run.state.pending.get(INPUTS_GATE)
+        # Naming its steps approves it too, but not once it differs from what was shown.
+        by_steps = run.options.approve.issuperset(steps) and not (
+            earlier and earlier.digest != preview.digest
+        )
+        name = steps[0] if by_steps else INPUTS_GATE
+        answer = ask_gate(site, name, f"{text}\n{restore}".rstrip(), preview)
         if not (answer and answer.granted):
             fix = restore or "Tear the plan down as it was."
             fix += f" To leave it behind, add --approve {INPUTS_GATE}."

@@ -76,13 +76,19 @@ class Watch:
 
     def round(self, paths: Sequence[Path]) -> bool:
         """Look at each plan once. Returns whether all that are up are live."""
-        well = True
+        well, troubles = True, []
         for path in self._requirements_first(paths) if self.repair else paths:
             self.ports.cancel.check()
-            with suppress(Locked), self._remembering(path) as (memory, save):
-                with suppress(_Busy):
-                    self._attend(path, memory, save)
-                well = well and memory.condition == Status.LIVE
+            try:
+                with suppress(Locked), self._remembering(path) as (memory, save):
+                    with suppress(_Busy):
+                        self._attend(path, memory, save)
+                    well = well and memory.condition == Status.LIVE
+            except (DirectorError, OSError) as error:
+                troubles.append(error)
+        # Only now, so that one plan's damaged notes don't leave the others unwatched.
+        if troubles:
+            raise troubles[0]
         return well
 
     def _attend(self, path: Path, memory: Memory, save: Callable[[], None]) -> None:

@@ -44,6 +44,16 @@ def test_what_has_changed_since_the_gate_was_shown_waits_again(write, recorded, 
     assert len(plan.did) == 1
 
 
+def test_the_gate_of_a_changed_input_is_bound_under_its_steps_name_too(write):
+    make, remove = sh('touch "$VERSION"'), sh('rm "$VERSION"')
+    plan = write(VERSION, "## 1. Make 🟢", make, "## Teardown", "### Remove (undoes §1)", remove)
+    plan.apply()
+    plan.apply("--set", "VERSION=2.0", code=3)
+    assert "has changed since" in plan.apply("--set", "VERSION=3.0", "--approve", "1", code=3).stdout
+    plan.apply("--set", "VERSION=3.0", "--approve", "1")
+    assert (plan.has("2.0"), plan.has("3.0")) == (False, True)
+
+
 def test_a_volatile_value_does_not_void_an_approval(write):
     plan = write("## 0. V", sh("NOW=$(date +%s)-$RANDOM$$"), "## 1. Ship 💥", sh('echo "$NOW" >>did'))
     plan.apply(code=3)

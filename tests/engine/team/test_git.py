@@ -247,6 +247,23 @@ def test_a_remote_that_is_out_of_reach_or_refuses_stops_the_run(box):
     assert "no lock on a remote" in first.plan.unlock(code=2).stderr
 
 
+def test_format_1_of_the_lock_opens_whole_and_a_newer_one_is_refused(box):
+    first, _ = two_clones(box, PLAN, *LOCK)
+    first.plan.apply(code=3)
+    tree = first.box.run("git", "mktree").stdout.strip()
+    sample = (SAMPLES / "lock-ref-1.json").read_text()
+
+    def put(message):
+        commit = first.box.run("git", "commit-tree", tree, stdin=message).stdout.strip()
+        first.git("push", "-qf", "origin", f"{commit}:refs/director/plan-0bbe5bc4573b")
+
+    put(sample)
+    assert "`director run` by ci as deploy@runner-1, since 2027" in first.plan.apply(code=4).stderr
+    assert "lacks the run by ci as deploy@runner-1 of 2027" in first.plan.unlock().stderr
+    put(sample.replace('"format": 1', '"format": 2'))
+    assert "newer Director" in first.plan.apply(code=1).stderr
+
+
 @pytest.mark.real
 @pytest.mark.timeout(900)
 def test_two_clones_race_for_one_approval_and_the_gated_step_acts_once(box):

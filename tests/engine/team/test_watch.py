@@ -170,6 +170,17 @@ def test_bad_usage_is_refused_at_once(write, box, flags):
     assert "error" in director(box, "watch", *flags, code=2).stderr.lower()
 
 
+def test_damaged_notes_of_one_plan_leave_the_others_watched(write, box):
+    write(*thing(), name="a.md").apply()
+    (box.cwd / "thing").unlink()
+    once(box)
+    next(box.home.rglob("watch/*.json")).write_text("x")
+    write(*thing(), name="b.md").apply()
+    (box.cwd / "thing").unlink()
+    result = director(box, "watch", "--once", code=1)
+    assert "b.md is drifted" in result.stdout and "damaged; delete it" in result.stderr
+
+
 def test_format_1_of_its_notes_opens_whole(tmp_path):
     notes = shutil.copy(SAMPLES / "watch-1.json", tmp_path / "notes.json")
     assert read_memory(notes) == Memory("failed", ["Make@"], 2, 1800000000.5, 3)
