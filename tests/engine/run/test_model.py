@@ -67,7 +67,9 @@ class Things(RuleBasedStateMachine):
 
     @rule(names=st.lists(st.sampled_from(NAMES), unique=True, min_size=1), renumber_undos=st.booleans())
     def edit(self, names, renumber_undos):
-        if renumber_undos or len(names) < len(self.undos):
+        # An undo that is wrong before its step was ever reached is the plan's fault, and can't be known.
+        reached = {record.title.split()[1] for _, _, record in self.plan.state.records() if record.undos}
+        if renumber_undos or len(names) < len(self.undos) or not reached.issuperset(self.undos):
             self.undos = names
         self.names = names
         steps = [part for number, name in enumerate(names, 1) for part in step(number, name)]
