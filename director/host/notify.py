@@ -19,7 +19,7 @@ from director.common.locks import locked
 from director.common.secret_shapes import hide_secrets
 from director.common.text import printable
 from director.host.paths import data_dir, private_dir
-from director.host.secrets import get_secret
+from director.host.secrets import get_secret, is_known
 
 SECRET = "notify-url"
 FORMAT = 1
@@ -69,7 +69,7 @@ def _deliver(new: tuple[str, str] | None, url: str | None, environment: str | No
         path = data_dir("notifications.json", environment=environment)
         if not new and not path.exists():
             return None
-        if not (url := url or get_secret(SECRET, environment=environment)):
+        if not (url := url or _stored_url(environment)):
             return None
         receivers = _receivers(url)
         title, body = (_harmless(text.replace(url, "•••")) for text in new or ("", ""))
@@ -80,6 +80,16 @@ def _deliver(new: tuple[str, str] | None, url: str | None, environment: str | No
     # Only the kind is told, since a plug-in's own message may quote the URL.
     except Exception as error:
         return f"sending failed ({type(error).__name__})"
+
+
+def _stored_url(environment: str | None) -> str | None:
+    try:
+        return get_secret(SECRET, environment=environment)
+    except DirectorError:
+        # A locked keyring is no failure to someone who never asked for notifications.
+        if is_known(SECRET, environment=environment):
+            raise
+        return None
 
 
 def _receivers(url: str) -> dict[str, Any]:

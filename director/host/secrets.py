@@ -86,6 +86,11 @@ def remove_secret(name: str, account: str | None = None, *, environment: str | N
     return removed
 
 
+def is_known(name: str, *, environment: str | None = None) -> bool:
+    """Whether Director has stored or found it, in this environment or unscoped. The keyring isn't asked."""
+    return any(_slot(name, None, each).entry() for each in (environment, ""))
+
+
 def variable_for(name: str) -> str:
     """The environment variable that overrides a secret."""
     return re.sub(r"[.-]", "_", name).upper()

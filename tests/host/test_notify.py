@@ -9,6 +9,7 @@ import pytest
 from keyring.backends import fail
 
 from director.host import notify as module
+from director.host.errors import HostError
 from director.host.notify import flush, notify
 from director.host.paths import data_dir, private_dir
 from director.host.secrets import set_secret
@@ -36,6 +37,14 @@ def test_a_message_goes_to_the_stored_url_masked_and_pinging_no_one(receiver):
         "web drifted",
         "@|channel <|!here> x@|everyone <|@|U1> me@example.org db://a:•••@db •••",
     )
+
+
+def test_a_locked_keyring_is_a_failure_only_once_a_url_was_stored(receiver):
+    with patch("director.host.keychain.read", side_effect=HostError("locked")):
+        assert notify("nobody", "listens") is None
+        with patch("director.host.keychain.write"):
+            set_secret("notify-url", receiver.url)
+        assert notify("somebody", "listens", environment="staging") == "locked"
 
 
 def test_a_message_is_tried_again_then_kept_and_no_one_hears_it_twice(receiver):

@@ -66,7 +66,7 @@ def test_a_second_copy_stops_before_it_replaces_the_first_ones_keys(box):
     settings = (f"--set=MEMORY_PORT={free_port()}", f"--set=MEMORY_RECORD_DB={box.home}/second.db")
     second = box.run("director", "apply", "second.md", *settings, code=1)
     assert "memory-record belongs to" in second.stdout + second.stderr
-    box.run("director", "teardown", "second.md", "--yes")
+    box.run("director", "teardown", "second.md", "--yes", warns=True)
     box.run("director", "verify", PLAN)
 
 

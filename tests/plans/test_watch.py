@@ -6,6 +6,7 @@ from tests.rigs.receiver import Receiver
 from tests.rigs.sandbox import wait_for
 from tests.rigs.systemd import real_systemd
 
+pytestmark = pytest.mark.usefixtures("quiet")
 PLAN = "plans/watch.local.md"
 ENV = "--env", "staging"
 
