@@ -89,6 +89,8 @@ class Progress:
     once_passed: set[str] = field(default_factory=set)
     tasks_shown: set[tuple[str, str]] = field(default_factory=set)
     warned: set[Diagnostic] = field(default_factory=set)
+    # The undos that name the wrong step, each with its fault. No record may take one for its own.
+    misdirected: dict[Step, Diagnostic] = field(default_factory=dict)
 
 
 class Log:

@@ -6,7 +6,7 @@ from typing import Any
 from director.common.secret_shapes import is_secret_name
 from director.plan.flow import Flow
 from director.plan.model import Block, Role, Step, StepKind
-from director.run.context import Site
+from director.run.context import Run, Site
 from director.run.steps.active import ActiveStep
 from director.run.steps.fingerprints import digest
 from director.state.model import Claim, Doubt, StepRecord
@@ -46,8 +46,8 @@ def ties(active: ActiveStep, *, found: bool) -> dict[str, Any]:
         return {"title": step.title}
     fields: dict[str, Any] = {"title": step.title, "identity": identity(flow, step)}
     fields["repeatable"] = not (active.lasting or step.id in flow.undos)
-    if parts := undo_parts(flow, step):
-        fields["undos"] = " ".join(sorted({*site.record(step).undos.split(), *map(part_key, parts)}))
+    if keys := undo_keys(site.run, step):
+        fields["undos"] = " ".join(sorted({*site.record(step).undos.split(), *keys}))
     if values := current_values(site, watched(site, step, found=found)):
         fields |= {"values": values, "digests": {}}
     return fields
@@ -59,6 +59,10 @@ def undo_blocks(flow: Flow, step: Step) -> list[Block]:
 
 def undo_parts(flow: Flow, step: Step) -> list[Step]:
     return [*flow.undos.get(step.id, ()), *flow.rollbacks.get(step.id, ())]
+
+
+def undo_keys(run: Run, step: Step) -> set[str]:
+    return {part_key(part) for part in undo_parts(run.flow, step) if part not in run.progress.misdirected}
 
 
 def part_key(part: Step) -> str:

@@ -30,6 +30,7 @@ def follow_edits(site: Site) -> None:
         moves[old] = old if stays else f"{DELETED}{old}.{known[old][:6]}"
 
     edited = _renamed(records, moves)
+    run.progress.misdirected = _misdirected(run, edited)
     for key, record in edited.items():
         if (step := steps.get(split_key(key)[0])) and is_same(record.identity, now[step.id]):
             edited[key] = record._replace(
@@ -50,11 +51,11 @@ def is_same(then: str, now: str) -> bool:
     return bool(({*then.split()} & {*now.split()}) - {"-"})
 
 
-def misdirected(run: Run, parts: Iterable[Step]) -> list[Diagnostic]:
+def _misdirected(run: Run, records: Mapping[str, StepRecord]) -> dict[Step, Diagnostic]:
     """The undos that are unchanged, while the step that they were written for has another number."""
-    by_key = {claims.part_key(part): part for part in parts if part.undoes}
+    by_key = {claims.part_key(part): part for part in (*run.plan.teardown, *run.plan.rollback) if part.undoes}
     steps, found = {step.id: step for step in run.plan.steps}, {}
-    for key, record in (run.state.steps or {}).items() if by_key else ():
+    for key, record in records.items() if by_key else ():
         owner = split_key(key)[0]
         for part in (by_key[undo] for undo in record.undos.split() if undo in by_key):
             if owner not in part.undoes and not (owner in steps and _is_mended(run, steps[owner], part)):
@@ -68,7 +69,7 @@ def misdirected(run: Run, parts: Iterable[Step]) -> list[Diagnostic]:
                     else "Remove or rewrite it."
                 )
                 found[part] = run.plan.source.error(part.line, message, fix)
-    return list(found.values())
+    return found
 
 
 def _is_mended(run: Run, step: Step, part: Step) -> bool:
@@ -79,7 +80,7 @@ def _is_mended(run: Run, step: Step, part: Step) -> bool:
 
 def _undos(run: Run, step: Step, record: StepRecord) -> str:
     """Its undos' keys. An old one stays while its part is in the plan, which is how a stale number shows."""
-    keys = {*map(claims.part_key, claims.undo_parts(run.flow, step))}
+    keys = claims.undo_keys(run, step)
     if old := {*record.undos.split()} - keys:
         keys |= old & {*map(claims.part_key, (*run.plan.teardown, *run.plan.rollback))}
     return " ".join(sorted(keys))

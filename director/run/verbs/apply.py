@@ -11,7 +11,6 @@ from director.run.fleet import hosts_of, take_step
 from director.run.steps.active import ActiveStep
 from director.run.steps.blocks import run_block
 from director.run.steps.checks import clear_stale_rows
-from director.run.steps.edits import misdirected
 from director.run.steps.observing import turns_of_leaders
 from director.run.steps.step_zero import failure_of
 from director.run.verbs.dry_run import DryRun
@@ -28,7 +27,7 @@ def _take_steps(site: Site) -> End:
     chosen = _chosen(site)
     starts_pass = run.verb.fresh and (options.restart or not run.state.in_pass)
     prepare(site, chosen, checkpoint=starts_pass or not run.state.checkpoint)
-    for problem in misdirected(run, (*plan.teardown, *plan.rollback)):
+    for problem in run.progress.misdirected.values():
         site.report(replace(problem, severity="warning"))
     if starts_pass:
         site.emit(ev.PassStarted([step.id for step in plan.all_steps]))

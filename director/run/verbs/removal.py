@@ -9,7 +9,6 @@ from director.run.fleet import hosts_of, prose_of, take_step, within_limit
 from director.run.gates import Preview, ask_gate, awaiting_approval, pass_gate
 from director.run.ports import UNSURE_GATE
 from director.run.steps.active import ActiveStep, Unset, missing
-from director.run.steps.edits import misdirected
 from director.run.steps.leftovers import NEVER_RECORDED, describing, leave_behind
 from director.run.verbs.dry_run import DryRun
 from director.state import events as ev
@@ -52,7 +51,7 @@ class Removal:
     def choose(self, abandoned: set[str]) -> None:
         """`abandoned` has the claims whose undo would now remove something else."""
         site, run = self._site, self._run
-        for problem in misdirected(run, self._parts):
+        for problem in filter(None, map(run.progress.misdirected.get, self._parts)):
             raise Stop(Outcome.REFUSED, f"refused: {problem.message}", problem, status=run.started.status)
         for part in self._parts:
             self._skipped[part] = f"step {', '.join(part.undoes)} made nothing"

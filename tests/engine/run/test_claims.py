@@ -186,6 +186,17 @@ def test_an_undo_left_with_its_old_number_waits_to_be_mended(write, box):
     assert plan.has("mine")
 
 
+def test_a_step_never_takes_a_misnumbered_undo_for_its_own(write):
+    plan = write(thing(1, "a"), "## Teardown", undo(1, "a"))
+    plan.apply()
+    plan.edit("## 1. Make a", thing(1, "new") + "\n\n## 2. Make a")
+    plan.apply()
+    plan.apply()
+    plan.edit(thing(1, "new") + "\n\n## 2.", "## 1.")
+    plan.teardown("--yes")
+    assert (plan.has("a"), len(plan.left_behind)) == (False, 1)
+
+
 def test_undos_that_are_alike_and_rightly_renumbered_are_no_fault(write):
     alike = [f"### Tidy (undoes §{number})\n\n{sh('echo tidy >>did')}" for number in (1, 2)]
     plan = write(thing(1, "a"), thing(2, "b"), "## Teardown", *alike)
