@@ -1,9 +1,11 @@
 """`write=` blocks. They go through the shell, so that they work on a host and under sudo alike."""
 
+import re
 import time
 from typing import NamedTuple
 
 from director.common.masking import MASK
+from director.common.secret_shapes import is_secret_name
 from director.plan.model import Block, Step
 from director.plan.template import braced_variables, empty_variable, fill, fill_braced
 from director.run.context import Site
@@ -16,6 +18,8 @@ from director.state.recovery import timestamp
 
 _ABSENT, _WRONG_MODE = 3, 4
 _MOST_DIFF_LINES = 200
+# A setting's name, and what parts it from its value: `key = `, `"key": `, `key ` or `<key>`.
+_SETTING = re.compile(r"""(?<![\w.-])(\w[\w.-]*+)["']?(?:\s*[:=>,]\s*|\s+)(?=\S)""")
 
 # Both run in a subshell with tracing off, so that they set nothing and print no secret.
 _PRELUDE = """( {{ set +Cx; }} 2>/dev/null; p={path}; m={mode}
@@ -111,6 +115,7 @@ def diff(site: Site, block: Block, state: FileState) -> list[str]:
     old = _without_old_secrets(mask(state.text or "").splitlines(), new)
     before = state.path if state.text is not None else "/dev/null"
     lines = list(difflib.unified_diff(old, new, before, state.path, lineterm=""))
+    lines[2:] = [line if line[0] in "+@" else line[0] + _without_settings(line[1:]) for line in lines[2:]]
     if len(lines) > _MOST_DIFF_LINES:
         lines[_MOST_DIFF_LINES:] = [f"… and {len(lines) - _MOST_DIFF_LINES:,} more lines"]
     if not lines and state.text != state.wanted:
@@ -129,6 +134,15 @@ def _without_old_secrets(old: list[str], new: list[str]) -> list[str]:
         return line if line in kept or start is None else line[: line.index(start) + len(start)] + MASK
 
     return list(map(hidden, old))
+
+
+def _without_settings(line: str) -> str:
+    """The file may hold secrets that the plan never knew, so a setting that is named like one is masked."""
+    for setting in _SETTING.finditer(line):
+        name = re.sub(r"[.-]", "_", setting[1]).lower()
+        if is_secret_name(name) or name in ("pass", "requirepass", "masterauth"):
+            return line if line[setting.end() :].startswith(MASK) else line[: setting.end()] + MASK
+    return line
 
 
 def _run(site: Site, step: Step, block: Block, path: str, script: str) -> tuple[int, str]:

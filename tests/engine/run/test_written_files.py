@@ -89,3 +89,13 @@ def test_a_command_beside_it_runs_again_until_it_has_passed(write, box):
     plan.apply()
     plan.apply()
     assert plan.did == ["reload"] * 2
+
+
+def test_a_found_files_own_secrets_stay_out_of_the_diff(write, box):
+    settings = ["DB_PASSWORD=hunter2", "  api-key: hunter3", '{"user": "a", "secret": "hunter4"}']
+    settings += ["requirepass hunter5", "<password>hunter6</password>"]
+    (box.cwd / "app.conf").write_text("\n".join(["port = 80", "token_file = /etc/t", *settings, ""]))
+    plan = write("## 1. Configure 🔴", "```ini write=app.conf\nport = 81\n```")
+    shown = plan.apply(code=3).output
+    assert "-port = 80" in shown and "-token_file = /etc/t" in shown and "-DB_PASSWORD=•••" in shown
+    assert "hunter" not in shown + plan.text + plan.journal
