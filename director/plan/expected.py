@@ -14,7 +14,8 @@ _SENTENCE_END = r"(?<!\be\.g)(?<!\bi\.e)(?<!\.\.)[.!?][)*_\"]*(?:\s+|$)"
 _BREAK = r"[,;—–]|\s--?\s|\b(?:and|but)\b"
 _NEGATION = (
     r"\b(?:no|not|never|without|neither|nor|none|nothing|nowhere|cannot|absence|lack(?:s|ing)?|omits?"
-    r"|excludes?|(?:free|clear|instead) of|rather than|zero(?= (?:\w+ )?(?:lines|occ|match|mention|\s*$)))\b"
+    r"|excludes?|(?:free|clear|instead) of|rather than"
+    r"|(?:zero|(?:^|(?<=^ )|(?<=are |has ))0)(?= (?:\w+ )?(?:lines|occ|match|mention)|$))\b"
 )
 # Words that turn a negation round or bound it: "nothing except `ok`", "no errors before `ready`".
 _TURNS = r"\b(?:only|just|except|than|besides|apart|before|after|until|then|while|when|because|so|yet)\b"
@@ -37,7 +38,7 @@ _ABSENT = (
     rf"|(?:not|never|no longer)\s+(?:be\s+|ever\s+)?{_SEEN})"
 )
 _DOUBTFUL_AFTER = (
-    r"\b(?:absent|missing|gone|removed|zero|0 times"
+    r"\b(?:absent|missing|gone|removed|zero|0 times|count (?:is|of) 0"
     r"|(?:means?|indicates?|is) (?:\w+ ){0,2}(?:fail|error|wrong))"
 )
 _OR = r"\bor(?:\s+(?:else|no|not|never|without))?$"
