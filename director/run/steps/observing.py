@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from director.plan.model import Block
+from director.plan.model import Block, Step
+from director.run.context import Site, Stop
 from director.run.steps import claims
 from director.run.steps.active import ActiveStep, Unset, missing
-from director.run.steps.blocks import run_block
+from director.run.steps.blocks import Lost, run_block
 from director.run.steps.checks import Checks
 from director.run.steps.files import FileState, read_file
 from director.run.steps.fingerprints import digest, portable
@@ -53,6 +54,24 @@ def observe(active: ActiveStep, checks: Checks) -> Seen:
     elif seen.there and (active.actions or active.manual):
         claims.note_found(active, files=file_claims(active, seen))
     return seen
+
+
+def is_there(site: Site, step: Step) -> bool | None:
+    """None if the step has no way to tell, as when its undo removed the command that it would ask."""
+    try:
+        active = ActiveStep(site, step)
+        observes = [block for block in active.observes if active.holds(block.branch) and not block.tty]
+        for block in observes:
+            result = run_block(active, block, quiet=True)
+            if result.failure:
+                return None if result.broken or (result.shell and result.shell.missing) else False
+        if observes or not active.writes:
+            return bool(observes) or None
+        return any(read_file(site, step, block).text is not None for block in active.writes)
+    except Lost:
+        raise
+    except Stop:
+        return None
 
 
 def file_claims(active: ActiveStep, seen: Seen) -> dict[str, str]:

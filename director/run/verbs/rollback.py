@@ -1,7 +1,12 @@
 """`director rollback`: undoing the steps that acted in the run that failed."""
 
+from collections.abc import Iterator
+
+from director.plan.model import Step
 from director.run.context import End, Site, Verb
-from director.run.steps.leftovers import leave_behind
+from director.run.steps.blocks import Lost
+from director.run.steps.leftovers import STILL_THERE, describing, leave_behind
+from director.run.steps.observing import is_there
 from director.run.verbs.preparation import collect_receipts, load_variables
 from director.run.verbs.removal import Removal
 from director.state import events as ev
@@ -45,11 +50,35 @@ def _roll_back(site: Site) -> End:
         return end
     if not any(part.undoes for part in run.plan.rollback):
         undone.update(held)
+    survivors = list(_survivors(site, {key: record for key, record in held.items() if key in undone}))
     _restore(site, held, undone, removal)
+    for place, step, why, values in survivors:
+        leave_behind(place, step, why, values)
     listed = id_list([step.id for step in run.plan.steps if step.id in {split_key(key)[0] for key in undone}])
     return End(
         Outcome.DONE, f"it undid step {listed}" if listed else "no step had an undo", Status.ROLLED_BACK
     )
+
+
+def _survivors(site: Site, undone: dict[str, StepRecord]) -> Iterator[tuple[Site, Step, str, dict[str, str]]]:
+    """What the failed run made and its undo left, where the restored claims won't cover it."""
+    before, steps = site.run.state.checkpoint, {step.id: step for step in site.run.plan.steps}
+    assert before
+    for key, record in undone.items():
+        name, host = split_key(key)
+        place, step, earlier = site.on(host), steps[name], before.steps.get(key, StepRecord())
+        values = describing(place, step)
+        same = all(
+            value in (earlier.values.get(label), before.realized.get(place.key(label)))
+            for label, value in values.items()
+        )
+        if record.repeatable or not record.owns or (earlier.owns and same):
+            continue
+        try:
+            if is_there(place, step):
+                yield place, step, STILL_THERE, values
+        except Lost as stop:
+            yield place, step, f"it couldn't be observed after its undo: {stop.reason}", values
 
 
 def _restore(site: Site, held: dict[str, StepRecord], undone: set[str], removal: Removal) -> None:

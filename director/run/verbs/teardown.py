@@ -5,14 +5,13 @@ from contextlib import suppress
 
 from director.plan.inline import Marker
 from director.plan.model import Step
-from director.run.context import End, Site, Stop, Verb
+from director.run.context import End, Site, Verb
 from director.run.fleet import Fleet
 from director.run.gates import awaiting_approval
 from director.run.ports import UNSURE_GATE
 from director.run.steps import leftovers
-from director.run.steps.active import ActiveStep
-from director.run.steps.blocks import Lost, run_block
-from director.run.steps.files import read_file
+from director.run.steps.blocks import Lost
+from director.run.steps.observing import is_there
 from director.run.verbs.preparation import collect_receipts, load_variables
 from director.run.verbs.removal import Removal
 from director.state import events as ev
@@ -111,7 +110,7 @@ def _look_again(home: Site, described: dict[str, dict[str, str]], *, guarded: bo
 
 def _look_at_undone(site: Site, step: Step, values: dict[str, str]) -> None:
     try:
-        there = _is_there(site, step)
+        there = is_there(site, step)
     except Lost as stop:
         leftovers.leave_behind(site, step, f"it couldn't be observed after its undo: {stop.reason}", values)
         return
@@ -131,26 +130,8 @@ def _look_at_leftovers(site: Site, step: Step) -> None:
             }
             site.shell.assign({run.flow.recorded[name]: value or "" for name, value in recorded.items()})
             with suppress(Lost):
-                if leftovers.is_current(site, entry) and _is_there(site, step) is False:
+                if leftovers.is_current(site, entry) and is_there(site, step) is False:
                     leftovers.drop(site, entry)
-
-
-def _is_there(site: Site, step: Step) -> bool | None:
-    """None if the step has no way to tell, as when its undo removed the command that it would ask."""
-    try:
-        active = ActiveStep(site, step)
-        observes = [block for block in active.observes if active.holds(block.branch) and not block.tty]
-        for block in observes:
-            result = run_block(active, block, quiet=True)
-            if result.failure:
-                return None if result.broken or (result.shell and result.shell.missing) else False
-        if observes or not active.writes:
-            return bool(observes) or None
-        return any(read_file(site, step, block).text is not None for block in active.writes)
-    except Lost:
-        raise
-    except Stop:
-        return None
 
 
 def _other_host(site: Site) -> str:

@@ -275,3 +275,16 @@ def test_an_installer_is_answered_with_no_terminal(write):
     plan = write(inputs(("KEY_PASSPHRASE", "secret", "—")), "## 1. Install 🟢", sh(ask, "tty"), answers)
     shown = plan.apply(env={"KEY_PASSPHRASE": "open-sesame"}).output
     assert plan.did == ["open-sesame", "y"] and "open-sesame" not in shown + plan.journal
+
+
+@pytest.mark.parametrize(
+    ("heading", "undo", "named"),
+    [("", "echo sorry", 1), ("### Stop it (undoes §1)", "true", 1), ("", "rmdir thing", 0)],
+)
+def test_what_a_rollback_leaves_and_no_longer_claims_is_named(write, heading, undo, named):
+    plan = write(
+        *("## 1. Make 🟢", observe("test -d thing"), sh("mkdir thing"), "## 2. Fail", sh("false")),
+        *("## Rollback", heading, sh(undo)),
+    )
+    plan.apply("--rollback", "--yes", code=1)
+    assert len(plan.left_behind) == named
