@@ -7,7 +7,8 @@ from director.common.secret_shapes import is_secret_name
 from director.plan.model import Block, Step
 from director.run.context import Site, Stop
 from director.run.ports import AT_TERMINAL, CONFIRMATION, GATE, Answer, Gate, Unattended
-from director.run.steps.fingerprints import digest, portable
+from director.run.steps.fingerprints import digest, for_digest, portable
+from director.run.vault import is_reference
 from director.state import events as ev
 
 _LONGEST_VALUE = 200
@@ -34,7 +35,15 @@ class Preview:
 
     def add_values(self, site: Site, names: Iterable[str]) -> None:
         """A host's are shown only where they differ from this machine's."""
-        run, values = site.run, site.shell.values
+        run, values, names = site.run, site.shell.values, set(names)
+        # A masked DB_URL looks the same whichever database it names.
+        recorded = (
+            variable
+            for label, variable in run.flow.recorded.items()
+            if is_reference(run.state.realized.get(site.key(label), ""))
+        )
+        for name in sorted(run.flow.through_step_zero(names) & {*run.inputs.private, *recorded}):
+            self._bound.append(f"{site.key(name)}:{for_digest(site, values.get(name, ''))}")
         for name in sorted(name for name in names if name in values):
             if site.host and (
                 name not in run.deployment.variables or site.home.shell.values.get(name) == values[name]
@@ -137,7 +146,8 @@ def _ask(site: Site, gate: Gate, text: str, lines: list[str]) -> Answer | None:
             site.emit(ev.Instruction(gate.name, text, lines))
         if gate.earlier and gate.changed and gate.kind == GATE and not run.options.yes:
             changed = "This has changed since the run that stopped here, so it needs approval anew:"
-            site.emit(ev.Instruction(gate.name, changed, _difference(gate.earlier.shown, lines)))
+            difference = _difference(gate.earlier.shown, lines) or ["a value that is masked or not shown"]
+            site.emit(ev.Instruction(gate.name, changed, difference))
         if run.attended:
             run.store.save()
         answers = (approver(gate, run.options, console) for approver in run.ports.approvers)

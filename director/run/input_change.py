@@ -4,6 +4,7 @@ import shlex
 from dataclasses import replace
 from typing import NamedTuple
 
+from director.common.masking import MASK
 from director.common.secret_shapes import MIN_SECRET_LENGTH
 from director.plan.diagnostics import Diagnostic
 from director.plan.model import Role, Step
@@ -85,6 +86,7 @@ class InputChange:
         text = f"Changing {names} leaves behind what step {listed} made: teardown will no longer remove it."
         changes = [self._change(name, value) for name, value in old.items() if name.isidentifier()]
         known = {name: value for name, value in self._roots(old).items() if value != _UNKNOWN}
+        known = {name: "ITS_OLD_VALUE" if MASK in value else value for name, value in known.items()}
         sets = shlex.join(word for name, value in known.items() for word in ("--set", f"{name}={value}"))
         restore = f"To keep to what it made, add {sets}." if sets else ""
         if run.options.dry_run:
@@ -111,6 +113,9 @@ class InputChange:
         values = self._to_store()
         for moved in self._moved:
             old = self._roots(moved.old) | self._recorded(moved)
+            # The secret store keeps a value for as long as an entry refers to it.
+            for name in old.keys() & run.inputs.private & self.changed.keys():
+                old[name] = run.state.resolved_inputs[name.lower()]
             leave_behind(moved.site, moved.step, "a value that its undo reads has changed", old, afresh=True)
         for moved in () if run.verb.removes else self._refound:
             afresh = {"claim": "", "doubt": "", "acted": False, "finished": False, "fingerprint": ""}
@@ -160,7 +165,7 @@ class InputChange:
     def _before(self, site: Site, step: Step, record: StepRecord, name: str) -> str | None:
         """The value that the step acted with, if the variable has another now."""
         run, raw = self._run, site.baseline.get(name, "")
-        now, old = run.masker.mask(raw), record.values.get(name)
+        now, old = claims.comparable(site, raw), record.values.get(name)
         if old is not None:
             folder = record.values.get(".")
             if now in (old, folder and old.replace(folder, run.deployment.folder)):
@@ -191,7 +196,7 @@ class InputChange:
 
     def _change(self, name: str, old: str) -> str:
         before = "a value that wasn't recorded" if old == _UNKNOWN else repr(old)
-        return f"{name} from {before} to {self._site.baseline.get(name, '')!r}"
+        return f"{name} from {before} to {claims.comparable(self._site, self._site.baseline.get(name, ''))!r}"
 
     def _to_store(self) -> dict[str, str]:
         """The inputs as `resolved_inputs` holds them."""

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from director.common.secret_shapes import is_secret_name
+from director.common.masking import MASK
+from director.common.secret_shapes import hide_secrets, is_secret_name
 from director.plan.flow import Flow
 from director.plan.model import Block, Role, Step, StepKind
 from director.run.context import Run, Site
@@ -96,15 +97,30 @@ def watched(site: Site, step: Step, *, found: bool) -> set[str]:
         for name in names
         if name.isidentifier()
         and (name in site.settled or not (site.host or name in flow.setters or name == "DIRECTOR_PLAN"))
-        and not (name in run.inputs.secrets or name in run.inputs.private or is_secret_name(name))
+        and not (name in run.inputs.secrets or is_secret_name(name))
+        and (name not in run.inputs.private or name in _addresses(site))
         and (name in flow.given or not (name in own or flow.is_volatile(name)))
     }
 
 
 def current_values(site: Site, names: Iterable[str]) -> dict[str, str]:
-    values = {name: site.run.masker.mask(site.baseline.get(name, "")) for name in sorted(names)}
+    values = {name: comparable(site, site.baseline.get(name, "")) for name in sorted(names)}
     folder = site.run.deployment.folder
     return values | {".": folder} if any(folder in value for value in values.values()) else values
+
+
+def comparable(site: Site, value: str) -> str:
+    """A value as a claim keeps it: masked, but still telling one private address from another."""
+    for address in _addresses(site).values():
+        value = value.replace(address, f"{MASK}#{digest(hide_secrets(address), 6)}")
+    return site.run.masker.mask(value)
+
+
+def _addresses(site: Site) -> dict[str, str]:
+    """The inputs that are private for a part of them. A URL's password may change, but not its host."""
+    inputs = site.run.inputs
+    values = {name: inputs.given[name] for name in sorted(inputs.private) if not is_secret_name(name)}
+    return {name: value for name, value in values.items() if hide_secrets(value) not in (value, MASK)}
 
 
 def _words(blocks: Iterable[Block]) -> list[list[str]]:

@@ -51,7 +51,7 @@ def fingerprint(site: Site, step: Step, blocks: Sequence[Block], *texts: str) ->
     values = known_values(site, step, site.run.flow.reads(blocks))
     watched = [digest(watched_contents(site, block)) for block in blocks if block.watch]
     return digest(
-        (code_of(blocks), [(name, _for_digest(site, value)) for name, value in values], (*texts, *watched))
+        (code_of(blocks), [(name, for_digest(site, value)) for name, value in values], (*texts, *watched))
     )
 
 
@@ -69,7 +69,7 @@ def row_basis(site: Site, step: Step, name: str) -> str | None:
             key = next(v.name for record in recorder.records for v in record.values if v.variable == variable)
             values.append(run.state.realized.get(site.key(key)) or run.state.realized.get(key, ""))
         elif not (run.flow.is_volatile(variable) or variable == "DIRECTOR_PLAN"):
-            values.append(_for_digest(site, portable(site, site.baseline.get(variable, ""))))
+            values.append(for_digest(site, portable(site, site.baseline.get(variable, ""))))
     expected = [block.expected.sentence for block in checks if block.expected]
     prose = [text.split() for text, _ in step.prose] if not step.blocks else []
     return digest((code_of(checks), expected, values, prose), 8)
@@ -92,7 +92,7 @@ def watched_contents(site: Site, block: Block) -> list[tuple[str, str]]:
     return contents
 
 
-def _for_digest(site: Site, value: str) -> str:
+def for_digest(site: Site, value: str) -> str:
     """A declared secret is left out. Any other still counts as changed when it changes."""
     masker = site.run.masker
     if not value or masker.mask(value) == value:

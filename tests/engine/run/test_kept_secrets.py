@@ -82,3 +82,31 @@ def test_ids_paths_and_what_the_plan_spells_out_stay_readable(write):
     plan = write(inputs(*rows), "## 1. A", verify("echo $SECRET_ARN $SECRET_DIR $USE_SECRETS"))
     plan.apply(env={"SECRET_ARN": "arn:aws:x:1234567", "SECRET_DIR": "/run/secrets", "USE_SECRETS": "on"})
     assert plan.state.checks[0].observed == " ".join(plan.state.resolved_inputs.values())
+
+
+def database(write, marker):
+    return write(
+        inputs(("DB_URL", "free-text", "—")),
+        *("## 0. Variables", sh('CONN="$DB_URL?ssl=1"')),
+        *(f"## 1. Make the table {marker}", sh('echo "make $CONN" >>did')),
+        *("## Teardown", "### Drop it (undoes §1)", sh('echo "drop $CONN" >>did')),
+    )
+
+
+def test_an_approval_is_not_for_another_masked_value(write):
+    plan = database(write, "🔴")
+    plan.apply("--set", "DB_URL=pg://app:hunter2@staging/x", code=3)
+    result = plan.apply("--set", "DB_URL=pg://app:hunter2@production/x", "--approve", "1", code=3)
+    assert "needs approval anew" in result.output and not plan.did
+    plan.apply("--approve", "1")
+
+
+def test_an_undo_follows_a_new_password_but_not_a_new_host(write, box):
+    plan = database(write, "🟢")
+    plan.apply("--set", "DB_URL=pg://app:hunter2@staging/x")
+    plan.apply("--set", "DB_URL=pg://app:hunter3@staging/x")
+    other = "--set", "DB_URL=pg://app:hunter3@production/x"
+    shown = plan.apply(*other, code=3).output + plan.teardown(*other, "--yes").output
+    assert not any("drop" in line or "production" in line for line in plan.did)
+    assert len(plan.left_behind) == 1 and "pg://app:hunter3@staging/x" in stored(box)
+    assert "hunter" not in shown + plan.text + plan.journal
