@@ -23,6 +23,8 @@ CONDITIONALS = frozenset(
 _EXPANSION = re.compile(rf"\\.|\$(?:({NAME})|\{{[#!]?({NAME})(:?[-=+?])?)".encode(), re.S)
 _IN_ARITHMETIC = re.compile(rf"(?<![\w${{#])({NAME})(\s*=(?!=))?".encode())
 _PROBE = re.compile(rf"-[nzv]\s+\"?\$?\{{?({NAME})|\[\s+\"\$\{{?({NAME})[-:}}]*\"\s+\]")
+# `exec {lock}>file` sets `lock`; `{lock}>&-` only closes it.
+_DESCRIPTOR = re.compile(rf"\s\{{({NAME})\}}[<>](?!&-)".encode())
 _FALLBACKS = frozenset({"-", ":-", "=", ":=", "+", ":+"})
 _PLAIN_TEXT = frozenset({"regex", "extglob_pattern", "heredoc_content"})
 _INERT = frozenset({"raw_string", "ansi_c_string", "string_content", "number", "variable_name"})
@@ -126,6 +128,8 @@ class _Reader:
         self._functions: dict[str, Script] = {}
 
     def read(self, root: Node) -> Script:
+        for found in _DESCRIPTOR.finditer(self._data, root.start_byte, root.end_byte):
+            self._assigned[found[1].decode()] = -1
         waiting = self._waiting
         waiting.append((root, _Place()))
         while waiting:
@@ -182,7 +186,7 @@ class _Reader:
     def _read(self, name: str, start: int, end: int, place: _Place, operator: str = "") -> None:
         if name in CHANCE:
             self._reads.append((start, VOLATILE))
-        if not name.isidentifier():
+        if not name.isidentifier() or name == "_":
             return
         self._reads.append((start, name))
         if operator.endswith("="):

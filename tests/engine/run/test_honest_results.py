@@ -124,3 +124,13 @@ def test_a_chain_of_required_plans_may_be_of_any_length(write, box):
     box.run("bash", "-c", f"ulimit -n 260; exec python -c '{start}' apply p0.md --with-deps")
     assert box.read("did").split() == [str(number) for number in reversed(range(40))]
     assert director(box, "teardown", "--yes").stdout.count("is gone") == 40
+
+
+def test_variables_that_bash_sets_are_not_taken_for_unset(write):
+    plan = write(
+        *("## 1. Read 🟢", sh("read -r first _ <<<'a b'")),
+        *("## 2. Use 🟡", sh('mkdir -p d && cd "$_"')),
+        *("## 3. Lock 🟡", sh('[ "${BASH_VERSINFO[0]}" -gt 3 ] || exit 0\nexec {fd}>lock\nls "/dev/fd/$fd"')),
+    )
+    plan.apply()
+    assert "warning" not in plan.apply().output
