@@ -142,6 +142,29 @@ class InputChange:
                     filled = {name: value for name, value in record.values.items() if value}
                     site.note(step, values=claims.current_values(site, lacking) | filled, digests={})
 
+    def go_back(self) -> set[str]:
+        """Give a Rollback the values that its steps acted with. Returns the claims that it can't serve so."""
+        run, home = self._run, self._site
+        wanted: dict[str, dict[str, str]] = {}
+        for step in run.plan.steps:
+            for step_id, host, record in run.state.records() if step.id in run.flow.rollbacks else ():
+                if step_id == step.id and record.rollable and record.owns:
+                    site = home.on(host)
+                    names = claims.watched_by_rollback(site, step) & record.values.keys()
+                    before = {name: self._before(site, step, record, name) for name in names}
+                    wanted[site.key(step.id)] = {
+                        name: site.baseline.get(name, "") if old is None else old
+                        for name, old in before.items()
+                    }
+        # Where two steps of a resumed run differ, the later one's stands.
+        values = {name: old for each in wanted.values() for name, old in each.items() if MASK not in old}
+        changed = {name: old for name, old in sorted(values.items()) if old != home.baseline.get(name, "")}
+        for name, old in changed.items():
+            home.emit(ev.Note(f"{name} has changed since the failed run, so the rollback takes {old!r}."))
+        home.shell.assign(changed)
+        home.baseline.update(changed)
+        return {key for key, each in wanted.items() if not each.items() <= values.items()}
+
     def _old_values(self, site: Site, step: Step, record: StepRecord) -> dict[str, str]:
         """What has changed, of all that tells the step's undo which thing to remove."""
         flow = self._run.flow

@@ -68,7 +68,7 @@ def run_block(
         lambda: site.emit(ev.StillRunning(step.id)),
         block.tty,
         pinned or {},
-        strict=not acting and block.is_shell,
+        strict=not acting,
         answers=tuple((prompt, fill(reply, site.shell.values)) for prompt, reply in block.answers),
         attended=raw,
     )

@@ -49,7 +49,7 @@ def ties(active: ActiveStep, *, found: bool) -> dict[str, Any]:
     fields["repeatable"] = not (active.lasting or step.id in flow.undos)
     if keys := undo_keys(site.run, step):
         fields["undos"] = " ".join(sorted({*site.record(step).undos.split(), *keys}))
-    if values := current_values(site, watched(site, step, found=found)):
+    if values := current_values(site, watched(site, step, found=found) | watched_by_rollback(site, step)):
         fields |= {"values": values, "digests": {}}
     return fields
 
@@ -82,15 +82,29 @@ def identity(flow: Flow, step: Step) -> str:
 
 def watched(site: Site, step: Step, *, found: bool) -> set[str]:
     """The variables that tell the step's undo what to remove; or, with no undo, what was found."""
-    run, flow = site.run, site.run.flow
+    flow = site.run.flow
     if step.id in flow.undos:
-        undo = flow.reads(undo_blocks(flow, step))
-        shared = flow.through_step_zero(undo) & flow.through_step_zero(flow.reads(step.blocks))
-        names = shared | {name for name in undo if shared & flow.through_step_zero([name])}
-    elif found:
-        names = site.settled & flow.reads(block for block in step.blocks if block.role is Role.OBSERVE)
-    else:
+        return _not_exempt(site, step, _shared(flow, step, undo_blocks(flow, step)))
+    if not found:
         return set()
+    observed = flow.reads(block for block in step.blocks if block.role is Role.OBSERVE)
+    return _not_exempt(site, step, site.settled & observed)
+
+
+def watched_by_rollback(site: Site, step: Step) -> set[str]:
+    flow = site.run.flow
+    blocks = [block for part in flow.rollbacks.get(step.id, ()) for block in part.blocks]
+    return _not_exempt(site, step, _shared(flow, step, blocks)) if blocks else set()
+
+
+def _shared(flow: Flow, step: Step, undo: Iterable[Block]) -> Iterable[str]:
+    reads = flow.reads(undo)
+    shared = flow.through_step_zero(reads) & flow.through_step_zero(flow.reads(step.blocks))
+    return shared | {name for name in reads if shared & flow.through_step_zero([name])}
+
+
+def _not_exempt(site: Site, step: Step, names: Iterable[str]) -> set[str]:
+    run, flow = site.run, site.run.flow
     own = flow.sets(step) - frozenset[str]().union(*(flow.of(block).needs for block in step.blocks))
     return {
         name

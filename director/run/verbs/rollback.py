@@ -31,8 +31,9 @@ def can_roll_back(state: LiveState) -> bool:
 
 def _roll_back(site: Site) -> End:
     run, state = site.run, site.run.state
-    load_variables(site)
+    _, change = load_variables(site)
     run.progress.step = run.plan.rollback[0].id
+    abandoned = change.go_back()
     collect_receipts(site)
     steps = {step.id for step in run.plan.steps}
     held = {
@@ -42,7 +43,7 @@ def _roll_back(site: Site) -> End:
     }
     # That the failing step didn't finish is why a rollback is asked for, and no cause for doubt.
     removal = Removal(site, run.plan.rollback, held, lambda record: record.doubt != Doubt.UNFINISHED)
-    removal.choose(set())
+    removal.choose(abandoned)
     removal.pass_gates("Rollback is a gate.")
     run.begin()
     undone = set[str]()

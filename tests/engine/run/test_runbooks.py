@@ -288,3 +288,23 @@ def test_what_a_rollback_leaves_and_no_longer_claims_is_named(write, heading, un
     )
     plan.apply("--rollback", "--yes", code=1)
     assert len(plan.left_behind) == named
+
+
+@pytest.mark.parametrize("zero", ["SITE=$(cat site)", "true"], ids=["a look-up", "the environment"])
+def test_a_rollback_undoes_with_the_value_that_the_step_acted_with(write, box, zero):
+    plan = write(
+        *("## 0. Variables", sh(f'{zero}; DIR="./$SITE"')),
+        *("## 1. Make 🟢", observe('test -d "$DIR"'), sh('mkdir "$DIR"'), "## 2. Fail", sh("false")),
+        *("## Rollback", "### Remove it (undoes §1)", sh('rmdir "$DIR"')),
+    )
+    (box.cwd / "real").mkdir()
+    for site, flags in [("trial", ["apply"]), ("real", ["rollback", "--yes"])]:
+        (box.cwd / "site").write_text(site)
+        box.env["SITE"] = site
+        getattr(plan, flags[0])(*flags[1:], code=1 if site == "trial" else 0)
+    assert (box.cwd / "real").exists() and not (box.cwd / "trial").exists() and not plan.left_behind
+
+
+def test_a_missing_command_in_an_interpreters_pipe_fails_the_check(write):
+    plan = write("## 1. Count ✔", '```sql with="no-such-psql | wc -l" verify\nselect 1;\n```')
+    assert "`no-such-psql` was not found" in plan.verify(code=1).output
