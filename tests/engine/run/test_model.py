@@ -67,10 +67,9 @@ class Things(RuleBasedStateMachine):
 
     @rule(names=st.lists(st.sampled_from(NAMES), unique=True, min_size=1), renumber_undos=st.booleans())
     def edit(self, names, renumber_undos):
-        # An undo that is wrong before its step was ever reached is the plan's fault, and can't be known.
-        reached = {record.title.split()[1] for _, _, record in self.plan.state.records() if record.undos}
-        if renumber_undos or len(names) < len(self.undos) or not reached.issuperset(self.undos):
-            self.undos = names
+        # An undo that no run has seen with its own step may have been meant for the step that it names.
+        if renumber_undos or len(names) < len(self.undos) or not self.undos_seen:
+            self.undos, self.undos_seen = names, False
         self.names = names
         steps = [part for number, name in enumerate(names, 1) for part in step(number, name)]
         undos = [part for number, name in enumerate(self.undos, 1) for part in undo(number, name)]
@@ -92,6 +91,7 @@ class Things(RuleBasedStateMachine):
         self.plan.apply("--yes", code=None)
         wait_for(lambda: self.plan.verify(code=None).returncode != 4, "a killed run's block to end")
         self.plan.status()
+        self.undos_seen |= self.undos == self.names and self.plan.state.status == "live"
         found = (record for _, _, record in self.plan.state.records() if record.claim == "found")
         self.seen = {f"{record.values.get('PLACE')}-{record.title.split()[1]}" for record in found}
 
@@ -102,7 +102,7 @@ class Things(RuleBasedStateMachine):
         if self.plan.teardown("--yes", code=None).returncode:
             assert self.undos != self.names
             return
-        self.seen = set()
+        self.seen, self.undos_seen = set(), False
         entries = self.plan.state.left_behind
         for folder in self.box.read("made").split():
             assert not self.plan.has(folder) or any(names(entry, folder) for entry in entries), folder
