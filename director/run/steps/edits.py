@@ -7,7 +7,7 @@ from director.plan.diagnostics import Diagnostic
 from director.plan.model import Step
 from director.run.context import Run, Site
 from director.run.steps import claims
-from director.run.steps.leftovers import DELETED_STEP, drop
+from director.run.steps.leftovers import DELETED_STEP, drop, name_deleted
 from director.state import events as ev
 from director.state.bookkeeping import fields_from
 from director.state.model import DELETED, StepRecord, key_of, split_key
@@ -121,7 +121,6 @@ def _renamed(records: Mapping[str, StepRecord], moves: Mapping[str, str]) -> dic
 
 def _name_deleted(site: Site, moves: Mapping[str, str], edited: Mapping[str, StepRecord]) -> None:
     run, state = site.run, site.run.state
-    wanted = {value.name for step in run.plan.all_steps for record in step.records for value in record.values}
     for key, record in list((state.steps or {}).items()):
         name, host = split_key(key)
         deleted = moves.get(name, name).startswith(DELETED)
@@ -129,14 +128,7 @@ def _name_deleted(site: Site, moves: Mapping[str, str], edited: Mapping[str, Ste
             for row in record.rows if not name.startswith(DELETED) else ():
                 run.table.clear(name, row, host)
         if deleted and not name.startswith(DELETED) and record.owns and not record.repeatable:
-            values = {variable: value for variable, value in record.values.items() if variable != "."}
-            recorded = ((*split_key(stored), value) for stored, value in state.realized.items())
-            values |= {
-                label: value for label, place, value in recorded if place == host and label not in wanted
-            }
-            run.log.emit(
-                ev.LeftBehind([name], values, record.title or f"Step {name}", DELETED_STEP, False), host
-            )
+            name_deleted(site.on(host), name)
         elif name.startswith(DELETED) and not deleted:
             for entry in state.left_behind:
                 if (entry.why, entry.title, entry.host) == (DELETED_STEP, record.title, host):

@@ -6,7 +6,7 @@ from director.plan.model import Step
 from director.run.context import Site
 from director.state import events as ev
 from director.state.bookkeeping import set_fields
-from director.state.model import Leftover
+from director.state.model import Leftover, split_key
 
 NEVER_RECORDED = "(never recorded)"
 STILL_THERE = "its observe block still found it after its undo"
@@ -17,6 +17,17 @@ def leave_behind(
     site: Site, step: Step, why: str, values: Mapping[str, str] | None = None, *, afresh: bool = False
 ) -> None:
     site.emit(ev.LeftBehind([step.id], dict(values or {}), step.title, why, afresh))
+
+
+def name_deleted(site: Site, step_id: str, *, afresh: bool = False) -> None:
+    """The step is no longer in the plan, so only its record can say what it made."""
+    run = site.run
+    record = run.state.step(site.key(step_id))
+    wanted = {value.name for step in run.plan.all_steps for part in step.records for value in part.values}
+    values = {name: value for name, value in record.values.items() if name != "."}
+    recorded = ((*split_key(key), value) for key, value in run.state.realized.items())
+    values |= {name: value for name, host, value in recorded if host == site.host and name not in wanted}
+    site.emit(ev.LeftBehind([step_id], values, record.title or f"Step {step_id}", DELETED_STEP, afresh))
 
 
 def describing(site: Site, step: Step) -> dict[str, str]:
