@@ -15,7 +15,7 @@ from director.run.ports import INPUTS_GATE
 from director.run.steps import claims
 from director.run.steps.edits import is_same
 from director.run.steps.fingerprints import digest, portable
-from director.run.steps.leftovers import leave_behind
+from director.run.steps.leftovers import leave_behind, name_deleted
 from director.shell.state import as_old_bash_prints
 from director.state import events as ev
 from director.state.model import SECRET_PRESENT, Claim, Outcome, StepRecord, split_key
@@ -112,6 +112,9 @@ class InputChange:
         site, run = self._site, self._run
         values = self._to_store()
         for moved in self._moved:
+            if any(name.endswith(_REWRITTEN) for name in moved.old):
+                name_deleted(moved.site, moved.step.id, self._recorded(moved), afresh=True)
+                continue
             old = self._roots(moved.old) | self._recorded(moved)
             # The secret store keeps a value for as long as an entry refers to it.
             for name in old.keys() & run.inputs.private & self.changed.keys():

@@ -19,7 +19,7 @@ def leave_behind(
     site.emit(ev.LeftBehind([step.id], dict(values or {}), step.title, why, afresh))
 
 
-def name_deleted(site: Site, step_id: str, *, afresh: bool = False) -> None:
+def name_deleted(site: Site, step_id: str, also: Mapping[str, str] = {}, *, afresh: bool = False) -> None:
     """The step is no longer in the plan, so only its record can say what it made."""
     run = site.run
     record = run.state.step(site.key(step_id))
@@ -27,7 +27,9 @@ def name_deleted(site: Site, step_id: str, *, afresh: bool = False) -> None:
     values = {name: value for name, value in record.values.items() if name != "."}
     recorded = ((*split_key(key), value) for key, value in run.state.realized.items())
     values |= {name: value for name, host, value in recorded if host == site.host and name not in wanted}
-    site.emit(ev.LeftBehind([step_id], values, record.title or f"Step {step_id}", DELETED_STEP, afresh))
+    site.emit(
+        ev.LeftBehind([step_id], {**values, **also}, record.title or f"Step {step_id}", DELETED_STEP, afresh)
+    )
 
 
 def describing(site: Site, step: Step) -> dict[str, str]:

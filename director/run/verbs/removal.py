@@ -189,14 +189,17 @@ class Removal:
 
     def _claims(self) -> list[str]:
         """Each step's claim, with the hosts that share it on one line."""
-        lines: dict[tuple[str, str], list[str]] = {}
+        lines: dict[tuple[str, str, str], list[str]] = {}
         for key, record in self._held.items():
             name, host = split_key(key)
             if record.claim and (not record.repeatable or name in self._run.flow.rollbacks):
-                lines.setdefault((name, record.claim_in_words), []).append(host)
+                title = record.title or self._steps[name].title
+                lines.setdefault((name, title, record.claim_in_words), []).append(host)
         return [
-            f"• {step_label(name, self._steps[name].title, hosts)}: {claim}"
-            for (name, claim), hosts in sorted(lines.items(), key=lambda line: self._steps[line[0][0]].line)
+            f"• {step_label(name, title, hosts)}: {claim}"
+            for (name, title, claim), hosts in sorted(
+                lines.items(), key=lambda line: self._steps[line[0][0]].line
+            )
         ]
 
     def _prose(self) -> list[str]:

@@ -197,6 +197,16 @@ def test_a_step_never_takes_a_misnumbered_undo_for_its_own(write):
     assert (plan.has("a"), len(plan.left_behind)) == (False, 1)
 
 
+@pytest.mark.parametrize("verb", ["apply", "teardown"])
+def test_a_step_that_another_replaces_is_named_by_its_own_title(write, verb):
+    plan = write(thing(1, "old"), "## Teardown", undo(1, "old"))
+    plan.apply()
+    plan.edit(thing(1, "old"), thing(1, "new"))
+    plan.edit(undo(1, "old"), undo(1, "new"))
+    getattr(plan, verb)("--yes")
+    assert plan.left_behind == ["step 1 (Make old): the step was deleted from the plan"]
+
+
 def test_undos_that_are_alike_and_rightly_renumbered_are_no_fault(write):
     alike = [f"### Tidy (undoes §{number})\n\n{sh('echo tidy >>did')}" for number in (1, 2)]
     plan = write(thing(1, "a"), thing(2, "b"), "## Teardown", *alike)
