@@ -170,7 +170,10 @@ def rollback(plans: Sequence[Path], **flags: Any) -> int:
 @click.argument("plans", metavar="[PLAN]...", nargs=-1, type=PLAN)
 @_options(
     *_ACTING,
-    _flag("--force", "Go on although the plan is not up, another requires it, or another tool applied it."),
+    _flag(
+        "--force",
+        "Go on although the plan is not up, is required, has hosts left out, or was applied by another tool.",
+    ),
 )
 def teardown(plans: Sequence[Path], **flags: Any) -> int:
     """Remove what a plan made, and nothing that it found.
