@@ -84,6 +84,10 @@ def read_file(site: Site, step: Step, block: Block) -> FileState:
     return FileState(path, wanted, None if code == _ABSENT else text, code != _WRONG_MODE)
 
 
+def exists(site: Site, step: Step, block: Block, path: str) -> bool:
+    return _run(site, step, block, path, '[ -e "$p" ] )')[0] == 0
+
+
 def write_file(site: Site, step: Step, block: Block, state: FileState, *, back_up: bool) -> BlockResult:
     """Write the file unless it is already so, and check it."""
     site.ran.add(block)

@@ -3,15 +3,16 @@
 from dataclasses import dataclass, field
 
 from director.plan.model import Block, Step
+from director.plan.template import fill
 from director.run.context import Site, Stop
 from director.run.steps import claims
 from director.run.steps.active import ActiveStep, Unset, missing
 from director.run.steps.blocks import Lost, run_block
 from director.run.steps.checks import Checks
-from director.run.steps.files import FileState, read_file
+from director.run.steps.files import FileState, exists, read_file
 from director.run.steps.fingerprints import digest, portable
 from director.run.steps.leftovers import drop_gone
-from director.state.model import Claim
+from director.state.model import Claim, StepRecord
 
 
 @dataclass
@@ -72,6 +73,15 @@ def is_there(site: Site, step: Step) -> bool | None:
         raise
     except Stop:
         return None
+
+
+def former_files(site: Site, step: Step, record: StepRecord) -> list[str]:
+    """The files that the step made under a `write=` path that it no longer has, and that are still there."""
+    writes = [block for block in step.blocks if block.write]
+    paths = (fill(block.write.path, site.shell.values) for block in step.blocks if block.write)
+    current = {portable(site, site.run.masker.mask(path)) for path in paths}
+    made = (path for path, claim in record.files.items() if claim == Claim.MADE)
+    return [path for path in made if writes and path not in current and exists(site, step, writes[0], path)]
 
 
 def file_claims(active: ActiveStep, seen: Seen) -> dict[str, str]:

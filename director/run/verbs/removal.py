@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+from director.plan.inline import Marker
 from director.plan.model import Block, Role, Step
 from director.run.context import End, Site, Stop
 from director.run.fleet import hosts_of, prose_of, take_step, within_limit
@@ -23,6 +24,10 @@ class Undo(NamedTuple):
     part: Step
     host: str
     keys: list[str]
+
+
+def creates(step: Step) -> bool:
+    return any(marker is Marker.CREATES for marker, _ in step.marks)
 
 
 class Removal:
@@ -80,8 +85,37 @@ class Removal:
         doubted = list(dict.fromkeys(key for undo in self._due for key in undo.keys if key in self._doubted))
         if doubted:
             self._pass_unsure_gate(doubted)
+        if not any(part.undoes for part in self._parts):
+            self._doubt_found_steps()
 
-    def ask_unsure(
+    def _doubt_found_steps(self) -> None:
+        """A section that doesn't say what it undoes may remove what a step found."""
+        site, head = self._site, self._parts[0]
+        code = "\n".join(block.code for part in self._parts for block in part.blocks)
+
+        def at_risk(step: Step) -> bool:
+            files = (block.write.path.rpartition("/")[2] for block in step.blocks if block.write)
+            return creates(step) or any(name in code for name in files)
+
+        found = [
+            key_of(name, host)
+            for name, host, record in self._run.state.records()
+            if record.once_found and name in self._steps and at_risk(self._steps[name])
+        ]
+        if not found:
+            return
+        reason = (
+            f"step {', '.join(found)} found its thing already there, and no heading says what it `undoes`"
+        )
+        how = self._ask_unsure([f"• {reason}"])
+        if how is None:
+            raise awaiting_approval(site, head, UNSURE_GATE, also=head.id)
+        if how == "--yes":
+            fix = "Put `(undoes §N)` in its headings, and it removes only what the plan made."
+            section = self._run.verb.name.capitalize()
+            site.warn(head.line, f"--yes runs this {section}, though it is unsure: {reason}", fix)
+
+    def _ask_unsure(
         self, reasons: Sequence[str], undos: Sequence[Undo] | None = None, prompt: str = ""
     ) -> str | None:
         """How the `unsure` gate was passed; None if it was declined. With nobody to ask, the run waits."""
@@ -164,7 +198,7 @@ class Removal:
 
     def _pass_unsure_gate(self, doubted: list[str]) -> None:
         reasons = [f"• {self._label(key)}: {DOUBTS.get(self._held[key].doubt, '')}" for key in doubted]
-        how = self.ask_unsure(reasons, [undo for undo in self._due if {*undo.keys} & {*doubted}], _LEAVE)
+        how = self._ask_unsure(reasons, [undo for undo in self._due if {*undo.keys} & {*doubted}], _LEAVE)
         for key in doubted:
             record, step = self._held[key], self._steps[split_key(key)[0]]
             doubt = DOUBTS.get(record.doubt, "")

@@ -3,17 +3,14 @@
 import os
 from contextlib import suppress
 
-from director.plan.inline import Marker
 from director.plan.model import Step
 from director.run.context import End, Site, Verb
 from director.run.fleet import Fleet
-from director.run.gates import awaiting_approval
-from director.run.ports import UNSURE_GATE
 from director.run.steps import leftovers
 from director.run.steps.blocks import Lost
-from director.run.steps.observing import is_there
+from director.run.steps.observing import former_files, is_there
 from director.run.verbs.preparation import collect_receipts, load_variables
-from director.run.verbs.removal import Removal
+from director.run.verbs.removal import Removal, creates
 from director.state import events as ev
 from director.state.model import BLANK, Claim, Outcome, Status, StepRecord, key_of, split_key
 
@@ -41,8 +38,6 @@ def _tear_down(site: Site) -> End:
     removal.choose(change.abandoned)
     change.pass_gate()
     removal.pass_gates(f"Teardown is a gate.{_other_host(site)}")
-    if not guarded:
-        _doubt_found_steps(site, removal, held)
     run.begin()
     change.commit()
 
@@ -54,6 +49,10 @@ def _tear_down(site: Site) -> End:
         return end
     removal.name_spared()
     _look_again(site, described, guarded=guarded)
+    for key, record in held.items():
+        name, host = split_key(key)
+        if record.files and state.step(key).undone:
+            _name_former_files(site.on(host), steps[name], record)
     for entry in state.left_behind:
         site.emit(ev.Note(f"Left behind: {entry}"))
     if run.options.limit:
@@ -64,32 +63,12 @@ def _tear_down(site: Site) -> End:
     return End(Outcome.DONE, "torn down", Status.GONE)
 
 
-def _doubt_found_steps(site: Site, removal: Removal, held: dict[str, StepRecord]) -> None:
-    """A Teardown that doesn't say what it undoes may remove what a 🟢 step found."""
-    run, head = site.run, site.run.plan.teardown[0]
-    creating = {step.id for step in run.plan.steps if _creates(step)}
-    found = [key for key, record in held.items() if record.once_found and split_key(key)[0] in creating]
-    if not found or run.options.dry_run:
-        return
-    reason = f"step {', '.join(found)} found its thing already there, and no heading says what it `undoes`"
-    how = removal.ask_unsure([f"• {reason}"])
-    if how is None:
-        raise awaiting_approval(site, head, UNSURE_GATE, also=head.id)
-    if how == "--yes":
-        fix = "Put `(undoes §N)` in its headings, and it removes only what the plan made."
-        site.warn(head.line, f"--yes runs this Teardown, though it is unsure: {reason}", fix)
-
-
-def _creates(step: Step) -> bool:
-    return any(marker is Marker.CREATES for marker, _ in step.marks)
-
-
 def _look_again(home: Site, described: dict[str, dict[str, str]], *, guarded: bool) -> None:
     """Ask each undone step's observe block once more, and those of the steps that left something earlier."""
     run, hosts = home.run, dict[str, list[str]]()
     steps = {step.id: step for step in run.plan.steps}
     for name, host, record in run.state.records():
-        if name in steps and (record.undone or (not guarded and record.owns and _creates(steps[name]))):
+        if name in steps and (record.undone or (not guarded and record.owns and creates(steps[name]))):
             hosts.setdefault(name, []).append(host)
     earlier = {
         (entry.title, entry.host) for entry in run.state.left_behind if entry.why == leftovers.STILL_THERE
@@ -118,6 +97,12 @@ def _look_at_undone(site: Site, step: Step, values: dict[str, str]) -> None:
         leftovers.leave_behind(site, step, leftovers.STILL_THERE, values)
     elif there is not None:
         leftovers.drop_gone(site, step)
+
+
+def _name_former_files(site: Site, step: Step, record: StepRecord) -> None:
+    with suppress(Lost):
+        for path in former_files(site, step, record):
+            leftovers.leave_behind(site, step, "it wrote a file that it no longer names", {"file": path})
 
 
 def _look_at_leftovers(site: Site, step: Step) -> None:

@@ -308,3 +308,15 @@ def test_a_rollback_undoes_with_the_value_that_the_step_acted_with(write, box, z
 def test_a_missing_command_in_an_interpreters_pipe_fails_the_check(write):
     plan = write("## 1. Count ✔", '```sql with="no-such-psql | wc -l" verify\nselect 1;\n```')
     assert "`no-such-psql` was not found" in plan.verify(code=1).output
+
+
+def test_a_rollback_that_says_nothing_of_what_it_undoes_is_unsure_of_a_found_step(write, box):
+    (box.cwd / "thing").mkdir()
+    plan = write(
+        *("## 1. Make 🟢", observe("test -d thing"), sh("mkdir thing"), "## 2. Fail", sh("false")),
+        *("## Rollback", sh("rmdir thing")),
+    )
+    plan.apply(code=1)
+    assert "--approve unsure" in plan.rollback("--approve", "rollback", code=3).output
+    assert (box.cwd / "thing").exists()
+    plan.rollback("--approve", "rollback,unsure")

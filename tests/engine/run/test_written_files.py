@@ -99,3 +99,19 @@ def test_a_found_files_own_secrets_stay_out_of_the_diff(write, box):
     shown = plan.apply(code=3).output
     assert "-port = 80" in shown and "-token_file = /etc/t" in shown and "-DB_PASSWORD=•••" in shown
     assert "hunter" not in shown + plan.text + plan.journal
+
+
+def test_a_file_under_a_path_that_was_edited_is_named_at_teardown(plan, box):
+    plan.apply("--yes")
+    plan.path.write_text(plan.text.replace("conf/site.conf", "conf/new.conf", 2))
+    plan.apply("--yes")
+    assert "file=conf/site.conf" in plan.teardown("--yes").output and len(plan.left_behind) == 1
+
+
+@pytest.mark.parametrize(("undo", "code"), [("rm app.conf", 3), ("echo stop", 0)])
+def test_a_teardown_that_names_a_found_file_is_unsure(write, box, undo, code):
+    (box.cwd / "app.conf").write_text("theirs")
+    plan = write("## 1. Configure 🟡", "```ini write=app.conf\nours\n```", "## Teardown", sh(undo))
+    plan.apply()
+    plan.teardown("--approve", "teardown", code=code)
+    assert (box.cwd / "app.conf").exists()
