@@ -8,6 +8,7 @@ from director.run.gates import get_confirmation
 from director.run.steps.active import ActiveStep
 from director.run.steps.blocks import run_block
 from director.run.steps.checks import Checks
+from director.run.vault import is_reference
 
 
 class StepZero:
@@ -42,6 +43,19 @@ class StepZero:
         values = recorded | {name: self._own[name] for name in dropped & self._own.keys()}
         site.shell.assign(values)
         site.baseline.update({name: value for name, value in values.items() if name in self._own})
+
+    def of_last_pass(self) -> list[str]:
+        """Its recorded values, less those that outlast a pass: secrets, and what the Teardown reads."""
+        run, step = self._run, self._run.plan.variables
+        lasting = run.flow.through_step_zero(run.flow.teardown_reads)
+        return [
+            value.name
+            for record in (step.records if step else ())
+            for value in record.values
+            if value.variable not in lasting
+            and value.name in run.state.realized
+            and not is_reference(run.state.realized[value.name])
+        ]
 
     def _run_blocks(self, step: Step) -> None:
         site, run = self._site, self._run

@@ -26,7 +26,7 @@ def _take_steps(site: Site) -> End:
         site.report(warning)
     chosen = _chosen(site)
     starts_pass = run.verb.fresh and (options.restart or not run.state.in_pass)
-    prepare(site, chosen, checkpoint=starts_pass or not run.state.checkpoint)
+    prepare(site, chosen, checkpoint=starts_pass or not run.state.checkpoint, fresh=starts_pass)
     for problem in run.progress.misdirected.values():
         site.report(replace(problem, severity="warning"))
     if starts_pass:

@@ -99,7 +99,7 @@ def keep_typed_inputs(site: Site) -> None:
         InputChange(site).commit()
 
 
-def prepare(site: Site, steps: Iterable[Step], *, checkpoint: bool = False) -> None:
+def prepare(site: Site, steps: Iterable[Step], *, checkpoint: bool = False, fresh: bool = False) -> None:
     """Step 0, then the inputs, which are kept only once step 0 has accepted them."""
     run = site.run
     run.begin()
@@ -111,6 +111,7 @@ def prepare(site: Site, steps: Iterable[Step], *, checkpoint: bool = False) -> N
     change.pass_gate()
     if checkpoint:
         site.emit(ev.CheckpointTaken())
+    change.stale += zero.of_last_pass() if fresh else []
     change.commit()
     zero.restore(change.stale)
     site.forget_hosts_values(change.stale)

@@ -320,3 +320,20 @@ def test_a_rollback_that_says_nothing_of_what_it_undoes_is_unsure_of_a_found_ste
     assert "--approve unsure" in plan.rollback("--approve", "rollback", code=3).output
     assert (box.cwd / "thing").exists()
     plan.rollback("--approve", "rollback,unsure")
+
+
+def test_a_fresh_pass_records_step_zeros_values_anew_but_not_what_teardown_reads(write, box):
+    plan = write(
+        *("## 0. Variables", sh("BEFORE=$(cat current); NAME=$(cat current)")),
+        "> → Live State: `before` = `$BEFORE`; `name` = `$NAME`.",
+        *("## 1. Switch 🟡", sh("echo $((BEFORE + 1)) >current"), "## 2. Smoke", sh('test "$BEFORE" = 1')),
+        *("## Rollback", "### Back (undoes §1)", sh("echo $BEFORE >current")),
+        *("## Teardown", sh("echo $NAME >>did")),
+    )
+    (box.cwd / "current").write_text("1")
+    plan.run()
+    plan.run(code=1)
+    plan.run(code=1)
+    plan.rollback("--yes")
+    assert (box.cwd / "current").read_text() == "2\n"
+    assert plan.state.realized == {"before": "1", "name": "1"}
