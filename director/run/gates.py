@@ -41,6 +41,7 @@ class Preview:
             variable
             for label, variable in run.flow.recorded.items()
             if is_reference(run.state.realized.get(site.key(label), ""))
+            and not run.flow.is_volatile(variable)
         )
         for name in sorted(run.flow.through_step_zero(names) & {*run.inputs.private, *recorded}):
             self._bound.append(f"{site.key(name)}:{for_digest(site, values.get(name, ''))}")
