@@ -16,6 +16,7 @@ from director.run.steps import claims
 from director.run.steps.edits import is_same
 from director.run.steps.fingerprints import digest, portable
 from director.run.steps.leftovers import leave_behind, name_deleted
+from director.run.vault import is_reference
 from director.shell.state import as_old_bash_prints
 from director.state import events as ev
 from director.state.model import SECRET_PRESENT, Claim, Outcome, StepRecord, split_key
@@ -117,8 +118,8 @@ class InputChange:
                 continue
             old = self._roots(moved.old) | self._recorded(moved)
             # The secret store keeps a value for as long as an entry refers to it.
-            for name in old.keys() & run.inputs.private & self.changed.keys():
-                old[name] = run.state.resolved_inputs[name.lower()]
+            kept = {name: run.state.resolved_inputs[name.lower()] for name in old if name in self.changed}
+            old |= {name: text for name, text in kept.items() if is_reference(text)}
             leave_behind(moved.site, moved.step, "a value that its undo reads has changed", old, afresh=True)
         for moved in () if run.verb.removes else self._refound:
             afresh = {"claim": "", "doubt": "", "acted": False, "finished": False, "fingerprint": ""}
