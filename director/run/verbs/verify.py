@@ -44,20 +44,22 @@ def _probe(site: Site) -> End:
         return end
     if end.outcome is Outcome.UNCHECKED and site.run.started.status != Status.LIVE:
         return End(Outcome.UNCHECKED, f"its status is {site.run.started.status}")
+    begun = {name for name, _, record in site.run.state.records() if record.acted and not record.finished}
     for step in () if site.run.state.foreign else site.run.plan.steps:
-        if not _is_in_place(site, step):
+        if not _is_in_place(site, step, broke_off=step.id in begun):
             return End(Outcome.UNCHECKED, f"its step {step.id} has yet to finish")
     return end._replace(outcome=Outcome.DONE, verified=end.verified and site.run.state.whole)
 
 
-def _is_in_place(home: Site, step: Step) -> bool:
-    if not any(marker in (Marker.CREATES, Marker.GATE) for marker, _ in step.marks):
+def _is_in_place(home: Site, step: Step, *, broke_off: bool) -> bool:
+    if not (broke_off or any(marker in (Marker.CREATES, Marker.GATE) for marker, _ in step.marks)):
         return True
     with suppress(Stop):
         for active in (ActiveStep(home.on(host), step) for host in hosts_of(home, step)):
             # Its verify blocks, if it has any, have just passed.
             shown = active.verifies or (active.writes and active.writes == active.actions)
-            if active.lasting and active.actions and not (shown or active.site.record(step).finished):
+            record = active.site.record(step)
+            if (active.lasting or record.acted) and active.actions and not (shown or record.finished):
                 observes = [block for block in active.observes if active.holds(block.branch)]
                 if not observes or any(run_block(active, block, quiet=True).failure for block in observes):
                     return False

@@ -98,3 +98,13 @@ def test_a_value_that_a_required_plan_has_no_option_for_is_not_handed_to_it(laye
     two = layer("two", "", ("SIZE", "`small` / `large`", "`small`"))
     layer("top", "`one.md` and `two.md`", ("SIZE", "free-text", "`any`")).apply("--with-deps")
     assert two.state.resolved_inputs["size"] == "small"
+
+
+def test_a_required_plan_whose_action_failed_is_not_in_place(write, box):
+    write("## 1. Make 🟢", sh("touch db"), verify("ls db"), "## 2. Schema 🟡", sh("test -e ok"), name="db.md")
+    plan = write("> **Requires** `db.md`", "## 1. Use 🟡", sh("echo used >>did"))
+    for _ in range(2):
+        plan.apply("--with-deps", code=1)
+    (box.cwd / "ok").touch()
+    plan.apply("--with-deps")
+    assert plan.did == ["used"]
