@@ -186,7 +186,7 @@ class InputChange:
             name for name in names if name not in differing and name in {**record.values, **record.digests}
         }
         reaching = flow.through_step_zero(flow.reads(claims.undo_blocks(flow, step)) - same)
-        shared = reaching & flow.through_step_zero(flow.reads(step.blocks))
+        shared = reaching & flow.through_step_zero(flow.reads(step.blocks)) | claims.folder_inputs(site)
         return {name: old for name, old in differing.items() if name in shared}
 
     def _before(self, site: Site, step: Step, record: StepRecord, name: str) -> str | None:

@@ -1,5 +1,6 @@
 """Whose a step's thing is, and what ties that claim to the step and to the thing."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -7,10 +8,13 @@ from director.common.masking import MASK
 from director.common.secret_shapes import hide_secrets, is_secret_name
 from director.plan.flow import Flow
 from director.plan.model import Block, Role, Step, StepKind
+from director.plan.template import variables_in
 from director.run.context import Run, Site
 from director.run.steps.active import ActiveStep
 from director.run.steps.fingerprints import digest
 from director.state.model import Claim, Doubt, StepRecord
+
+_CD = re.compile(r"(?:^|;|&&)[ \t]*(?:cd|pushd)[ \t]+([^;&|\n]*)", re.M)
 
 
 def on_acting(record: StepRecord, *, there: bool, theirs: bool, blind: bool) -> tuple[str, str]:
@@ -84,11 +88,20 @@ def watched(site: Site, step: Step, *, found: bool) -> set[str]:
     """The variables that tell the step's undo what to remove; or, with no undo, what was found."""
     flow = site.run.flow
     if step.id in flow.undos:
-        return _not_exempt(site, step, _shared(flow, step, undo_blocks(flow, step)))
+        shared = _shared(flow, step, undo_blocks(flow, step))
+        return _not_exempt(site, step, {*shared, *folder_inputs(site)})
     if not found:
         return set()
     observed = flow.reads(block for block in step.blocks if block.role is Role.OBSERVE)
     return _not_exempt(site, step, site.settled & observed)
+
+
+def folder_inputs(site: Site) -> frozenset[str]:
+    """The inputs that step 0's `cd` depends on. Every relative path on this machine reads them."""
+    flow, zero = site.run.flow, site.run.plan.variables
+    blocks = zero.blocks if zero and not site.host else ()
+    targets = (target for block in blocks if block.role is Role.ACTION for target in _CD.findall(block.code))
+    return frozenset(flow.through_step_zero(variables_in(" ".join(targets))) & flow.given)
 
 
 def watched_by_rollback(site: Site, step: Step) -> set[str]:

@@ -279,3 +279,18 @@ def test_a_resumed_teardown_still_looks_again_at_what_it_undid_first(write, box)
     box.write("fixed", "")
     plan.teardown("--yes")
     assert [entry.step for entry in plan.state.left_behind] == ["2"]
+
+
+def test_an_input_that_chooses_the_folder_is_read_by_every_undo(write, box):
+    plan = write(
+        inputs(("WORKDIR", "free-text", "`one`")),
+        *("## 0. V", sh('mkdir -p "$WORKDIR" && cd "$WORKDIR"')),
+        *("## 1. Make 🟢", observe("test -d shop"), sh("mkdir shop")),
+        *("## Teardown", "### Remove (undoes §1)", sh("rmdir shop")),
+    )
+    (box.cwd / "two/shop").mkdir(parents=True)
+    plan.apply()
+    assert "--set WORKDIR=one" in plan.apply("--set", "WORKDIR=two", code=3).output
+    plan.apply("--set", "WORKDIR=two", "--approve", "inputs")
+    plan.teardown("--yes")
+    assert plan.has("two/shop") and "WORKDIR=one" in plan.left_behind[0]
