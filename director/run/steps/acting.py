@@ -10,7 +10,7 @@ from director.run.steps.active import ActiveStep, require_runnable
 from director.run.steps.blocks import BlockResult, Lost, run_block
 from director.run.steps.decision import Act
 from director.run.steps.files import read_file, write_file
-from director.run.steps.flight import finish, name_unknown_attempt, never_started
+from director.run.steps.flight import cut_short, finish, name_unknown_attempt, never_started
 from director.run.steps.observing import Seen, file_claims, file_key
 from director.run.steps.values import Attempt, record_values
 from director.state import events as ev
@@ -42,7 +42,7 @@ class Acting:
         if not (error and site.record(step).receipt):
             return
         if not isinstance(error, Lost):
-            site.note(step, receipt="", untried=False, blocks_done=0, cut=self.attempt.cut)
+            cut_short(self._active, self.attempt.cut, self.attempt.recorded)
         elif not error.started:
             never_started(site, step)
         # Otherwise the block goes on at its host, and the next run collects its receipt.

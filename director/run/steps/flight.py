@@ -1,5 +1,6 @@
 """Finding out what became of an action that was running when Director, or its connection, died."""
 
+from collections.abc import Container
 from contextlib import suppress
 
 from director.plan.model import Role, Step, StepKind
@@ -7,12 +8,14 @@ from director.run.context import Site
 from director.run.steps import claims
 from director.run.steps.active import ActiveStep, Unset
 from director.run.steps.blocks import cut_of, lost
-from director.run.steps.leftovers import NEVER_RECORDED, describing, leave_behind
+from director.run.steps.leftovers import NEVER_RECORDED, describing, entries_of, leave_behind
 from director.run.steps.observing import turns_of_leaders
 from director.run.steps.values import Attempt, record_values, unrecorded
 from director.shell.shell import Receipt, Unreachable
 from director.state import events as ev
 from director.state.model import Claim, Cut, Doubt
+
+_UNKNOWN_OUTCOME = "an attempt of unknown outcome"
 
 
 def collect(site: Site, step: Step) -> None:
@@ -32,7 +35,29 @@ def collect(site: Site, step: Step) -> None:
         with suppress(Unset):
             _take_in(ActiveStep(site, step), receipt, receipt.exit_code)
     if site.record(step).receipt:
+        with suppress(Unset):
+            cut_short(ActiveStep(site, step), Cut.DIED)
         site.note(step, receipt="", untried=False, blocks_done=0, cut=Cut.DIED)
+
+
+def cut_short(active: ActiveStep, cut: str, recorded: Container[str] = ()) -> None:
+    """An attempt has failed. If it was cut off, an earlier attempt's id must not pass for its own."""
+    site, step, flow = active.site, active.step, active.site.run.flow
+    blocks = active.sequence[site.record(step).blocks_done :][:1] if cut and active.lasting else []
+    lost_values = {
+        value.name: NEVER_RECORDED
+        for block in blocks
+        for record in active.records
+        for value in record.values
+        if value.variable in flow.teardown_reads & flow.of(block).sets
+        and site.key(value.name) in site.run.state.realized
+        and value.name not in recorded
+        # `DIR=$BASE/data` comes out the same each time.
+        and (value.variable not in block.script.sources or "$(" in block.code or "`" in block.code)
+    }
+    if lost_values:
+        leave_behind(site, step, _UNKNOWN_OUTCOME, lost_values)
+    site.note(step, receipt="", untried=False, blocks_done=0, cut=cut)
 
 
 def never_started(site: Site, step: Step) -> None:
@@ -63,8 +88,9 @@ def name_unknown_attempt(active: ActiveStep, seen_gone: bool) -> None:
         )
     # With a value on record, it is that value's being replaced that names the old thing.
     named = any(value.variable in site.run.flow.teardown_reads for r in active.records for value in r.values)
-    if never or record.cut == Cut.DIED or not (seen_gone or named):
-        leave_behind(site, step, "an attempt of unknown outcome", describing(site, step) | never)
+    listed = named and any(NEVER_RECORDED in entry.values.values() for entry in entries_of(site, step))
+    if never or (record.cut == Cut.DIED and not listed) or not (seen_gone or named):
+        leave_behind(site, step, _UNKNOWN_OUTCOME, describing(site, step) | never)
 
 
 def name_unrecorded(active: ActiveStep) -> None:
@@ -91,7 +117,7 @@ def _take_in(active: ActiveStep, receipt: Receipt, code: int) -> None:
     record_values(active, attempt, by=block, variables=receipt.values)
     site.shell.assign({name: value for name, value in site.recorded().items() if name in receipt.values})
     if code or receipt.timed_out:
-        site.note(step, receipt="", untried=False, blocks_done=0, cut=cut_of(code, stopped=receipt.timed_out))
+        cut_short(active, cut_of(code, stopped=receipt.timed_out), attempt.recorded)
         return
     if block and block.expected and not block.needs_person:
         if block is not active.actions[-1]:

@@ -260,6 +260,15 @@ def test_an_attempt_that_never_got_its_id_is_named_and_blocks_no_teardown(write,
     assert "disk=(never recorded)" in plan.left_behind[0]
 
 
+def test_a_later_attempt_that_never_got_its_id_is_named_too(write):
+    plan = write(DISK)
+    plan.apply()
+    plan.edit("mktemp -d disk.XXXXXX", "mktemp -d disk.XXXXXX; sleep 20")
+    plan.apply("--redo", "1", code=1)
+    plan.teardown("--yes")
+    assert [entry.values for entry in plan.state.left_behind] == [{"disk": "(never recorded)"}]
+
+
 def test_what_an_undo_missed_is_listed_with_no_warning_until_it_is_gone(write, box):
     plan = write(thing(1, "a"), "## Teardown", "### Remove (undoes §1)", sh("rm -rf elsewhere/a"))
     plan.apply()
