@@ -86,6 +86,9 @@ class Things(RuleBasedStateMachine):
         # An outage can't be told from absence, so a thing is safe only once it has been seen.
         place = self.box.read("place")
         outage = outage and all(f"{place}-{name}" in self.seen for name in self.names if self.is_theirs(name))
+        # Nor can it be told from the loss of a thing that was finished, whose value is then replaced unnamed.
+        finished = (record.title for _, _, record in self.plan.state.records() if record.finished)
+        outage = outage and "Make blue" not in finished
         self.set("fault", fault)
         self.set("outage", "yes" * outage)
         self.plan.apply("--yes", code=None)
