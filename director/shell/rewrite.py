@@ -31,7 +31,7 @@ _BODIES = _SUBSTITUTIONS.union(
 _TESTS = frozenset(b"test grep egrep fgrep cmp diff".split())
 # Builtins, some of which would act on a wrapping function; and keywords that the grammar takes for commands.
 _UNWRAPPED = frozenset(
-    b": . [ alias break builtin caller cd command continue echo eval exec exit false getopts let local "
+    b": . [ alias break builtin caller cd continue echo eval exec exit false getopts let local "
     b"mapfile printf pwd read readarray return set shift shopt source test trap true type umask wait "
     b"time coproc ! { } if then elif else fi for while until do done case esac".split()
 )

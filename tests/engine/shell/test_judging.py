@@ -66,6 +66,8 @@ MISSING = [
     ("! nosuch", "nosuch"),
     ("count", "nosuch"),
     ("env nosuch | cat", "a command under env"),
+    ("command nosuch | cat", "a command under command"),
+    ('echo "$(command -v nosuch)"', ""),
     ('[ -z "$(nosuch)" ] || exit 1', "nosuch"),
     ("echo $(nosuch || echo default)", ""),
     ("nosuch | grep -q a || true", ""),
