@@ -79,6 +79,8 @@ def changed_since_last_run(file: PlanFile) -> list[Diagnostic]:
 def _went_on_elsewhere(state: LiveState, runs: list[Path]) -> bool:
     """As after a pull: the record has the last run that acted here, and then one that didn't run here."""
     rows = {(row.time, row.who, row.verb) for row in state.ledger}
+    # Times are in seconds, so the row of a run that only waited may look the same.
+    acted = {(row.time, row.who, row.verb) for row in state.ledger if row.acted != BLANK}
     verified, since, others = state.last_verified, "", set(rows)
     for events in map(read_run, reversed(runs)):
         if not (events and isinstance(started := events[0], ev.RunStarted)):
@@ -87,7 +89,7 @@ def _went_on_elsewhere(state: LiveState, runs: list[Path]) -> bool:
         if any(isinstance(event, ev.RunEnded) and event.time == verified for event in events):
             verified = BLANK
         if any(isinstance(event, ev.StepActing) for event in events):
-            if own not in rows:
+            if own not in acted:
                 return False
             since = started.time
         others.discard(own)

@@ -103,7 +103,7 @@ def test_a_whole_walk_at_a_terminal(write, did, box):
         *("## Prepare", "Make **the folder** first.", sh("mkdir app && cd app\ngreet() { echo hi $1; }")),
         sh(f"export WHO=<your-name>\necho $WHO {DID}"),
         sh(f"test -e mended\necho broken {DID}"),
-        *("## Watch", sh("echo watch''ing; tail -f /dev/null")),
+        *("## Watch", sh("echo watch''ing >log; tail -f log")),
         *("## Wipe", sh("rm -r ../app")),
         *("## Greet", sh(f'greet "$WHO in ${{PWD##*/}}" {DID}'), "That is all."),
     )

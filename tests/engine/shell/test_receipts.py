@@ -3,6 +3,7 @@
 import shutil
 import sys
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -43,8 +44,9 @@ def kill_during(box, where):
         victims = [psutil.Process(process.pid)]
         victims += victims[0].children(recursive=True) if tree else []
         for stop in (psutil.Process.suspend, psutil.Process.kill):
-            for victim in filter(psutil.Process.is_running, victims):
-                stop(victim)
+            for victim in victims:
+                with suppress(psutil.NoSuchProcess):
+                    stop(victim)
         process.wait()
 
     return kill_during

@@ -159,7 +159,7 @@ def test_cancelling_interrupts_and_then_kills(shell, shells, run):
     def trip(_):
         shells.cancel.trip()
 
-    code = "trap 'echo caught' INT; echo ready; while :; do sleep 0.05 || :; done"
+    code = "trap 'echo caught' INT; trap '' TERM; echo ready; while :; do sleep 0.05 || :; done"
     result = shell.run(Job(code, on_output=trip))
     assert (result.interrupted, result.exit_code, len(shells.cancel.signals) > 1) == (True, 137, True)
     assert not run(shell, "true")[0].started
