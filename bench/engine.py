@@ -95,7 +95,7 @@ def main() -> None:
 
         for size in (2**20, 2**30):
             (folder / f"{size}.md").write_text(
-                f"## 1. Print\n\n```bash\nyes {'x' * 99} | head -c {size}\n```\n"
+                f"## 1. Print 🟡\n\n```bash\nyes {'x' * 99} | head -c {size}\n```\n"
             )
             seconds, memory = measure([DIRECTOR, "apply", f"{size}.md"], folder)
             print(f"a step that prints {size >> 20} MB: {seconds:.1f} s, {memory:.0f} MB")
