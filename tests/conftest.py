@@ -26,8 +26,9 @@ def pytest_configure():
 
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("--real"):
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("real")])
-        items[:] = [item for item in items if not item.get_closest_marker("real")]
+        left_out = {item for item in items if any(map(item.get_closest_marker, ("real", "slow")))}
+        config.hook.pytest_deselected(items=list(left_out))
+        items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.fixture

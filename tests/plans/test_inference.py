@@ -30,6 +30,7 @@ def authors_part(box):
     return before, rest.partition("## Update")[2]
 
 
+@pytest.mark.slow
 def test_a_tag_that_was_there_is_neither_replaced_nor_removed(box, ollama):
     ollama.add_model("theirs", num_ctx=512)
     models, text = dict(ollama.models), authors_part(box)
@@ -104,6 +105,7 @@ def test_with_no_program_it_says_how_to_install_one_before_any_question(box):
     assert terminal.wait() == 1
 
 
+@pytest.mark.slow
 def test_the_defaults_are_a_model_that_fits_and_a_tag_named_after_it(box, ollama):
     del box.env["AGENT_MODEL"]
     best = choice.fitting(machine.total_memory())

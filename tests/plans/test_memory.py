@@ -26,6 +26,7 @@ def apply(box, mode, *settings):
     return state
 
 
+@pytest.mark.slow
 def test_it_serves_the_record_and_teardown_keeps_it(box):
     box.run("memory-record", "ingest", PLAIN)
     box.env["MEMORY_RECORD_KEY"] = "another-agents"

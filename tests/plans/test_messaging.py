@@ -13,6 +13,7 @@ def plan(box):
     box.run("director", "init", "messaging.slack.md")
 
 
+@pytest.mark.slow
 def test_a_wrong_token_is_asked_for_again_and_teardown_removes_only_the_one_it_stored(box, slack):
     store_tokens(box, bot=None)
     terminal = box.terminal("director", "apply", PLAN, "--yes")

@@ -38,6 +38,7 @@ def journey(box, mode):
     box.run("director", "service", "status", "staging/watch", code=1)
 
 
+@pytest.mark.slow
 def test_under_launchd_it_repairs_a_drift_and_says_so(box):
     use_manager(box, "launchd")
     journey(box, "launchd")

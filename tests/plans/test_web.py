@@ -108,6 +108,7 @@ def test_a_page_that_was_there_or_was_edited_stays(box, port):
     assert "My edit" in page.read_text()
 
 
+@pytest.mark.slow
 def test_someone_elses_server_never_passes(box, port):
     stranger = start_stranger(box, port)
     assert f"port {port} is taken" in apply(box, f"PORT={port}", code=1).output

@@ -298,6 +298,7 @@ def test_a_source_that_answers_nonsense_is_an_outage_and_stops_no_other(world, s
     assert (still.sent, list(still.agent.events.outages())) == (["Hi."], ["x"])
 
 
+@pytest.mark.slow
 def test_fifty_people_at_once_are_answered_within_the_hour(world, ollama_rig):
     platform = Platform(agent := world.configure(ollama_rig.config, autonomy="auto").open())
     ollama_rig.model.default = json.dumps({"action": "reply", "text": "Thank you!"})

@@ -16,6 +16,7 @@ from tests.rigs.scripted_ollama import MODEL
 PLAN = "plans/magenta.ollama.md"
 
 
+@pytest.mark.slow
 def test_a_model_that_can_t_call_tools_stops_the_plan_before_any_service(plans, ollama_rig):
     ollama_rig.model.add_model(MODEL, capabilities=["completion"])
     inputs = {"OLLAMA_HOST": ollama_rig.model.host, "BASE_MODEL": MODEL, "AGENT_MODEL": "mind"}
