@@ -9,6 +9,7 @@ from director.plan.template import empty_variable, fill, fill_known, variables_i
 
 _ELLIPSIS = re.compile(r"…|\.\.\.")
 _WORD_EDGE = re.compile(r"[\w-]")
+_DENIAL = re.compile(r"(?i)(?:\b(?:not|cannot|never|no|no longer)|n['’]t)(?: yet| currently| be| been)? \Z")
 _MOST_COMPARED = 2000
 _MOST_SHOWN = 60
 
@@ -32,7 +33,9 @@ def match(expected: Expected, output: str, values: Mapping[str, str], *, clipped
             if span.absent == (line is None) and not (span.absent and clipped):
                 lines += [line] if line and line not in lines else []
                 break
-            reasons.append(_reason(span, values, found=line is not None))
+            denied = None if span.absent else _find(span._replace(absent=True), output, values)
+            reasons.append(_reason(span, values, found=line is not None, denied=denied is not None))
+            line = line or denied
         else:
             return Match(", and ".join(reasons), [line] if line else [])
     if not expected.lines:
@@ -86,8 +89,10 @@ def _diff(wanted: list[str], printed: list[str]) -> str:
     )
 
 
-def _reason(span: Span, values: Mapping[str, str], *, found: bool) -> str:
+def _reason(span: Span, values: Mapping[str, str], *, found: bool, denied: bool) -> str:
     text = fill(span.text, values)
+    if denied:
+        return f"the output has `{text}` only after a negation"
     if span.absent and not found:
         return f"the output is over 8 MB, so `{text}` can't be shown to be absent"
     return f"the output has `{text}`" if found else f"the output lacks `{text}`"
@@ -101,19 +106,30 @@ def _find(span: Span, output: str, values: Mapping[str, str]) -> str | None:
         sources[0] = rf"{sources[0]}(?<![\w-]{sources[0]})"
     if _WORD_EDGE.match(parts[-1][-1:]):
         sources[-1] += r"(?![\w-])"
-    # A whole number is no part of `0.75` or `1,200`.
-    if number := re.match(r"\d+(?![\w.,])", parts[0]):
+    # A number is no part of `0.75`, `1,200` or `1.2.3`, nor is `app.conf` of `app.conf.bak`.
+    if number := re.match(r"\d+", parts[0]):
         sources[0] = r"(?<!\d\.)" + (r"(?<!\d,)" if len(number[0]) == 3 else "") + sources[0]
-    if number and parts == [number[0]]:
-        sources[0] += r"(?!\.\d|,\d{3}(?!\d))"
+    if re.search(r"\d\Z", parts[-1]):
+        sources[-1] += r"(?!\.\d|,\d{3}(?!\d))"
+    if re.search(r"\w\.\w+\Z", parts[-1]):
+        sources[-1] += r"(?!\.\w)"
     first, *rest = map(re.compile, sources)
     position = 0
-    while position <= len(output) and (start := first.search(output, position)):
+    while position <= len(output) and (start := _search(first, span, output, position, len(output))):
         line_end = (output.find("\n", start.end()) + 1 or len(output) + 1) - 1
         found: re.Match[str] | None = start
         for pattern in rest:
-            found = found and pattern.search(output, found.end(), line_end)
+            found = found and _search(pattern, span, output, found.end(), line_end)
         if found:
             return output[output.rfind("\n", 0, start.start()) + 1 : line_end]
         position = line_end + 1
+    return None
+
+
+def _search(pattern: re.Pattern[str], span: Span, output: str, start: int, end: int) -> re.Match[str] | None:
+    """`not running` is no sign of `running`. A span that is ruled out counts wherever it stands."""
+    for found in pattern.finditer(output, start, end):
+        word = found.end() - len(found[0].lstrip())
+        if span.absent or not found[0] or not _DENIAL.search(output, max(word - 30, 0), word):
+            return found
     return None

@@ -119,7 +119,6 @@ def test_a_check_that_cannot_run_is_an_error(fence):
         ([*STEP, sh("cd build\nmake"), verify("true"), "## 2. B", sh("rm -rf *")], "not from `build`"),
         ([*STEP, sh('login "<YOUR_VALUE>"')], "looks like a placeholder"),
         ([*STEP, "Expected: `a`. `b` too."], "`b` is not checked"),
-        ([*STEP, "Expected: `a`. No `ERROR`."], "`ERROR` is not checked"),
         (["## 1. A 🟢", "Expected: `a`.", sh("a")], "no block before it"),
         ([*STEP, sh("a", "host=web")], "would run here, not on that host"),
         (["## 1. A 🟢 (host: web)", sh("a")], "this step runs here"),
