@@ -25,9 +25,9 @@ from director.shell.syntax import check_syntax
 def adopt(path: Path, output: Path | None) -> int:
     """Write a plan from any Markdown file with shell fences. Runs nothing, and overwrites nothing.
 
-    The plan has the guide's prose and commands, and no checks: those are yours to add.
+    The plan has the guide's prose and commands. Each file or check that is guessed from the prose is listed.
     """
-    guide = read_guide(Source.read(path), check_syntax)
+    guide = read_guide(Source.read(path), check_syntax, files=True)
     if not guide.entries:
         fix = "Mark each fence that holds commands as `bash`."
         raise Refusal(
@@ -45,16 +45,22 @@ def adopt(path: Path, output: Path | None) -> int:
         raise Refusal(Diagnostic("this file exists already", "Name another with -o.", str(target))) from None
 
     errors = [problem for problem in review(target) if problem.severity == "error"]
-    unchecked = [step for step in guide.plan.steps if step.blocks]
-    out, notes = Screen(sys.stdout), _notes(guide)
+    checks = {entry.block for entry in guide.entries if entry.writes or entry.prints}
+    unchecked = [step for step in guide.plan.steps if step.blocks and checks.isdisjoint(step.blocks)]
+    out, notes, guesses = Screen(sys.stdout), _notes(guide), _guesses(guide)
     if wants_json():
-        out.json({"plan": str(target), "need_check": [step.id for step in unchecked], "notes": notes})
+        ids = [step.id for step in unchecked]
+        out.json({"plan": str(target), "need_check": ids, "guesses": guesses, "notes": notes})
     else:
         out.line(out.wrap(f"Wrote {target}."))
         if unchecked:
             out.line(out.wrap("These steps still need a check (a verify block, or an Expected paragraph):"))
         for step in unchecked:
             out.line(out.wrap(f"{step.id}. {step.title}", "  "))
+        if guesses:
+            out.line(out.wrap("These are guessed from the prose, so review each:"))
+        for guess in guesses:
+            out.line(out.wrap(guess, "  "))
         for note in notes:
             out.line(out.wrap(note))
         out.line(out.wrap(f"Next: read it, then director apply {shlex.quote(str(target))} --dry-run"))
@@ -63,17 +69,32 @@ def adopt(path: Path, output: Path | None) -> int:
     return 2 if errors else 0
 
 
+def _guesses(guide: Guide) -> list[str]:
+    step_of = {block: step.id for step in guide.plan.steps for block in step.blocks}
+    guesses = []
+    for entry in guide.entries:
+        if entry.block in step_of and (entry.writes or entry.prints):
+            what = f"writes `{entry.writes}`" if entry.writes else f"expects `{entry.prints}`"
+            guesses.append(f"step {step_of[entry.block]} {what}, from line {entry.line} of the guide")
+    return guesses
+
+
 def _notes(guide: Guide) -> list[str]:
     """What a person has to decide, since a plan runs every block."""
     steps, notes = guide.plan.steps, []
     step_of = {block: step.id for step in steps for block in step.blocks}
     if gates := [step.id for step in steps if step.gate]:
         notes.append(f"Gated 🔴, for a command that destroys: step {', '.join(gates)}.")
-    doubtful = [step_of[entry.block] for entry in guide.entries if entry.caution and entry.block in step_of]
-    if ids := ", ".join(dict.fromkeys(doubtful)):
-        notes.append(f"Optional, or one of several ways, but will always run: step {ids}.")
+    doubtful: dict[str, dict[str, None]] = {}
     for entry in guide.entries:
-        if entry.kind is Kind.UNREADABLE or entry.elsewhere:
+        if entry.caution and entry.block in step_of:
+            doubt = "Optional, or one of several ways, but will always run"
+            if entry.after_opener:
+                doubt = f"May be meant for the session of `{entry.after_opener}`, but will run here"
+            doubtful.setdefault(doubt, {})[step_of[entry.block]] = None
+    notes += [f"{doubt}: step {', '.join(ids)}." for doubt, ids in doubtful.items()]
+    for entry in guide.entries:
+        if entry.kind is Kind.UNREADABLE or entry.elsewhere or (entry.writes and not entry.block):
             notes.append(f"Marked norun, from line {entry.line} of the guide: {entry.reason}.")
     if not guide.plan.teardown:
         notes.append("The guide has no clean-up section, so the plan has no Teardown.")

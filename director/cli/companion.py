@@ -86,7 +86,9 @@ class TerminalCompanion:
     def answer(self, question: Question) -> str | None:
         hidden = is_secret_name(question.name)
         lead = f'  The guide needs {question.written}. Enter alone goes back; "" is the empty answer.'
-        typed = self._console.ask(f"  {question.name}{' (hidden)' * hidden}: ", lead=lead, hidden=hidden)
+        typed = self._console.ask(
+            f"  {question.name}{' (hidden)' if hidden else ''}: ", lead=lead, hidden=hidden
+        )
         return "" if typed == '""' else (typed or "").strip() or None
 
     def edit(self, text: str) -> str | None:

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,10 @@ from director.cli.running import set_option, terminal_ports
 from director.cli.screen import Screen, wants_json
 from director.common.secret_shapes import hide_secrets
 from director.common.text import printable
-from director.plan.guide.model import Guide
+from director.plan.guide.model import Entry, Guide
+from director.plan.guide.selection import held_back, select
 from director.run.guided import GuideDeployment
-from director.run.ports import Options
+from director.run.ports import Options, Ports
 from director.run.verbs import walk as walking
 
 _NUMBERS = r"[§\d., ]+"
@@ -33,7 +35,7 @@ def _names(_: click.Context, __: click.Parameter, values: Sequence[str]) -> froz
 @click.command(epilog=example("director walk README.md", "director walk README.md --yes --set cluster=test"))
 @click.argument("path", metavar="GUIDE", type=PLAN)
 @click.option("--list", "listing", is_flag=True, help="List its shell fences. Runs nothing.")
-@click.option("--yes", "-y", is_flag=True, help="Run every block, and stop at the first failure.")
+@click.option("--yes", "-y", is_flag=True, help="Run without asking, and stop at the first failure.")
 @click.option("--cleanup", is_flag=True, help="Walk its clean-up sections.")
 @click.option("--from", "start", metavar="BLOCK", help="Start at this block.")
 @click.option("--only", metavar="BLOCK", multiple=True, callback=_names, help="Take only this block.")
@@ -55,7 +57,20 @@ def walk(path: Path, listing: bool, cleanup: bool, **flags: Any) -> int:
             from director.cli.companion import TerminalCompanion
 
             person = TerminalCompanion(deployment.guide, ports.console)
+        elif options.yes and not options.only:
+            options = _sparing(deployment.guide, options, ports, cleanup=cleanup)
         return walking.walk(deployment, options, ports, person, cleanup=cleanup).exit_code
+
+
+def _sparing(guide: Guide, options: Options, ports: Ports, *, cleanup: bool) -> Options:
+    """`--yes` chooses no block that is optional and destroys."""
+    spared = held_back(select(guide, cleanup=cleanup, start=options.start, skip=options.skip))
+    for entry in spared:
+        message = f"skipped, since it is optional and destroys: `{hide_secrets(entry.destroys)}`"
+        ports.report(
+            guide.plan.source.warning(entry.line, message, f"{entry.caution} --only {entry.line} runs it.")
+        )
+    return replace(options, skip=options.skip | {str(entry.line) for entry in spared})
 
 
 def _list(guide: Guide) -> None:
@@ -82,12 +97,18 @@ def _list(guide: Guide) -> None:
             out.line(out.style(out.wrap(title), bold=True))
         first, _, more = printable(hide_secrets(entry.command)).strip().partition("\n")
         room = (out.width if out.is_terminal else 120) - 23
-        command = first[:room] + " …" * bool(more or len(first) > room)
+        command = f"{first[:room]} …" if more or len(first) > room else first
         out.line(out.style(f"{entry.line:6}  {entry.kind:11}  {command}".rstrip(), dim=not entry.is_offered))
-        remarks = [entry.reason] * (entry.is_offered and bool(entry.reason))
-        remarks += [f"asks {', '.join(entry.asks)}"] * (entry.is_offered and bool(entry.asks))
-        remarks += ["destroys"] * (entry.is_offered and bool(entry.destroys))
-        if remarks:
+        if entry.is_offered and (remarks := _remarks(entry)):
             out.line(out.style(out.wrap("; ".join(remarks), " " * 21), dim=True))
     if not guide.entries:
         out.line("This file has no shell fence.")
+
+
+def _remarks(entry: Entry) -> list[str]:
+    remarks = [entry.reason] if entry.reason else []
+    if entry.asks:
+        remarks.append(f"asks {', '.join(entry.asks)}")
+    if entry.destroys:
+        remarks.append("destroys, and is optional, so --yes skips it" if entry.caution else "destroys")
+    return remarks

@@ -97,7 +97,8 @@ class _Writer:
         else:
             at = later[0].line
             # Without this, what stands before the first step would be part of step 0, or of the inputs.
-            added += ["## Introduction", ""] * (bool(added) and not self._lines[at - 1][0].startswith("## "))
+            if added and not self._lines[at - 1][0].startswith("## "):
+                added += ["## Introduction", ""]
         opening = {at: ["", *added] if added and at > 1 and self._source[at - 2].strip() else added}
         if not title:
             first = front_matter(self._source) + 1
@@ -138,7 +139,9 @@ class _Writer:
             # It stays a heading, but too deep to open a section that means something to a plan.
             is_prose = kind_of(text) is Kind.PROSE and not re.match(r"\W*\d", text)
             level = max(heading.level, 2) if is_prose else max(heading.level, 4)
-            line = f"{'#' * level} {'With ' * bool(level > 2 and branch_of(Heading(0, level, text)))}{text}"
+            if level > 2 and branch_of(Heading(0, level, text)):
+                text = f"With {text}"
+            line = f"{'#' * level} {text}"
         self._replace(heading.line, self._end_of(heading), [line])
 
     def _step_heading(self, line: int) -> str:
@@ -146,7 +149,7 @@ class _Writer:
         title = _inert(step.title)
         title = title if kind_of(f"1. {title}") is Kind.STEP else f"Step: {title}"
         by_hand = any(entry.is_offered and not entry.block for entry in self._under(step.line, step.end))
-        return f"## {step.id}. {title}{' 🔴' * step.gate}{' ✉' * by_hand}"
+        return f"## {step.id}. {title}{' 🔴' if step.gate else ''}{' ✉' if by_hand else ''}"
 
     def _under(self, line: int, end: int) -> list[Entry]:
         return [self._entries[number] for number in range(line, end + 1) if number in self._entries]
@@ -190,9 +193,14 @@ class _Writer:
         entry = self._entries.get(listing.line)
         if listing.is_example:
             return
-        if entry and entry.block and entry.is_offered:
+        if entry and entry.block and entry.writes:
+            language = "text" if listing.language in ("", "console") else listing.language
+            mode = " mode=755" if listing.code.startswith("#!") else ""
+            parts = [(f"{language} write={self._path(entry)}{mode}", listing.code)]
+        elif entry and entry.block and entry.is_offered:
             parts = [("bash tty" if entry.block.tty else "bash", self._code(entry, entry.block.code))]
-            parts += [("bash norun", entry.elsewhere)] * bool(entry.elsewhere)
+            if entry.elsewhere:
+                parts.append(("bash norun", entry.elsewhere))
             # A prompted fence's output is prose too.
             parts += [("text", printed)] if (printed := _printed(entry)).strip() else []
         elif entry or _means_something(listing):
@@ -208,16 +216,29 @@ class _Writer:
         for info, code in parts:
             marker = "`" * max(3, *(len(run) + 1 for run in re.findall(r"`*", code)))
             body = code.rstrip("\n").split("\n") if code.strip() else []
-            lines += [""] * bool(lines) + [marker + info.replace("`", ""), *body, marker]
+            fenced = [marker + info.replace("`", ""), *body, marker]
+            if lines:
+                lines += ["", *fenced]
+            elif entry and entry.block and entry.prints:
+                lines += [*fenced, "", f"Expected: `{entry.prints}`.", ""]
+            else:
+                lines += fenced
         indented = [(indent + line) if line else indent.rstrip() for line in lines[1:]]
         self._replace(listing.line, listing.end, [first + lines[0], *indented])
+
+    def _path(self, entry: Entry) -> str:
+        folder = self._folders[entry][0]
+        path = entry.writes if entry.writes[0] in "/~" or folder == "." else f"{folder}/{entry.writes}"
+        return f'"{path}"' if " " in path else path
 
     def _code(self, entry: Entry, code: str) -> str:
         start, keeps = self._folders.get(entry, (entry.folder, False))
         if entry.command != entry.listing.code.strip("\n") and "<<" not in code:
             code = re.sub(r"\n{2,}", "\n", code)
-        lines = [f"cd {_quoted(start)}"] * (start != ".") + [code.strip("\n")] + [f"{KEPT}=$PWD"] * keeps
-        return "\n".join(lines)
+        code = code.strip("\n")
+        if start != ".":
+            code = f"cd {_quoted(start)}\n{code}"
+        return f"{code}\n{KEPT}=$PWD" if keeps else code
 
 
 def _quoted(folder: str) -> str:

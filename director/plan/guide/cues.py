@@ -2,16 +2,25 @@
 
 import re
 
+from director.plan.grammar import ancestors, parse_shell
 from director.plan.guide.outline import Listing
 from director.plan.prompts import DOLLAR, opens_with
 
 _PROMPT = re.compile(
-    r"[ \t]*(?:\([\w.-]+\) ?)?(?:[$%❯➜»]|(?:\[[^\[\]\n]*@[^\[\]\n]*\]|[\w.-]+@[\w.-]+(?:[: ] ?[^\s$#]*)? ?"
+    r"[ \t]*(?:\([\w.-]+\) ?)?(?:\$>|[$%❯➜»]|(?:\[[^\[\]\n]*@[^\[\]\n]*\]|[\w.-]+@[\w.-]+(?:[: ] ?[^\s$#]*)? ?"
     r"|(?:ba)?sh-[\d.]+|[~/][\w./-]* ?)[$#%])(?:[ \xa0]+|$)"
 )
 _ROOT_PROMPT = re.compile(r"[ \t]*# ")
 _TIGHT_PROMPT = re.compile(r"[ \t]*\$ ?(?=[a-z])")
 _ANGLE_PROMPT = re.compile(r"[ \t]*> ")
+# `> `, `mysql> `, `127.0.0.1:6379[1]> `, `MariaDB [shop]> `, `irb(main):001:0> `, `postgres=# `, `>>> `.
+_CLIENT_PROMPT = re.compile(
+    r"(?m)^[ \t]*(?:>(?![ \t]*(?:[/~$\"]|\./|\S+\.(?:log|txt)$))|>>>|\(gdb\)|[\w-]+[=-]\*?[#>]|PS [^<>\n]*>"
+    r"|(?:\[[^\[\]\n]*\] )?(?!cat>|echo>|\d>)\w[\w.:@/()\\-]*(?: ?\[[^\[\]\n]*\](?: \w+)?)?>)(?:[ \xa0]|$)"
+)
+_ENGLISH = (
+    r"(?i)\s(?:the|an?|to|is|are|it|of|or|and|for|with|your?|this|that|sure|first|only|not)(?:\s|$)|[.:]$"
+)
 _COMMON = (
     r"(?:sudo|cd|ls|cat|echo|export|mkdir|rm|cp|mv|touch|chmod|chown|curl|wget|git|make|ssh|scp|tar|grep"
     r"|find|sed"
@@ -64,11 +73,57 @@ def prompt_of(listing: Listing, *, session: bool) -> re.Pattern[str] | None:
         return None if starts_like_command(first) else _PROMPT
     if lines and re.match(rf"\s*\$(?=[a-z]){_COMMON}", lines[0]):
         return _TIGHT_PROMPT
-    if lines and re.match(rf"\s*> +{_COMMON}", lines[0]):
+    angled = [line.lstrip()[2:] for line in lines if _ANGLE_PROMPT.match(line)]
+    if angled and _ANGLE_PROMPT.match(lines[0]) and all(map(_is_angled_command, angled)):
         return _ANGLE_PROMPT
-    hashed = [line.lstrip()[2:] for line in lines if _ROOT_PROMPT.match(line)]
-    rooted = session and hashed and _ROOT_PROMPT.match(lines[0]) and all(map(starts_like_command, hashed))
-    return _ROOT_PROMPT if rooted and not any(map(starts_like_command, lines)) else None
+    return _ROOT_PROMPT if _is_rooted(lines, session=session) else None
+
+
+def _is_angled_command(text: str) -> bool:
+    """`> /var/log/app.log` empties that file, and is no prompt."""
+    return starts_like_command(text) and not re.fullmatch(r"/\S+", text.strip())
+
+
+def _is_rooted(lines: list[str], *, session: bool) -> bool:
+    """Whether `# ` is root's prompt here, and opens no comment."""
+    if not lines or not _ROOT_PROMPT.match(lines[0]):
+        return False
+    for before, line in zip(["", *lines], lines, strict=False):
+        if _ROOT_PROMPT.match(line):
+            text = re.sub(r"\"[^\"]*\"|'[^']*'| #.*", "x", line.lstrip()[2:])
+            has_arguments = re.match(r"[a-z][\w.-]*(?:ctl | (?:.* )?(?:--?[a-z]|/\w))", text)
+            is_command = starts_like_command(text) or has_arguments or (session and _is_command_shaped(text))
+            if not is_command or re.search(_ENGLISH, text.replace(" .", " x")):
+                return False
+        elif not before.rstrip().endswith("\\"):
+            follows_prompt = not session and _ROOT_PROMPT.match(before)
+            if starts_like_command(line) or (follows_prompt and _is_command_shaped(line)):
+                return False
+    return True
+
+
+def is_doubtful(prompt: re.Pattern[str] | None, *, session: bool) -> bool:
+    """Outside a session, what reads as root's commands may have been commented out."""
+    return prompt is _ROOT_PROMPT and not session
+
+
+def client_lines(code: str) -> tuple[str, str]:
+    """The shell text, and then all from the first line that stands behind another program's prompt."""
+    candidates = list(_CLIENT_PROMPT.finditer(code))
+    root = parse_shell(code.encode()) if candidates else None
+    for found in candidates[:100]:
+        before = code[: found.start()]
+        at = len(code[: found.end()].rstrip().encode()) - 1
+        node = root and root.descendant_for_byte_range(at, at + 1)
+        around = {each.type for each in (node, *ancestors(node))} if node and before.strip() else set()
+        if not (before.endswith("\\\n") or around & {"heredoc_body", "string", "raw_string"}):
+            return before, code[found.start() :].strip("\n")
+    return code, ""
+
+
+def typed_lines(text: str) -> str:
+    """Of a client's session, the lines that have its prompt."""
+    return "\n".join(line.strip() for line in text.split("\n") if _CLIENT_PROMPT.match(line))
 
 
 def without_table(code: str) -> str:
@@ -109,9 +164,22 @@ def is_cleanup(heading: str) -> bool:
     return bool(re.match(_CLEANUP, name))
 
 
-def caution_for(headings: list[str], lead: str) -> str:
-    opening = "\n".join([*headings, lead]).lower()
-    if re.search(r"\boptional(?:ly)?\b|(?m:^\W*if\b)", opening):
+def caution_for(headings: list[str], prose: list[str], *, conditions: bool = True) -> str:
+    """With `conditions` off, a sentence such as "If you no longer need it" is no reason for caution."""
+    opening = re.sub(r"[*_]", "", "\n".join([*headings, *prose])).lower()
+    conditional = (
+        r"(?m)(?:^\W*|[.!:] )(?:if|unless|should you|in case)\b|\bonly (?:\w+ ){0,3}(?:if|when)\b"
+        r"|\b(?:if|when|as) (?:needed|necessary|required|you (?:want|wish|need|prefer))\b|\blast resort\b"
+        r"|\b(?:start|starting) (?:over|again|afresh|fresh|from scratch)\b"
+    )
+    is_aside = re.search(
+        r"(?i)\b(?:troubleshoot\w*|faq|(?:known|common) (?:issues|problems))\b", " ".join(headings)
+    )
+    if (
+        re.search(r"\boptional(?:ly)?\b", opening)
+        or is_aside
+        or (conditions and re.search(conditional, opening))
+    ):
         return "It may not apply: read the text above."
     systems = r"(?:mac ?os|mac|linux|windows|ubuntu|debian|fedora|rhel|centos|arch|homebrew)"
     either = rf"(?m)\balternative(?:ly)?\b|^\W*(?:or|option \w+|method \w+)\b|^\W*(?:on |for )?{systems}\b"

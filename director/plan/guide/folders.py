@@ -18,7 +18,11 @@ def starting_folders(entries: Iterable[Entry], root: Path) -> dict[Entry, tuple[
     tracker = _Tracker(root)
     # The clean-up comes last, wherever it is written.
     ordered = sorted(entries, key=lambda entry: entry.in_cleanup)
-    return {entry: tracker.follow(entry.block.code) for entry in ordered if entry.block and not entry.folder}
+    return {
+        entry: tracker.follow(entry.block.code if entry.block.is_shell else "")
+        for entry in ordered
+        if entry.block and not entry.folder
+    }
 
 
 class _Tracker:

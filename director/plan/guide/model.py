@@ -40,7 +40,7 @@ class Question:
 
 @dataclass(slots=True, eq=False)
 class Entry:
-    """One shell fence."""
+    """One shell fence; or, for `adopt`, a fence that is a file's text."""
 
     listing: Listing
     heading: Heading
@@ -63,6 +63,11 @@ class Entry:
     folder: str = ""
     # InnovationEngine's result block for it.
     result: Listing | None = None
+    # The `ssh HOST` of an earlier block, whose session it may be meant for.
+    after_opener: str = ""
+    # The file that the prose says it is the text of; and what the prose says that it prints.
+    writes: str = ""
+    prints: str = ""
 
     @property
     def line(self) -> int:

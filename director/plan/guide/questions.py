@@ -69,7 +69,9 @@ class Namer:
         own = found.is_whole_value and name == found.variable
         if _is_reserved(name) or (name in self._taken and name not in targets and not own):
             name += "_VALUE"
-        aliases = {plain, re.sub(r"^(?:YOUR|MY)_", "", plain), found.variable.upper() * found.is_whole_value}
+        aliases = {plain, re.sub(r"^(?:YOUR|MY)_", "", plain)}
+        if found.is_whole_value:
+            aliases.add(found.variable.upper())
         first = self.questions.get(name, Question(name, found.text, line))
         self.questions[name] = Question(name, first.written, first.line, first.aliases | aliases - {""})
         return name

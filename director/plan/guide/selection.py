@@ -35,6 +35,11 @@ def select(
     ]
 
 
+def held_back(entries: Iterable[Entry]) -> list[Entry]:
+    """The blocks that nobody should run without choosing to: they may not apply, and can't be taken back."""
+    return [entry for entry in entries if entry.destroys and entry.caution]
+
+
 def answers_from(guide: Guide, sets: Mapping[str, str]) -> dict[str, str]:
     """By variable. A question also goes by its placeholder, so `your-cluster=x` answers `<your-cluster>`."""
     blocks = [entry.block.script for entry in guide.entries if entry.block]
@@ -47,7 +52,7 @@ def answers_from(guide: Guide, sets: Mapping[str, str]) -> dict[str, str]:
             for question in guide.questions
             if variable_name(given) in (question.name.upper(), *question.aliases)
         ]
-        if not (names := exact or loose or [given] * (given in variables)):
+        if not (names := exact or loose or ([given] if given in variables else [])):
             listed = ", ".join(question.name for question in guide.questions)
             fix = f"It asks for {listed}." if listed else "It has no questions."
             raise Refusal(
@@ -93,6 +98,6 @@ def _named(guide: Guide, among: list[Entry], name: str, flag: str, cleanup: bool
     file = guide.plan.source.name
     if found:
         fix = "Leave out --cleanup." if cleanup else "Add --cleanup."
-        raise Refusal(Diagnostic(f"{flag} {name} is {'not ' * cleanup}in the clean-up", fix, file))
+        raise Refusal(Diagnostic(f"{flag} {name} is {'not ' if cleanup else ''}in the clean-up", fix, file))
     fix = f"Give a block's line, a step's §number or a heading; `director walk {file} --list` shows them."
     raise Refusal(Diagnostic(f"{flag} {name} names no block", fix, file))

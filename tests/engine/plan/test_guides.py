@@ -6,6 +6,7 @@ import pytest
 
 from director.plan.guide.adopt import plan_text
 from director.plan.guide.read import read_guide
+from director.plan.guide.selection import held_back
 from director.plan.placeholders import unfilled
 from director.plan.source import Source
 from director.shell.syntax import check_syntax
@@ -83,6 +84,44 @@ SHAPES = [
         None,
     ),
     ([sh("ssh <host>"), sh("reboot"), sh("exit"), sh("ls")], "interactive " * 3 + "run", None),
+    ([sh("oc debug node/a -it --image=b\nls")], "interactive", None),
+    (
+        [sh('exec "$SHELL"\nls'), sh("exec -l $SHELL\nls"), sh("docker run -it a\nls")],
+        "interactive " * 3,
+        None,
+    ),
+    (
+        [sh("docker exec -it -u a db psql -U b\nselect 1;"), sh("ssh -t a sudo -i\nls")],
+        "interactive " * 2,
+        None,
+    ),
+    ([sh("kubectl exec a -- tail -f log"), sh("sh -c 'npm start'")], "interactive " * 2, None),
+    (
+        [
+            sh("oc debug node/a -- ls"),
+            sh("docker exec mysql mysqldump a"),
+            sh("docker run -dit --name b mysql"),
+        ],
+        "run " * 3,
+        None,
+    ),
+    (
+        [sh("docker run -it --rm a ls"), sh("timeout 5 tail -f a"), sh("docker compose run a")],
+        "run " * 3,
+        None,
+    ),
+    # Root's prompt, and comments that look like it.
+    (
+        [sh("# apt install nginx\nReading lists\n# lvextend -L +1G /dev/a")],
+        "run",
+        "apt install nginx\nlvextend -L +1G /dev/a",
+    ),
+    ([sh("# make sure that it is up"), sh("# make it\nninja")], "ignored run", None),
+    ([sh("# docker compose\nmytool up")], "run", "# docker compose\nmytool up"),
+    ([sh("$> ls\na"), sh("# app-ctl restart db")], "run run", "ls"),
+    ([sh('watch "ls \\\n -l"'), sh("socat TCP-LISTEN:1,fork TCP:a:2")], "interactive " * 2, None),
+    ([sh("> git status\nclean")], "run", "git status"),
+    (["Create `up.sh` with this content:", sh("rm -r a")], "ignored", None),
     # Clean-up.
     (["## Step 4: Clean up resources", sh("rm a"), "### The rest", sh("rm b")], "cleanup cleanup", None),
     (["## Uninstall", sh("rm a"), "## Use", sh("ls"), "## Rollback", sh("b")], "cleanup run cleanup", None),
@@ -97,7 +136,7 @@ SHAPES = [
     ([sh("ls"), "```", "<!-- never closed"], "run", None),
     # Prose that would mean something in a plan.
     (
-        [sh("ls"), "Expected output:", fence("text", "a"), "✅ Now:", sh("ls"), "→ Live State: `a` = `b`"],
+        [sh("ls"), "Expected output:", fence("text", "a\nb"), "✅ Now:", sh("ls"), "→ Live State: `a` = `b`"],
         "run run",
         None,
     ),
@@ -132,6 +171,107 @@ def test_each_shape_is_listed_spoils_nothing_else_and_adopts(parts, kinds, comma
 def test_lines_after_a_bare_ssh_are_no_part_of_what_runs():
     (entry,) = guide_of(sh("scp a web:\nssh -p 22 web && ls\nrm -r /srv")).entries
     assert (entry.block.code, entry.elsewhere) == ("scp a web:\nssh -p 22 web\n", "ls\nrm -r /srv")
+
+
+@pytest.mark.parametrize(
+    ("code", "here", "elsewhere"),
+    [
+        ("> config get x", None, "> config get x"),
+        ("mysql> SHOW TABLES;", None, "mysql> SHOW TABLES;"),
+        ("postgres=# select 1;", None, "postgres=# select 1;"),
+        ("MariaDB [(none)]> use a", None, "MariaDB [(none)]> use a"),
+        ("127.0.0.1:6379> keys *\n1) a", None, "127.0.0.1:6379> keys *\n1) a"),
+        (">>> import a", None, ">>> import a"),
+        ("ourdb shell\n> config get x", "ourdb shell", "> config get x"),
+        ("$ redis-cli\n> ping\nPONG", "redis-cli", "> ping"),
+        ("$ npm test\n> app@1 test", "npm test", ""),
+        ("> /var/log/a\nls \\\n  > out", ..., ""),
+        ("cat >a <<E\n> quoted text\nE\necho '\n> more text'", ..., ""),
+    ],
+)
+def test_lines_behind_another_prompt_are_no_shell(code, here, elsewhere, tmp_path):
+    guide = guide_of("## A", sh(code))
+    (entry,) = guide.entries
+    assert (entry.block and entry.block.code.strip(), entry.elsewhere) == (
+        code if here is ... else here,
+        elsewhere,
+    )
+    adopted(guide, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("code", "cautious"),
+    [
+        ("ssh web\ncd /srv", True),
+        ("sudo -i\nssh web\nls", True),
+        ("oc debug node/a\nchroot /host", True),
+        ("ssh web\nls\nexit", False),
+        ("ssh web ls", False),
+        ("psql\nselect 1;", False),
+    ],
+)
+def test_an_ssh_anywhere_in_a_block_cautions_later_headings(code, cautious):
+    assert bool(guide_of("## In", sh(code), "## Next", sh("ls")).entries[1].caution) is cautious
+
+
+@pytest.mark.parametrize(
+    ("parts", "held"),
+    [
+        (["## Reset (optional)"], True),
+        (["## Troubleshooting", "### It hangs"], True),
+        (["## A", "If it is corrupt, stop it:", sh("ls"), "Then delete it:"], True),
+        (["## A", "Do this only when the disk is full."], True),
+        (["## A", "If it fails, read the log.", "## B", "Remove the old build:"], False),
+        (["## Clean up (optional)", "If you no longer need it, delete it:"], False),
+        (["## Uninstall", sh("ls"), "If you also want your data gone:"], True),
+    ],
+)
+def test_what_yes_holds_back(parts, held):
+    assert bool(held_back(guide_of(*parts, sh("rm -r data")).entries)) is held
+
+
+@pytest.mark.parametrize(
+    ("lead", "text", "path"),
+    [
+        ("Create `redis.conf` with this content:", "port 1", "app/redis.conf"),
+        ("It needs settings. Next, create a file named `.env` containing:", "A=1", "app/.env"),
+        ("Save the following as `/etc/a/b`:", "x", "/etc/a/b"),
+        ("Create a `Dockerfile`:", "FROM a", "app/Dockerfile"),
+        ("Add this to `redis.conf`:", "port 1", None),
+        ("Put the following in `~/.bashrc`:", "A=1", None),
+        ("Don't create `a.conf` with this content:", "x", None),
+        ("Create `a.conf` in `conf.d` with this content:", "x", None),
+        ("Create `a.conf` with this content:", "a\n# ...\nb", None),
+        ("Create `a.conf` with this content:", "cat >a.conf <<E\nE", None),
+    ],
+)
+def test_adopt_guesses_a_file(lead, text, path, tmp_path):
+    blocks = guessed(tmp_path, "## A", sh("cd app"), "## B", lead, fence("ini", text))
+    assert [(block.write.path, block.code) for block in blocks[1:]] == ([(path, text + "\n")] if path else [])
+
+
+@pytest.mark.parametrize(
+    ("after", "expected"),
+    [
+        (["You should see `PONG`."], "`PONG`"),
+        (["The server should reply with `PONG`. If not, start it."], "`PONG`"),
+        (["You should see:", fence("", "PONG")], "`PONG`"),
+        (["You should see:", fence("", "took 12 ms")], None),
+        (["You should see something like `PONG`."], None),
+        (["You should see `ERROR` if it is down."], None),
+        (["Open the page.", "You should see `Welcome`."], None),
+    ],
+)
+def test_adopt_guesses_a_check(after, expected, tmp_path):
+    (block,) = guessed(tmp_path, "## A", "1. Ask:\n\n   " + sh("ask").replace("\n", "\n   "), *after)
+    assert (block.expected and block.expected.sentence, block.needs_person) == (expected, False)
+
+
+def guessed(folder, *parts):
+    guide = read_guide(Source("guide.md", text_of(*parts).encode()), check_syntax, files=True)
+    plan, problems, _ = read(plan_text(guide, folder))
+    assert problems == []
+    return [block for _, block in plan.blocks()]
 
 
 def test_a_session_lasts_to_the_next_heading_unless_the_prose_says_more():
@@ -185,6 +325,19 @@ def test_an_answer_stays_data(code, printed):
         ("psql -c 'DROP TABLE a'", True),
         ("curl -X DELETE localhost/a", True),
         ("git reset --hard", True),
+        ("docker run --rm -v a:/a alpine sh -c 'cd /a && rm -rf b'", True),
+        ("docker exec -u a db dropdb shop", True),
+        ("kubectl -n a exec db -- bash -c \"psql -c 'TRUNCATE orders'\"", True),
+        ("docker exec -i db psql <<SQL\nDROP DATABASE shop;\nSQL", True),
+        ("cat <<SQL | mysql\ndelete from a;\nSQL", True),
+        ("echo FLUSHALL | redis-cli", True),
+        ("ssh a 'sudo reboot'", True),
+        ("ssh a <<E\nrm -r b\nE", True),
+        ("mysql> DROP TABLE a;", True),
+        (": > app.log", True),
+        ("sudo /opt/bin/repo_delete.sh a", True),
+        ("cat >notes <<E\nDROP TABLE a;\nrm -r b\nE", False),
+        ("psql <<E\nselect 1;\nE\ndocker exec a sh -c 'ls >b'", False),
         ("docker run --rm a; echo delete it; mkdir remove; kubectl delete --help", False),
     ],
 )

@@ -58,6 +58,14 @@ def test_yes_lists_every_obstacle_before_anything_runs(write, did):
     assert did() == ["one", "1 2"]
 
 
+def test_yes_skips_what_is_optional_and_destroys_unless_it_is_named(write, box):
+    guide = write(sh("touch data"), "## Reset", "Optional: start again.", sh("rm data"))
+    assert "optional and destroys: `rm data`" in guide.walk("--yes").stderr
+    assert guide.has("data")
+    guide.walk("--yes", "--only", "11")
+    assert not guide.has("data")
+
+
 def test_leaving_out_a_block_never_points_an_rm_elsewhere(write, box):
     guide = write(sh("mkdir build\ncd build"), sh("rm -f *.md"), sh("DIR=x"), sh('rm -rf "./$DIR"'))
     assert "changes the folder, didn't run" in guide.walk("--yes", "--only", "8", code=1).stderr
@@ -135,11 +143,15 @@ def test_a_whole_walk_at_a_terminal(write, did, box):
 def test_adopt_writes_a_plan_that_runs_and_never_overwrites(write, did, box):
     guide = write(
         *("## Make", sh("mkdir out && cd out"), sh("echo <word> >file"), "## Clean up", sh("rm file")),
+        *("## Set", "Create `a.conf` with this content:", "```\nPONG\n```"),
+        *(sh("cat a.conf"), "You should see `PONG`."),
         name="docs/how.md",
     )
-    assert "1. Make" in guide.adopt().stdout
+    said = guide.adopt().stdout
+    assert "1. Make" in said and "step 2 writes `a.conf`" in said and "step 2 expects `PONG`" in said
     assert "exists already" in guide.adopt(code=2).stderr
     box.run("director", "apply", "plans/how.md", "--set", "WORD=a b")
     assert (box.cwd / "docs/out/file").read_text() == "a b\n"
+    assert box.read("docs/out/a.conf") == "PONG\n"
     box.run("director", "teardown", "plans/how.md", "--yes")
     assert not (box.cwd / "docs/out/file").exists()
