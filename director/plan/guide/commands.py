@@ -74,8 +74,8 @@ _DESTROYS = (
     r"(?:delete|destroy|uninstall|remove|purge|prune|rmi?|rb|drain|down|reboot|terminate)(?:-[\w-]+)?(?: .*)?"
     r"|(?!echo |printf |e?grep ).*(?i:(?:-X ?|--request )[\"']?delete)\b.*"
     r"|cp /dev/null .*"
-    r"|(?:(?:(?:ba)?sh|python3?|ruby|bundle exec) )?\S*(?:delete|destroy|uninstall|purge|wipe|clean-?up)[\w-]*"
-    r"\.(?:sh|py|rb)(?: .*)?"
+    r"|(?:(?:(?:ba)?sh|python3?|ruby|bundle exec) )?\S*(?:delete|destroy|uninstall|purge|wipe|clean-?up)"
+    r"[\w-]*\.(?:sh|py|rb)(?: .*)?"
 )
 _EMPTIES = r"(?m)(?<!\\\n)^[ \t]*((?:: |true |cat /dev/null )?> ?(?!/dev/)[\w/.~$\"]\S*)$"
 # In a database's own language.

@@ -7,8 +7,8 @@ from director.plan.guide.outline import Listing
 from director.plan.prompts import DOLLAR, opens_with
 
 _PROMPT = re.compile(
-    r"[ \t]*(?:\([\w.-]+\) ?)?(?:\$>|[$%❯➜»]|(?:\[[^\[\]\n]*@[^\[\]\n]*\]|[\w.-]+@[\w.-]+(?:[: ] ?[^\s$#]*)? ?"
-    r"|(?:ba)?sh-[\d.]+|[~/][\w./-]* ?)[$#%])(?:[ \xa0]+|$)"
+    r"[ \t]*(?:\([\w.-]+\) ?)?(?:\$>|[$%❯➜»]|(?:\[[^\[\]\n]*@[^\[\]\n]*\]"
+    r"|[\w.-]+@[\w.-]+(?:[: ] ?[^\s$#]*)? ?|(?:ba)?sh-[\d.]+|[~/][\w./-]* ?)[$#%])(?:[ \xa0]+|$)"
 )
 _ROOT_PROMPT = re.compile(r"[ \t]*# ")
 _TIGHT_PROMPT = re.compile(r"[ \t]*\$ ?(?=[a-z])")
