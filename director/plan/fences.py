@@ -17,11 +17,14 @@ OTHER_SHELLS = (
     *("shellscript", "terminal", "azurecli", "azurecli-interactive", "azure-cli", "bash-interactive"),
 )
 CHECK_WORDS = frozenset({"observe", "verify", "requires"})
+# A fence in a step with one of these belongs to that section.
+UNDO_WORDS = {"undo": "teardown", "rollback": "rollback"}
 
 _PYTHONS = ("python", "python3", "py")
-_FLAGS = ("observe", "verify", "requires", "tty", "once", "norun", "local", "sudo", "template", "run")
+_RUN_WORDS = (*sorted(CHECK_WORDS), *UNDO_WORDS, "run")
+_FLAGS = (*_RUN_WORDS, "tty", "once", "norun", "local", "sudo", "template")
 _DURATIONS = ("timeout", "wait", "delay")
-_KEYS = (*_DURATIONS, "retry", "watch", "write", "mode", "with")
+_KEYS = (*_DURATIONS, "retry", "watch", "write", "mode", "with", "validate")
 # Other tools' attributes that are a letter away from one of ours.
 _NO_MISS = (
     "width",
@@ -41,7 +44,7 @@ _UNITS = {"ms": 0.001, "s": 1, "": 1, "m": 60, "min": 60, "h": 3600}
 _DURATION = r"(\d{1,9}(?:\.\d+)?)(ms|min|[smh]|$)"
 _QUOTED = r"\"(?:\\.|[^\"\\])*\"|'[^']*'"
 _WORD = re.compile(
-    rf"\{{[^{{}}]*[:=][^{{}}]*\}}|(watch|write|with)=((?:{_QUOTED})(?![^\s,])|\S*)"
+    rf"\{{[^{{}}]*[:=][^{{}}]*\}}|(watch|write|with|validate)=((?:{_QUOTED})(?![^\s,])|\S*)"
     rf"|([^\s,{{}}=]+)(?:=({_QUOTED}|[^\s,{{}}]*))?",
     re.I,
 )
@@ -105,7 +108,7 @@ def is_runnable(fence: Fence) -> bool:
 def asks_to_run(fence: Fence) -> str | None:
     """The word by which a fence says that it is a check, or is to be run."""
     names = (word.name for word in words_of(fence.info) if word.value is None)
-    return next((name for name in names if name in CHECK_WORDS or name == "run"), None)
+    return next((name for name in names if name in _RUN_WORDS), None)
 
 
 def misspelling(fence: Fence) -> tuple[str, str] | None:
@@ -139,7 +142,7 @@ def _is_key(word: Word, *names: str) -> bool:
 
 
 def _is_python(words: tuple[Word, ...]) -> bool:
-    return words[0].name in _PYTHONS and any(str(word) in (*CHECK_WORDS, "run") for word in words)
+    return words[0].name in _PYTHONS and any(str(word) in _RUN_WORDS for word in words)
 
 
 def _take(info: Info, word: Word) -> tuple[str, str] | None:
@@ -180,6 +183,10 @@ def _take(info: Info, word: Word) -> tuple[str, str] | None:
 
 def _take_file_words(info: Info, words: tuple[Word, ...]) -> tuple[str, str] | None:
     mode = next((word for word in words if word.name == "mode"), None)
+    validate = next((word.text for word in words if _is_key(word, "validate")), None)
+    if validate is not None and not (info.write and "%s" in validate):
+        fix = 'Write it like write=PATH validate="nginx -t -c %s".'
+        return "`validate=` needs `write=`, and a `%s` for the file to try", fix
     if not info.write:
         stray = "template" in info.flags or (mode and mode.text.isdigit())
         if stray and not any(word.name == "write" for word in words):
@@ -187,7 +194,8 @@ def _take_file_words(info: Info, words: tuple[Word, ...]) -> tuple[str, str] | N
         return None
     if mode and not re.fullmatch(r"[0-7]{3,4}", mode.text):
         return f"`{mode}` is not a file mode", "Write it in octal, like mode=600 or mode=755."
-    info.write = Write(info.write.path, int(mode.text, 8) if mode else None, "template" in info.flags)
+    bits = int(mode.text, 8) if mode else None
+    info.write = Write(info.write.path, bits, "template" in info.flags, validate or "")
     return None
 
 

@@ -144,15 +144,12 @@ def _teardown(plan: Plan, flow: Flow) -> Iterator[Pitfall]:
                 yield block.line, f"teardown needs {name}, which step {setter} sets and nothing records", fix
             known |= flow.of(block).sets
     for undone in dict.fromkeys(undone for undo in plan.teardown for undone in undo.undoes):
-        if undone in steps and not any(
-            block.role is Role.OBSERVE or block.write for block in steps[undone].blocks
-        ):
-            message = f"step {undone} is undone by teardown but has no observe block"
-            yield (
-                steps[undone].line,
-                message,
-                "Add one, or teardown may remove something that was already there.",
-            )
+        step = steps.get(undone)
+        if step and not any(block.role is not Role.ACTION or block.write for block in step.blocks):
+            undo_reads = flow.reads(block for part in flow.undos[undone] for block in part.blocks)
+            if not any(flow.recorded_by.get(name) is step for name in undo_reads):
+                message = f"step {undone} is undone by teardown but has no observe block"
+                yield step.line, message, "Add one, or teardown must ask whether the plan made its thing."
 
 
 def _choices(plan: Plan) -> Iterator[Pitfall]:

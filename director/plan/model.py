@@ -10,6 +10,9 @@ from director.plan.inline import Marker
 from director.plan.script import Script
 from director.plan.source import Source
 
+# Starts the id of a step that is no longer in the plan, and that only the record knows.
+DELETED = "deleted."
+
 
 class Role(StrEnum):
     OBSERVE = "observe"
@@ -68,6 +71,8 @@ class Write(NamedTuple):
     path: str
     mode: int | None
     template: bool
+    # A command that tries the new text first, with `%s` for a file that holds it.
+    validate: str = ""
 
 
 class Answer(NamedTuple):
@@ -157,6 +162,8 @@ class Step:
     hosts: Hosts | None = None
     # `(when §2 acts)`: the steps whose acting makes this one act.
     follows: tuple[str, ...] = ()
+    # Its `undo` and `rollback` fences, as parts of the Teardown and the Rollback. They are not in `blocks`.
+    own_undos: tuple["Step", ...] = ()
 
     @property
     def kind(self) -> StepKind:
@@ -212,6 +219,8 @@ class Plan:
     rollback_problems: tuple[Diagnostic, ...] = ()
     # What the reader passed over, though it looks as if it were meant to count.
     warnings: tuple[Diagnostic, ...] = ()
+    # `> **Portable**`: its things don't live on the machine that runs it.
+    portable: bool = False
 
     @property
     def all_steps(self) -> list[Step]:

@@ -1,24 +1,29 @@
 """From a document's sections to a Plan, with every problem found on the way."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from director.plan.diagnostics import Diagnostic
 from director.plan.fences import is_runnable
 from director.plan.flow import Flow
 from director.plan.inputs import read_inputs
-from director.plan.markdown import Fence
-from director.plan.model import Plan, Step, StepKind
+from director.plan.markdown import Fence, Paragraph
+from director.plan.model import DELETED, Plan, Step, StepKind
 from director.plan.placeholders import unfilled_in
 from director.plan.requires import read_clauses
 from director.plan.sections import Kind, Section
 from director.plan.source import Source
 from director.plan.steps import read_step, read_undos
-from director.plan.template import variables_in
 
 
-def parse(source: Source, sections: list[Section]) -> tuple[Plan, Flow, list[Diagnostic]]:
-    """The plan is fit to run only if there is no diagnostic. Warnings are in the plan itself."""
+def parse(
+    source: Source, sections: list[Section], follow: Callable[[Plan], Plan] = lambda plan: plan
+) -> tuple[Plan, Flow, list[Diagnostic]]:
+    """The plan is fit to run only if there is no diagnostic. Warnings are in the plan itself.
+
+    `follow` may point an `undoes` at the step that it was written for, which only the record knows.
+    """
     problems: list[Diagnostic] = []
     of_kind = {kind: [section for section in sections if section.kind is kind] for kind in Kind}
     if all(section.id == "0" for section in of_kind[Kind.STEP]):
@@ -34,6 +39,8 @@ def parse(source: Source, sections: list[Section]) -> tuple[Plan, Flow, list[Dia
     provides, requires = read_clauses(source, of_kind[Kind.OPENING], problems)
     rollbacks, faults = list(filter(runnable_fences, of_kind[Kind.ROLLBACK])), list[Diagnostic]()
     _refuse_repeats(source, rollbacks, faults)
+    teardown = read_undos(source, teardowns[0], problems) if teardowns else []
+    rollback = read_undos(source, rollbacks[0], faults) if rollbacks else []
     plan = Plan(
         source,
         of_kind[Kind.OPENING][-1].title,
@@ -43,9 +50,11 @@ def parse(source: Source, sections: list[Section]) -> tuple[Plan, Flow, list[Dia
         next((step for step in steps if step.id == "0"), None),
         tuple(step for step in steps if step.id != "0"),
         read_step(source, updates[0], problems) if updates else None,
-        tuple(read_undos(source, teardowns[0], problems)) if teardowns else (),
-        tuple(read_undos(source, rollbacks[0], faults)) if rollbacks else (),
+        _with_own_undos(StepKind.TEARDOWN, teardown, steps),
+        _with_own_undos(StepKind.ROLLBACK, rollback, steps),
+        portable=_declares(of_kind[Kind.OPENING], "Portable"),
     )
+    plan = follow(plan)
     flow = Flow(plan)
     _check_requirements(plan, problems)
     _check_steps(plan, flow, plan.all_steps, problems)
@@ -60,6 +69,30 @@ def parse(source: Source, sections: list[Section]) -> tuple[Plan, Flow, list[Dia
 
 def runnable_fences(section: Section) -> list[Fence]:
     return [node for node in section.nodes if isinstance(node, Fence) and is_runnable(node)]
+
+
+def _declares(opening: list[Section], word: str) -> bool:
+    """Whether a line under the title opens with the word in bold."""
+    paragraphs = (node for section in opening for node in section.nodes if isinstance(node, Paragraph))
+    clause = re.compile(rf"(?im)(?:^|[.)`] )(?:\*\*|__){word}[.:]?(?:\*\*|__)")
+    return any(clause.search(paragraph.text) for paragraph in paragraphs)
+
+
+def _with_own_undos(kind: StepKind, section: list[Step], steps: list[Step]) -> tuple[Step, ...]:
+    """The undos that stand in steps go in reverse order, each after any heading that undoes a later step."""
+    own = [(step, undo) for step in steps for undo in step.own_undos if undo.kind is kind]
+    if not own:
+        return tuple(section)
+    line = own[-1][1].line
+    section = section or [Step(kind, kind.capitalize(), line, line, (), (), (), ())]
+    lines = {step.id: step.line for step in steps}
+    latest = [max((lines.get(undone, 0) for undone in part.undoes), default=0) for part in section]
+    following: list[list[Step]] = [[] for _ in section]
+    for step, undo in reversed(own):
+        following[max((at for at, last in enumerate(latest) if last > step.line), default=0)].append(undo)
+    return tuple(
+        part for heading, undos in zip(section, following, strict=True) for part in (heading, *undos)
+    )
 
 
 def _with_commands(sections: list[Section]) -> list[Section]:
@@ -95,7 +128,7 @@ def _check_steps(plan: Plan, flow: Flow, steps: Sequence[Step], problems: list[D
             problems.append(source.error(line, message, "Correct the name, or add the input."))
     for step in steps:
         for undone in step.undoes:
-            if undone not in lines:
+            if undone not in lines and not undone.startswith(DELETED):
                 message = f"this heading undoes step {undone}, which the plan doesn't have"
                 problems.append(source.error(step.line, message, "Name the step that made the thing."))
         if step.hosts and step.id == "0":
@@ -105,7 +138,6 @@ def _check_steps(plan: Plan, flow: Flow, steps: Sequence[Step], problems: list[D
             if cause := _cannot_follow(step, followed, lines):
                 fix = "In a numbered step's heading, name an earlier numbered step."
                 problems.append(source.error(step.line, f"(when §{followed} acts) can't hold: {cause}", fix))
-        _refuse_recorded_secrets(plan, step, problems)
 
 
 def _cannot_follow(step: Step, followed: str, lines: dict[str, int]) -> str | None:
@@ -114,14 +146,3 @@ def _cannot_follow(step: Step, followed: str, lines: dict[str, int]) -> str | No
     if followed not in lines:
         return "step 0 never acts" if followed == "0" else f"the plan has no step {followed}"
     return None if lines[followed] < step.line else f"step {followed} doesn't come before this one"
-
-
-def _refuse_recorded_secrets(plan: Plan, step: Step, problems: list[Diagnostic]) -> None:
-    for record in step.records:
-        named = {name for value in record.values for name in variables_in(value.template)}
-        for found in plan.inputs:
-            if found.secret and found.name in named:
-                message = f"this would record the secret {found.name} in the plan"
-                problems.append(
-                    plan.source.error(record.line, message, "Record something that isn't secret.")
-                )

@@ -2,6 +2,7 @@
 
 import re
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ from director.plan.inline import (
     with_emoji,
 )
 from director.plan.markdown import Fence, Heading, Node, Paragraph, Summary
-from director.plan.model import Answer, Block, Branch, Condition, Record, Role, Step
+from director.plan.model import Answer, Block, Branch, Condition, Record, Role, Step, StepKind
 from director.plan.prompts import commands_of
 from director.plan.records import read_record
 from director.plan.script import Script, Use, names_in, read_script
@@ -77,6 +78,8 @@ class _Reader:
         self._unread: deque[Node] = deque(section.nodes)
         self._marks: list[tuple[Marker, Branch]] = []
         self._blocks: list[Block] = []
+        # By a fence's line, the sections that it belongs to in place of the step.
+        self._undoing: dict[int, list[str]] = {}
         self._records: list[Record] = []
         self._prose: list[tuple[str, Branch]] = []
         self._scopes = [_Scope(0, (), False)]
@@ -96,8 +99,16 @@ class _Reader:
             self._read(self._unread.popleft())
         title, hosts, follows = read_options(self._source, section.line, section.title, self._problems)
         title = (title if title == section.title else title_of(title)) or f"Step {section.id}"
-        parts = tuple(self._marks), tuple(self._blocks), tuple(self._records), tuple(self._prose)
-        return Step(section.id, title, section.line, section.end, *parts, (), own_branch, hosts, follows)
+        blocks = tuple(block for block in self._blocks if block.line not in self._undoing)
+        parts = tuple(self._marks), blocks, tuple(self._records), tuple(self._prose)
+        step = Step(section.id, title, section.line, section.end, *parts, (), own_branch, hosts, follows)
+        return replace(step, own_undos=tuple(self._own_undos(step))) if self._undoing else step
+
+    def _own_undos(self, step: Step) -> Iterator[Step]:
+        for name in fences.UNDO_WORDS.values():
+            if blocks := tuple(block for block in self._blocks if name in self._undoing.get(block.line, ())):
+                name_and_place = f"{name}.step{step.id}", f"Undo: {step.title}", blocks[0].line, step.end
+                yield Step(*name_and_place, (), blocks, (), (), (step.id,), hosts=step.hosts)
 
     def _error(self, line: int, message: str, fix: str) -> None:
         self._problems.append(self._source.error(line, message, fix))
@@ -232,7 +243,13 @@ class _Reader:
                 self._passed_over(fence)
             return
         script = _script(info, code)
-        if any(Marker.GATE in markers_in(with_emoji(comment)) for comment in script.comments):
+        undoing = [section for word, section in fences.UNDO_WORDS.items() if word in info.flags]
+        if undoing and StepKind.of(self._section.id) is StepKind.NUMBERED:
+            self._undoing[fence.line] = undoing
+        elif undoing and undoing != [StepKind.of(self._section.id)]:
+            message = "`undo` and `rollback` mark a block that undoes the numbered step that it stands in"
+            self._error(fence.line, message, "Move it to that step, or remove the word.")
+        elif any(Marker.GATE in markers_in(with_emoji(comment)) for comment in script.comments):
             self._marks.append((Marker.GATE, self._branch))
         role = Role.ACTION if info.write else self._role(info.flags)
         if role is Role.REQUIRES and self._section.id != "0":
@@ -290,6 +307,8 @@ class _Reader:
         for role in (Role.OBSERVE, Role.VERIFY, Role.REQUIRES):
             if role in flags:
                 return role
+        if not flags.isdisjoint(fences.UNDO_WORDS):
+            return Role.ACTION
         if self._section.id == "0" and _REQUIRES.match(self._lead):
             return Role.REQUIRES
         if Marker.CHECKS in opening_markers(self._lead):
@@ -303,7 +322,8 @@ def _script(info: fences.Info, code: str) -> Script:
     if info.write:
         in_path = variables_in(info.write.path)
         names = frozenset(in_path).union(braced_variables(code) if info.write.template else ())
-        script = Script(names, names, uses=tuple(Use(name, 0, True) for name in in_path))
+        reads = names.union(variables_in(info.write.validate))
+        script = Script(reads, names, uses=tuple(Use(name, 0, True) for name in in_path))
     elif info.interpreter:
         script = read_script(info.interpreter)
         # The interpreter finds the plan's variables in its environment, by whatever syntax it has.

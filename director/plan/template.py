@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from director.plan.script import NAME
 
 _VARIABLE = re.compile(rf"\$(?:({NAME})|\{{({NAME})\}})")
-_BRACED = re.compile(rf"\$\{{({NAME})\}}")
+# `$${NAME}` stands for a literal `${NAME}`.
+_BRACED = re.compile(rf"(\$?)\$\{{({NAME})\}}")
 
 
 def variables_in(template: str) -> list[str]:
@@ -15,11 +16,11 @@ def variables_in(template: str) -> list[str]:
 
 def braced_variables(text: str) -> list[str]:
     """Those that a `template` fence names. A bare `$host` there belongs to the file's own language."""
-    return _BRACED.findall(text)
+    return [name for escaped, name in _BRACED.findall(text) if not escaped]
 
 
 def fill_braced(text: str, values: Mapping[str, str]) -> str:
-    return _BRACED.sub(lambda found: values[found[1]], text)
+    return _BRACED.sub(lambda found: found[0][1:] if found[1] else values[found[2]], text)
 
 
 def sole_variable(template: str) -> str | None:

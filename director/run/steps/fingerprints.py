@@ -29,7 +29,7 @@ def code_of(blocks: Iterable[Block]) -> list[str]:
         if block.is_shell:
             lines += [line.rstrip() for line in block.code.split("\n") if line.strip()]
         else:
-            lines.append(ascii((block.code, block.interpreter, block.write and tuple(block.write))))
+            lines.append(ascii((block.code, block.interpreter, block.write and block.write[:3])))
     return lines
 
 

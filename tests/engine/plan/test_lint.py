@@ -27,7 +27,7 @@ def problems(tmp_path, *parts):
         ([*GOOD, "## 2. B", sh("touch b"), *DOWN], "step 2 has no check"),
         ([*GOOD, *DOWN, "## Live State", "| check | observed | result |\n|-|-|-|\n| x |"], "row `x`"),
         ([*GOOD, sh("ID=1"), "## Teardown", sh("rm $ID")], "teardown needs ID"),
-        ([*GOOD, "## Teardown", "### A (undoes §1)", sh("rm a")], "no observe block"),
+        (["## 1. A 🟢", sh("echo a"), "Expected: `a`.", sh("rm a", "undo")], "no observe block"),
         ([*GOOD, sh("mkdir b && cd b"), *DOWN], "ends in `cd`"),
         (["## Notes", sh("ls"), *GOOD, *DOWN], "outside any step"),
         ([*GOOD, sh("DB_PASSWORD=hunter2hunter2"), *DOWN], "literal secret"),

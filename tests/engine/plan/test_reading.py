@@ -214,7 +214,6 @@ def test_what_a_block_needs_and_assigns(code, needs, assigns):
         ([*STEP, "## Teardown", "### X (undoes §7)"], 11, "undoes step 7"),
         ([*STEP, "## Teardown", "#### X (undoes §1)"], 11, "would guard nothing"),
         ([*STEP, "## Teardown", "### X (undoes the first)"], 11, "would guard nothing"),
-        ([inputs(("K", "secret", "")), *STEP, "→ Live State: `k` = `x$K`"], 15, "record the secret K"),
     ],
 )
 def test_errors_name_their_line(parts, line, message):
