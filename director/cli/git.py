@@ -36,7 +36,11 @@ def git_setup(remote: str | None, no_lock: bool) -> None:
     if wants_json():
         out.json({"repository": str(repo.root), "lock": remote or None})
         return
-    out.line(out.wrap("git now merges Live State in this clone."))
+    out.line(
+        out.wrap(
+            "git now merges Live State in this clone. After adding a plan outside plans/, run this again."
+        )
+    )
     if remote:
         out.line(out.wrap(f"A run that may act first takes its plan's lock on {remote}."))
     else:

@@ -91,7 +91,9 @@ class LockRef:
         # Two clones must never make the same commit, or both would take the push for their own.
         message = json.dumps({"format": FORMAT, "plan": self._plan, **parts, "nonce": os.urandom(8).hex()})
         tree = self.repo.text("mktree")
-        commit = self.repo.text("commit-tree", "--no-gpg-sign", tree, stdin=message, env=_IDENTITY)
+        # As a child of the old commit it is a fast-forward, so the remote needn't allow a force-push.
+        parent = ("-p", old.commit) if old.commit else ()
+        commit = self.repo.text("commit-tree", "--no-gpg-sign", *parent, tree, stdin=message, env=_IDENTITY)
         flags = (
             "--no-verify",
             "--no-follow-tags",
@@ -130,8 +132,18 @@ def lock_remote(repo: Repo) -> str:
     try:
         return repo.text("config", "--local", "--default=", "--get", REMOTE_SETTING)
     except GitError as error:
-        # git may be missing, or distrust another user's clone. That stops only a clone that asked for locks.
-        with suppress(OSError):
-            if b"lockremote" in (repo.root / ".git" / "config").read_bytes().lower():
-                raise DirectorError(f"this clone locks its plans on a remote, but {error}") from None
-        return ""
+        # git may be missing, or distrust another user's clone. That stops no clone that plainly has no lock.
+        if _lacks_setting(repo):
+            return ""
+        raise DirectorError(
+            f"git won't say whether this clone locks its plans on a remote, so nothing was run: {error}. "
+            f"If the folder is another user's, trust it: git config --global --add safe.directory {repo.root}"
+        ) from None
+
+
+def _lacks_setting(repo: Repo) -> bool:
+    try:
+        return b"lockremote" not in (repo.root / ".git" / "config").read_bytes().lower()
+    except OSError as error:
+        # In a worktree or a submodule `.git` is a file, and the settings are elsewhere.
+        return isinstance(error, FileNotFoundError)

@@ -1,6 +1,7 @@
 """Running git on the repository that a plan is in. Nothing here touches a branch, the index or a file."""
 
 import os
+import re
 import signal
 import subprocess
 from collections.abc import Mapping
@@ -12,6 +13,8 @@ from director.common.secret_shapes import hide_secrets
 
 # A hook is given these for its own repository, which need not be the plan's.
 _OF_ANOTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+# What the remote, or ssh, says of why it failed.
+_REASON = r"^(?:remote: \S|ssh: |ERROR: |FATAL: |Host key |Connection )|Permission denied \("
 
 
 class GitError(DirectorError):
@@ -61,7 +64,16 @@ class Repo:
                     os.killpg(git.pid, signal.SIGKILL)
                 raise GitError(f"git {arguments[0]} gave no answer in {seconds:g} s") from None
         if git.returncode:
-            lines = [line.strip() for line in errors.decode(errors="replace").splitlines() if line.strip()]
-            said = " ".join(lines[:2]).replace("fatal: ", "") or f"git {arguments[0]} failed"
+            said = _cause(errors.decode(errors="replace")) or f"git {arguments[0]} failed"
             raise GitError(hide_secrets(said), git.returncode)
         return output
+
+
+def _cause(errors: str) -> str:
+    """git's own verdict, after any reason that was given for it. An ssh banner is neither."""
+    lines = [line.strip() for line in errors.splitlines() if line.strip()]
+    verdicts = (at for at, line in enumerate(lines) if line.startswith(("fatal:", "error:", "! [")))
+    if (at := next(verdicts, None)) is None:
+        return " ".join(lines[-2:])
+    reasons = [line for line in lines[:at] if re.search(_REASON, line)]
+    return " ".join([*reasons[-2:], lines[at].removeprefix("fatal: ")])

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import sysconfig
 from pathlib import Path
@@ -10,8 +11,16 @@ from director.common.errors import DirectorError
 from director.common.files import write_atomic
 from director.git.lock_ref import NAMESPACE, REMOTE_SETTING
 from director.git.repo import GitError, Repo
+from director.plan.diagnostics import Refusal
+from director.plan.parse import parse
+from director.plan.sections import Kind, read_sections
+from director.plan.source import Source
 
-_RULE = "*.md merge=director"
+_BEGIN, _END = "# Director's plans; `director git-setup` rewrites these lines.", "# End of Director's plans."
+# Plans that are written later are most likely here.
+_FUTURE_PLANS = "**/plans/**/*.md merge=director"
+# What an earlier git-setup wrote. It began with a rule for all Markdown.
+_WRITTEN = rf"(?ms)^{re.escape(_BEGIN)}$.*?^{re.escape(_END)}\n?|^\*\.md merge=director\n"
 
 
 def install_driver(repo: Repo) -> None:
@@ -23,10 +32,11 @@ def install_driver(repo: Repo) -> None:
     repo.run("config", "--local", "merge.director.driver", driver)
     path = repo.root / repo.text("rev-parse", "--git-path", "info/attributes")
     path.parent.mkdir(exist_ok=True)
-    text = os.fsdecode(path.read_bytes()) if path.exists() else ""
-    if _RULE not in text.splitlines():
-        # First, since a later line wins.
-        write_atomic(path, os.fsencode("\n".join([_RULE, *_own_rules(repo), text])), mode=0o644)
+    others = re.sub(_WRITTEN, "", os.fsdecode(path.read_bytes())) if path.exists() else ""
+    # With our rules gone, git tells what the project itself says of each file.
+    write_atomic(path, os.fsencode(others), mode=0o644)
+    # First, since a later line wins.
+    write_atomic(path, os.fsencode("\n".join([_BEGIN, *_rules(repo), _END, others])), mode=0o644)
 
 
 def lock_on(repo: Repo, remote: str) -> None:
@@ -50,13 +60,34 @@ def lock_off(repo: Repo) -> None:
         repo.run("config", "--local", "--unset-all", REMOTE_SETTING)
 
 
-def _own_rules(repo: Repo) -> list[str]:
-    """What the project already says of its Markdown files, such as `CHANGELOG.md merge=union`."""
-    names = repo.text("ls-files", "-z", "*.md")
+def _rules(repo: Repo) -> list[str]:
+    """git passes a driver no `-X` option, so only plans and their records get ours."""
+    names = repo.text("ls-files", "-z", "--cached", "--others", "--exclude-standard", "*.md")
     fields = repo.text("check-attr", "-z", "--stdin", "merge", stdin=names).split("\0")
-    words = {"set": "merge", "unset": "-merge"}
-    return [
-        f"{json.dumps('/' + name, ensure_ascii=False)} {words.get(value, f'merge={value}')}"
-        for name, value in zip(fields[0::3], fields[2::3], strict=False)
-        if value != "unspecified"
-    ]
+    words = {"set": "merge", "unset": "-merge", "unspecified": "!merge"}
+    plans, exceptions = [], []
+    for name, value in zip(fields[0::3], fields[2::3], strict=False):
+        pattern = "/" + re.sub(r"[*?\[\\]", r"\\\g<0>", name)
+        if value == "unspecified" and _is_plan(repo.root / name):
+            folder, _, file = pattern.rpartition("/")
+            # The second is for its record in each environment.
+            plans += [_rule(pattern, "merge=director"), _rule(f"{folder}/*/{file}", "merge=director")]
+        elif "plans" in name.split("/"):
+            exceptions.append(_rule(pattern, words.get(value, f"merge={value}")))
+    return [_FUTURE_PLANS, *plans, *exceptions]
+
+
+def _rule(pattern: str, attribute: str) -> str:
+    return f"{json.dumps(pattern, ensure_ascii=False)} {attribute}"
+
+
+def _is_plan(path: Path) -> bool:
+    """Numbered headings and shell fences alone make no plan: many a README has those."""
+    try:
+        sections = read_sections(source := Source.read(path))
+    except (OSError, Refusal):
+        return "plans" in path.parts[-3:-1]
+    if any(section.kind is Kind.LIVE_STATE for section in sections):
+        return True
+    steps = parse(source, sections)[0].steps
+    return any(step.marks or any(block.is_check for block in step.blocks) for step in steps)

@@ -127,25 +127,49 @@ def test_old_ledger_rows_and_line_endings_come_through_a_merge(write, box):
     assert len(read(text)[2].state.ledger) == len(read(base)[2].state.ledger) + 2
 
 
-def test_other_markdown_merges_as_before(box):
-    first, second = two_clones(box, PLAN)
-    first.box.write(".gitattributes", "/CHANGES*.md merge=union\n")
-    for name in ("README.md", "CHANGES é.md"):
-        first.box.write(name, "one\n")
-    first.push()
-    second.pull()
-    (second.box.cwd / ".git/info/attributes").unlink()
-    second.director("git-setup")
-    second.director("git-setup")
-    assert second.box.read(".git/info/attributes").count("merge=director") == 1
-    for clone, line in ((first, "two\n"), (second, "three\n")):
-        for name in ("README.md", "CHANGES é.md"):
-            clone.box.write(name, "one\n" + line)
-        clone.commit()
-    first.push()
-    second.pull(code=1)
-    assert second.box.read("CHANGES é.md") == "one\nthree\ntwo\n"
-    assert "<<<<<<< ours\nthree\n=======\ntwo\n" in second.box.read("README.md")
+def test_the_driver_takes_only_plans_and_their_records(box):
+    first, _ = two_clones(box, PLAN)
+    first.box.write(".gitattributes", "CHANGES*.md merge=union\n")
+    guide = text_of("## 1. Install", sh("make"))
+    for name in ("README.md", "plans/README.md", "plans/CHANGES é.md"):
+        first.box.write(name, guide)
+    first.box.write("ops/a [b].md", PLAN)
+    first.box.write(".git/info/attributes", "*.md merge=director\n*.png -diff\n")
+    first.director("git-setup")
+    first.director("git-setup")
+    drivers = {
+        "director": ["plan.md", "prod/plan.md", "ops/a [b].md", "plans/later.md", "plans/prod/later.md"],
+        "unspecified": ["README.md", "plans/README.md", "docs/later.md"],
+        "union": ["plans/CHANGES é.md"],
+    }
+    for driver, names in drivers.items():
+        assert first.git("check-attr", "-z", "merge", *names).stdout.split("\0")[2::3] == [driver] * len(
+            names
+        )
+    assert first.box.read(".git/info/attributes").endswith("plans.\n*.png -diff\n")
+
+
+def test_the_lock_needs_no_force_push_and_a_distrusted_worktree_is_refused(box):
+    first, second = two_clones(box, PLAN, *LOCK)
+    # receive.denyNonFastForwards guards only branches.
+    rule = 'case $2 in *[!0]*) git merge-base --is-ancestor "$2" "$3" ;; esac'
+    box.write("remote.git/hooks/update", f"#!/bin/sh\n{rule}\n").chmod(0o755)
+    first.plan.apply(code=3)
+    assert "warning" not in second.plan.apply("--yes").stderr
+    first.git("worktree", "add", "-q", "../tree")
+    distrust = {"GIT_TEST_ASSUME_DIFFERENT_OWNER": "1"}
+    assert "won't say" in first.director("apply", "../tree/plan.md", "--yes", env=distrust, code=1).stderr
+    assert shipped(box) == 1
+
+
+def test_a_banner_does_not_hide_why_git_failed(box):
+    first, _ = two_clones(box, PLAN, *LOCK)
+    said = "Authorised use only.\\nAll is logged.\\ngit@forge: Permission denied (publickey).\\n"
+    ssh = box.write("ssh", f"#!/bin/sh\nprintf '{said}' >&2; exit 255\n")
+    ssh.chmod(0o755)
+    first.git("remote", "set-url", "origin", "git@forge.invalid:ops.git")
+    error = first.plan.apply("--yes", env={"GIT_SSH_COMMAND": str(ssh)}, code=1).stderr
+    assert "(publickey). Could not read from remote" in error and "Authorised" not in error
 
 
 def test_a_second_clone_is_refused_while_a_run_lasts_and_then_until_it_has_pulled(box):
