@@ -28,6 +28,8 @@ from director.state.recovery import catch_up_if_idle
 
 Document = dict[str, Any]
 
+CANCEL = "cancel"
+
 _LAST_RUNS = 10
 _MOST_CHECKS = 40
 
@@ -61,7 +63,8 @@ class Call:
 class Tool(NamedTuple):
     description: str
     arguments: type[InEnvironment]
-    answer: Callable[[Call, Any], Document]
+    # None for `cancel`, which the server answers itself.
+    answer: Callable[[Call, Any], Document] | None
     # Whether it runs none of the plan's blocks, and whether it may run its actions.
     only_reads: bool = False
     acts: bool = False
@@ -179,5 +182,8 @@ TOOLS = {
         WithInputs,
         partial(_run, "teardown", commands.teardown),
         acts=True,
+    ),
+    CANCEL: Tool(
+        "Stop a plan's run that is still `running`, as Ctrl-C would, and give its result.", OnPlan, None
     ),
 }

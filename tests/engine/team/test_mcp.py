@@ -27,15 +27,18 @@ RELEASE = (
 
 
 @asynccontextmanager
-async def connected(box, *flags):
+async def connected(box, *flags, command=(str(BIN / "director"),)):
     env = box.env | {"KEY": SECRET}
-    server = StdioServerParameters(command=str(BIN / "director"), args=["mcp", *flags], env=env, cwd=box.cwd)
+    server = StdioServerParameters(
+        command=command[0], args=[*command[1:], "mcp", *flags], env=env, cwd=box.cwd
+    )
     async with Client(server) as client:
 
         async def call(tool, **arguments):
             result = await client.call_tool(tool, arguments)
             assert SECRET not in result.model_dump_json()
-            assert result.is_error == (result.structured_content.get("outcome") in ("failed", "refused"))
+            outcome = result.structured_content.get("outcome")
+            assert result.is_error == (outcome in ("failed", "refused", "interrupted"))
             return result.structured_content
 
         yield client, call
@@ -53,6 +56,7 @@ def test_a_model_takes_a_plan_to_its_gate_and_goes_on_only_after_a_person_approv
                 "apply",
                 "run",
                 "teardown",
+                "cancel",
             }
             assert (await call("list_plans"))["plans"][0]["status"] == "not-created"
             assert [step["id"] for step in (await call("show", **target))["steps"] if step["gate"]] == [
@@ -134,7 +138,7 @@ def test_it_reports_progress_and_records_a_run_that_is_cancelled_or_whose_server
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(client.call_tool, "apply", {"plan": "plan.md"}, None, progress)
                 await until(lambda: heard and plan.did)
-                assert "locked" in (await call("apply", plan="plan.md"))["problems"][0]["message"]
+                assert "locked" in (await call("run", plan="plan.md"))["problems"][0]["message"]
                 tasks.cancel_scope.cancel()
             await until(lambda: plan.state.ledger)
 
@@ -154,3 +158,60 @@ def test_it_reports_progress_and_records_a_run_that_is_cancelled_or_whose_server
     assert [row.outcome for row in plan.state.ledger] == [
         f"interrupted at step 1 by {name}" for name in ("SIGINT", "SIGTERM")
     ]
+
+
+IMPATIENT = (
+    str(BIN / "python"),
+    "-c",
+    "from director.mcp import server; server.ANSWER_WITHIN = 0.3; from director.cli.main import main; main()",
+)
+
+
+def test_a_long_run_outlasts_its_call_and_is_rejoined_or_cancelled(write, box):
+    plan = write(
+        inputs(("A", "free-text", "`0`")),
+        "## 1. Wait",
+        sh('echo "$A" >>did; while [ -e hold ]; do sleep 0.02; done'),
+        verify("true"),
+    )
+
+    async def until(condition):
+        await anyio.to_thread.run_sync(wait_for, condition)
+
+    async def journey():
+        async with connected(box, command=IMPATIENT) as (_, call):
+
+            async def begin(value):
+                box.write("hold", "")
+                begun = len(plan.did)
+                assert (await call("run", plan="plan.md", set={"A": value}))["outcome"] == "running"
+                await until(lambda: len(plan.did) > begun)
+
+            await begin("1")
+            assert (await call("run", plan="plan"))["doing"] == "1. Wait"
+            assert (await call("run", plan="plan.md", set={"A": "9"}))["outcome"] == "refused"
+            (box.cwd / "hold").unlink()
+            while (result := await call("run", plan="plan.md", set={"A": "1"}))["outcome"] == "running":
+                pass
+            assert (result["outcome"], plan.did) == ("done", ["1"])
+            assert (await call("cancel", plan="plan.md"))["outcome"] == "refused"
+
+            await begin("2")
+            result = await call("cancel", plan="plan.md")
+            while result["outcome"] == "running":
+                result = await call("run", plan="plan.md")
+            assert result["outcome"] == "interrupted"
+            await begin("2")
+
+    anyio.run(journey)
+    assert plan.state.ledger[-1].outcome == "interrupted at step 1 by SIGHUP"
+
+
+def test_a_refused_key_names_the_agent_that_the_client_stripped(write, box):
+    write("## 1. Fetch", sh("echo 'git@forge: Permission denied (publickey).' >&2; exit 255"))
+
+    async def notes():
+        async with connected(box) as (_, call):
+            return str((await call("apply", plan="plan.md")).get("notes"))
+
+    assert "SSH_AUTH_SOCK is not set" in anyio.run(notes)
