@@ -41,7 +41,8 @@ class _Suite:
     cases: dict[tuple[str, str], _Case] = field(default_factory=dict)
 
     def case(self, host: str = "") -> _Case:
-        return self.cases.setdefault((self.step, host), _Case(self.step + f" on {host}" * bool(host)))
+        name = f"{self.step} on {host}" if host else self.step
+        return self.cases.setdefault((self.step, host), _Case(name))
 
     def end(self, outcome: str, summary: str, *, failed: bool) -> None:
         """A run that went wrong outside any step, or was interrupted, must not pass for green."""
@@ -135,7 +136,8 @@ def _element(suite: _Suite) -> Element:
         child = SubElement(element, "testcase", names)
         if case.verdict:
             tag, message, text = case.verdict
-            SubElement(child, tag, message=_clean(message)).text = _clean(text)
+            # GitLab shows the text and drops the attribute, so the reason is in both.
+            SubElement(child, tag, message=_clean(message)).text = _clean(f"{message}\n{text}".strip())
         if case.output:
             SubElement(child, "system-out").text = _clean("\n".join(case.output))
     _count(element)

@@ -11,7 +11,7 @@ import warnings
 from dataclasses import asdict, dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from director.common.errors import DirectorError
 from director.common.files import read_versioned, write_atomic
@@ -22,7 +22,7 @@ from director.host.paths import data_dir, private_dir
 from director.host.secrets import get_secret, is_known
 
 SECRET = "notify-url"
-FORMAT = 1
+FORMAT = 2
 # Before the second and third tries. A new message alone gets those, so `flush` is quick during an outage.
 PAUSES = (0.5, 2.0)
 MOST_KEPT = 100
@@ -30,6 +30,9 @@ KEEP_SECONDS = 7 * 86400
 LONGEST = 4000
 _LOCK_SECONDS = 60
 _LATE_SECONDS = 60
+
+# Apprise's types. An alerting service, such as Opsgenie, opens no alert for `info`.
+Kind = Literal["failure", "warning", "success", "info"]
 
 _PING = r"(?i)(?<![\w.•])@(?=[\w\"])|@(?=(?:everyone|here|channel|room|all)\b)|<(?=[!@])"
 
@@ -41,14 +44,18 @@ class _Message:
     time: float
     title: str
     body: str
+    # Format 1 had no type, and most of its messages were of trouble.
+    kind: Kind = "failure"
 
 
-def notify(title: str, body: str, url: str | None = None, environment: str | None = None) -> str | None:
+def notify(
+    title: str, body: str, url: str | None = None, environment: str | None = None, *, kind: Kind = "failure"
+) -> str | None:
     """Send a message to `url`, else to the secret `notify-url`. With neither, do nothing.
 
     Returns why it failed, or None. Secrets are masked by their shapes; any others are the caller's to mask.
     """
-    return _deliver((title, body), url, environment)
+    return _deliver((title, body), url, environment, kind)
 
 
 def flush(url: str | None = None, environment: str | None = None) -> str | None:
@@ -64,7 +71,9 @@ def check_url(url: str) -> None:
         raise DirectorError(str(error), 2) from None
 
 
-def _deliver(new: tuple[str, str] | None, url: str | None, environment: str | None) -> str | None:
+def _deliver(
+    new: tuple[str, str] | None, url: str | None, environment: str | None, kind: Kind = "failure"
+) -> str | None:
     try:
         path = data_dir("notifications.json", environment=environment)
         if not new and not path.exists():
@@ -73,7 +82,7 @@ def _deliver(new: tuple[str, str] | None, url: str | None, environment: str | No
             return None
         receivers = _receivers(url)
         title, body = (_harmless(text.replace(url, "•••")) for text in new or ("", ""))
-        added = [_Message(key, time.time(), title, body or title) for key in receivers if new]
+        added = [_Message(key, time.time(), title, body or title, kind) for key in receivers if new]
         return _send_all(path, receivers, added)
     except DirectorError as error:
         return str(error)
@@ -140,7 +149,8 @@ def _send(receiver: Any, message: _Message, pauses: tuple[float, ...]) -> bool:
         body += time.strftime("\n(delayed, from %Y-%m-%d %H:%M UTC)", time.gmtime(message.time))
     for pause in (0, *pauses):
         time.sleep(pause)
-        if receiver.notify(title=message.title, body=body):
+        # With no format, mail would take the body for HTML.
+        if receiver.notify(title=message.title, body=body, notify_type=message.kind, body_format="text"):
             return True
     return False
 

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 
 from director.common.errors import DirectorError
-from director.host.notify import check_url, flush, notify
+from director.host.notify import Kind, check_url, flush, notify
 from director.plan.diagnostics import Diagnostic
 from director.run.ports import Ports
 from director.run.runner import RunResult
@@ -22,9 +22,9 @@ class Notifier:
         self._url, self._env, self._ports = url, env, ports
         self._trouble: str | None = None
 
-    def send(self, title: str, lines: Sequence[str]) -> None:
+    def send(self, title: str, lines: Sequence[str], kind: Kind = "info") -> None:
         body = "\n".join([*lines, f"From {whoami()}."])
-        self._note(notify(title, body, self._url, self._env))
+        self._note(notify(title, body, self._url, self._env, kind=kind))
 
     def send_kept(self) -> None:
         self._note(flush(self._url, self._env))
@@ -45,12 +45,13 @@ class Notifier:
             self.send_kept()
             return
         names = stopped[0].plan + f" and {len(stopped) - 1} more" * (len(stopped) > 1)
-        word = "is waiting" if all(it.outcome is Outcome.WAITING for it in stopped) else "failed"
+        waiting = all(it.outcome is Outcome.WAITING for it in stopped)
+        word = "is waiting" if waiting else "failed"
         lines = []
         for result in stopped:
             lines += [f"{result.plan}: {result.summary}".removeprefix(": ")]
             lines += particulars(result.plan, result.state, waiting=result.outcome is Outcome.WAITING)
-        self.send(" ".join(filter(None, [verb, names, word])), lines)
+        self.send(" ".join(filter(None, [verb, names, word])), lines, "warning" if waiting else "failure")
 
     def _note(self, trouble: str | None) -> None:
         if trouble and trouble != self._trouble:

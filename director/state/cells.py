@@ -10,7 +10,9 @@ MAX_CELL = 200
 
 _SPECIAL = re.compile(r"[\\|`*\[~$]|(?<![^\W_])_|_(?![^\W_])|<|&(?=#?\w+;)")
 _ENTITIES = {"<": "&lt;", "&": "&amp;"}
-_ESCAPE = re.compile(r"\\([!-/:-@\[-`{-~])|&lt;|&amp;|\*\*")
+_ESCAPE = re.compile(r"\\([!-/:-@\[-`{-~])|<(https?://[^\s<>\\]+)>|&lt;|&amp;|\*\*")
+# A URL, less any punctuation after it; and the rest of its word.
+_URL = re.compile(r"(?<!\w)(https?://(?:(?!&#?\w+;)[^\s<>|`\\…])*[\w/=#%$-])(?=(\S*))")
 # Stands in for an escaped backtick while code spans are found. `tidy` never lets it through.
 _TICK = "\0"
 
@@ -29,6 +31,16 @@ def tidy(text: str) -> str:
 
 
 def write_cell(text: str) -> str:
+    """GitHub links a bare URL with any backslash in it, so one that would need an escape is an autolink."""
+    pieces, position = [], 0
+    for url in _URL.finditer(text):
+        if _SPECIAL.search(url[1] + url[2]) or ">" in url[2]:
+            pieces += [_escaped(text[position : url.start()]), f"<{url[1]}>"]
+            position = url.end()
+    return "".join([*pieces, _escaped(text[position:])])
+
+
+def _escaped(text: str) -> str:
     return _SPECIAL.sub(lambda found: _ENTITIES.get(found[0]) or "\\" + found[0], text)
 
 
@@ -54,4 +66,4 @@ def write_row(cells: list[str]) -> str:
 
 
 def _unescape(found: re.Match[str]) -> str:
-    return found[1] or {"&lt;": "<", "&amp;": "&", "**": ""}[found[0]]
+    return found[1] or found[2] or {"&lt;": "<", "&amp;": "&", "**": ""}[found[0]]

@@ -69,9 +69,21 @@ def test_a_bad_url_is_not_quoted_and_a_damaged_queue_stops_nothing(receiver):
     assert receiver.heard == [("a", "1")]
 
 
-def test_the_stored_sample_is_kept_for_its_own_receiver(receiver, monkeypatch):
+def test_a_message_keeps_its_type_while_it_waits_and_stays_text(receiver):
+    receiver.refusals = 3
+    assert "it is kept" in notify("a", "1", receiver.url, kind="success")
+    assert notify("b", "<b> & c", f"{receiver.url}?format=html") is None
+    assert flush(receiver.url) is None
+    assert receiver.types == ["failure", "success"]
+    assert "&lt;b&gt;" in receiver.heard[0][1]
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_stored_sample_is_kept_for_its_own_receiver(receiver, monkeypatch, version):
     monkeypatch.setattr(module, "KEEP_SECONDS", 10**10)
     queue = private_dir(data_dir()) / "notifications.json"
-    shutil.copy(sample := ROOT / "tests/samples/notifications-1.json", queue)
+    shutil.copy(ROOT / f"tests/samples/notifications-{version}.json", queue)
     assert notify("a", "1", receiver.url) is None
-    assert json.loads(queue.read_text()) == json.loads(sample.read_text())
+    assert json.loads(queue.read_text()) == json.loads(
+        (ROOT / "tests/samples/notifications-2.json").read_text()
+    )

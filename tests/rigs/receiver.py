@@ -9,7 +9,7 @@ class Receiver(Loopback):
     def __init__(self):
         super().__init__(self.take)
         self.url = f"json://127.0.0.1:{self.port}/private-topic"
-        self.heard, self.refusals = [], 0
+        self.heard, self.types, self.refusals = [], [], 0
 
     def take(self, request):
         if self.refusals:
@@ -18,4 +18,5 @@ class Receiver(Loopback):
         else:
             message = json.loads(request.body)
             self.heard.append((message["title"], message["message"]))
+            self.types.append(message["type"])
             request.send({})

@@ -41,6 +41,7 @@ def test_a_run_with_no_terminal_notifies_when_it_waits_fails_or_is_refused(plan,
     assert titles == ("apply prod/plan.md is waiting", *["apply prod/plan.md failed"] * 2)
     assert "director approve prod/plan.md 2" in bodies[0] and "FAIL Ship @\u200bchannel" in bodies[1]
     assert SECRET not in str(bodies)
+    assert receiver.types == ["warning", "failure", "failure"]
 
 
 def test_a_notification_that_cannot_be_sent_changes_nothing_of_the_run(plan):
@@ -70,6 +71,8 @@ def test_junit_has_a_case_for_each_step_and_is_never_green_for_a_run_that_was_no
     assert cases(box) == {build: [], ship: ["skipped"]}
     plan.apply(*flags, "--yes", "--quiet", code=1)
     assert cases(box) == {build: [], ship: ["failure"]}
+    failure = ElementTree.parse(box.cwd / "out/report.xml").find(".//failure")
+    assert "exit 1" in failure.get("message") and failure.text.startswith(failure.get("message"))
     box.write("shipped", "")
     plan.verify(*flags, code=1)
     assert cases(box) == {ship: [], "verify": ["failure"]}
