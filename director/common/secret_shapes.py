@@ -9,16 +9,19 @@ import re
 import string
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 MIN_SECRET_LENGTH = 8
 
 _ALWAYS_ENDINGS = ("TOKEN", "SECRET", "PASSWORD", "API_KEY", "ACCESS_KEY")
 # Both are POSIX EREs too, for a name in capitals.
 SECRET_NAME_ERE = (
-    "SECRET($|[^A]|A[^R])|(TOKEN|PASSWORD|PASSWD|PASSPHRASE|_PASS|(API|ACCESS|PRIVATE|RECORD|INGEST)_?KEY)$"
+    "SECRET($|[^A]|A[^R])"
+    "|(TOKEN|PASSWORD|PASSWD|PASSPHRASE|(^|_)PASS|_PWD?|(_|API|ACCESS|PRIVATE|RECORD|INGEST)KEY)$"
 )
-EXEMPT_NAME_ERE = "_(ARN|ID|NAME|DIR|FILE|PATH)$"
+EXEMPT_NAME_ERE = "(_(ARN|ID|NAME|DIR|FILE|PATH)|PUBLIC_KEY)$"
+# The start of a file's name, as `SSH_KEY` often holds. Base64 can start with a slash too, but not like this.
+PATH = r"(?:~|\.\.?|/[a-z]{2,12}|/Users)/"
 
 _WORD = "[A-Za-z0-9_-]"
 _WORD_CHARACTERS = string.ascii_letters + string.digits + "_-"
@@ -39,11 +42,22 @@ class _Token:
 
     @property
     def body(self) -> str:
-        return f"{self.prefix}{self.characters}{{{self.least},}}"
+        return f"{_literal(self.prefix)}{self.characters}{{{self.least},}}"
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
         return re.compile(self.start + self.body)
+
+    @cached_property
+    def begun(self) -> re.Pattern[str]:
+        """However little has come after the prefix. Slack's may start anywhere, until its digit is seen."""
+        start = "" if self.start == _SLACK_START else self.start
+        return re.compile(f"{start}{_literal(self.prefix)}{self.characters}*+")
+
+
+def _literal(text: str) -> str:
+    """For an ERE too, which has no use for `re.escape`'s `\\-`."""
+    return text.replace(".", "[.]")
 
 
 def _tokens(prefixes: str, characters: str, least: int, start: str = _START) -> list[_Token]:
@@ -64,7 +78,20 @@ _TOKENS = [
     *_tokens("sk_", "[0-9a-f]", 32),
     # The memory record's own keys.
     *_tokens("mrk_", _UNBROKEN, 12),
+    *_tokens("glrt- gldt- glptt- glcbt- dckr_pat_ GOCSPX- pypi-AgE sb_secret_ pscale_ ATATT3", _WORD, 24),
+    *_tokens("figd_ glsa_ nvapi- ya29. hvs. hvb. tskey-auth- tskey-api- tskey-client- PMAK-", _WORD, 24),
+    *_tokens("dop_v1_ doo_v1_ dor_v1_ shpat_ shpss_ whsec_ sbp_ lin_api_ ntn_ nfp_ vcp_", _UNBROKEN, 30),
+    *_tokens("xai- gsk_ r8_ pplx- tvly- tvly-dev- sntryu_ pul- AGE-SECRET-KEY-", _UNBROKEN, 30),
+    *_tokens("glc_ sntrys_", "[A-Za-z0-9+/=_]", 40),
+    *_tokens("SG. dp.st. dp.pt.", "[A-Za-z0-9_.-]", 40),
 ]
+_TOKEN_CHARACTERS = _WORD_CHARACTERS + ".+/="
+_LONGEST_PREFIX = max(len(token.prefix) for token in _TOKENS)
+_BEGUN_PREFIXES = {
+    prefix[:length]
+    for prefix in ("eyJ", *(token.prefix for token in _TOKENS))
+    for length in range(len(prefix))
+}
 _SHORTEST = 6
 
 # A JWT's first two parts have limits, so that a stream of plain base64 isn't held back for ever.
@@ -95,11 +122,19 @@ _PEM_REACH = 300
 CONTEXT_LENGTH = 300
 RECOGNISED_WITHIN = 17_000
 
+
+def _any_token() -> str:
+    """Those that go on alike share their ending, since bash compiles a copy for each repeat."""
+    prefixes: dict[str, list[str]] = {}
+    for token in _TOKENS:
+        prefixes.setdefault(f"{token.characters}{{{token.least},}}", []).append(_literal(token.prefix))
+    return "|".join(f"({'|'.join(alike)}){ending}" for ending, alike in prefixes.items())
+
+
 # For bash's `=~`. An ERE can't look ahead, so this one also takes `://user:$PASSWORD@` and a lone PEM header.
 SECRET_ERE = "|".join(
     [
-        f"(^|[^A-Za-z0-9]|\\\\[nrt]|%[0-9A-F]{{2}})({'|'.join(token.body for token in _TOKENS)}"
-        f"|eyJ{_WORD}{{8,}}[.]{_WORD}{{8,}}[.])",
+        f"(^|[^A-Za-z0-9]|\\\\[nrt]|%[0-9A-F]{{2}})({_any_token()}|eyJ{_WORD}{{8,}}[.]{_WORD}{{8,}}[.])",
         f"(xox[a-eprs]|xapp)-[0-9]{_WORD}{{7,}}",
         '://[^[:space:]:/@"]*:[^[:space:]/"]+@',
         f"({'|'.join(_WEBHOOK_PATHS).replace('.', '[.]')})[A-Za-z0-9_/-]{{16,}}",
@@ -111,7 +146,7 @@ SECRET_ERE = "|".join(
 _compiled = cache(re.compile)
 
 
-@cache
+@lru_cache(maxsize=4096)
 def is_secret_name(name: str) -> bool:
     name = name.upper()
     return bool(re.search(SECRET_NAME_ERE, name)) and not re.search(EXEMPT_NAME_ERE, name)
@@ -164,11 +199,8 @@ def undecided_from(text: str, start: int) -> int:
 def _spans(text: str) -> Iterator[tuple[int, int]]:
     if len(text) < _SHORTEST:
         return
-    # Looking for one character is many times faster than looking for a word, and rules out most prefixes.
-    has = {character: character in text for character in "-_Aa"}
-    for token in _TOKENS:
-        if has[token.prefix[-1]] and token.prefix in text:
-            yield from (found.span() for found in _matches(text, token.prefix, token.pattern))
+    for token in _tokens_in(text):
+        yield from (found.span() for found in _matches(text, token.prefix, token.pattern))
     if "J" in text and "eyJ" in text:
         yield from (found.span() for found in _matches(text, "eyJ", _compiled(_JWT)))
     if "@" in text and "://" in text:
@@ -180,8 +212,14 @@ def _spans(text: str) -> Iterator[tuple[int, int]]:
         yield from (found.span() for found in _compiled(_PEM).finditer(text))
 
 
-def _matches(text: str, prefix: str, pattern: re.Pattern[str]) -> Iterator[re.Match[str]]:
-    at = text.find(prefix)
+def _tokens_in(text: str) -> list[_Token]:
+    """Those whose prefix is there."""
+    # Looking for one character is many times faster than looking for a word, and rules out most prefixes.
+    return [token for token in _TOKENS if token.prefix[-1] in text and token.prefix in text]
+
+
+def _matches(text: str, prefix: str, pattern: re.Pattern[str], start: int = 0) -> Iterator[re.Match[str]]:
+    at = text.find(prefix, start)
     while at >= 0:
         if found := pattern.match(text, at):
             yield found
@@ -189,12 +227,14 @@ def _matches(text: str, prefix: str, pattern: re.Pattern[str]) -> Iterator[re.Ma
 
 
 def _open_ends(text: str, start: int) -> Iterator[int]:
-    word = max(len(text.rstrip(_WORD_CHARACTERS)), start)
-    if word < len(text) and (found := _open_token().search(text, word)):
-        yield found.start()
-    dotted = max(len(text.rstrip(_WORD_CHARACTERS + ".")), start)
-    if text.find("eyJ", dotted) >= 0 and (found := _compiled(_OPEN_JWT).search(text, dotted)):
-        yield found.start()
+    word = max(len(text.rstrip(_TOKEN_CHARACTERS)), start)
+    for at in range(max(len(text) - _LONGEST_PREFIX, word), len(text)):
+        if text[at:] in _BEGUN_PREFIXES and (text[at] == "x" or _compiled(_START).match(text, at)):
+            yield at
+    for token in _tokens_in(text[word:]):
+        begun = _matches(text, token.prefix, token.begun, word)
+        yield from (found.start() for found in begun if found.end() == len(text) and _may_grow(token, found))
+    yield from (found.start() for found in _matches(text, "eyJ", _compiled(_OPEN_JWT), word))
     if "/" in text:
         if (at := text.rfind("://")) >= 0 and (found := _compiled(_OPEN_URL).match(text, at)):
             yield found.start(1)
@@ -206,18 +246,8 @@ def _open_ends(text: str, start: int) -> Iterator[int]:
         yield from _open_keys(text, start)
 
 
-@cache
-def _open_token() -> re.Pattern[str]:
-    begun = {
-        f"{'' if token.start == _SLACK_START else _START}{token.prefix[:length]}"
-        for token in (*_TOKENS, _Token("eyJ", _WORD, 0))
-        for length in range(1, len(token.prefix) + 1)
-    }
-    growing = {f"{token.start}{token.prefix}{token.characters}++" for token in _TOKENS}
-    # Those that start a word share one look behind, which keeps the pattern small.
-    starting = [each.removeprefix(_START) for each in begun | growing if each.startswith(_START)]
-    anywhere = [each for each in begun | growing if not each.startswith(_START)]
-    return re.compile(rf"(?:{_START}(?:{'|'.join(sorted(starting))})|{'|'.join(sorted(anywhere))})\Z")
+def _may_grow(token: _Token, begun: re.Match[str]) -> bool:
+    return begun[0] == token.prefix or bool(_compiled(token.start).match(begun.string, begun.start()))
 
 
 def _open_keys(text: str, start: int) -> Iterator[int]:
