@@ -6,16 +6,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from http.client import HTTPException
-from urllib.error import URLError
+from typing import Any
+from urllib.error import HTTPError, URLError
 
 import certifi
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError
+from slack_sdk.http_retry import RetryHandler
 from slack_sdk.http_retry.builtin_handlers import RateLimitErrorRetryHandler
 from slack_sdk.web import SlackResponse
 
 from units.slack.address import DEFAULT_URL, check_url
-from units.slack.errors import BadToken, NotSent, SlackError, Unconfirmed
+from units.slack.errors import AppGone, BadToken, NotSent, SlackError, Unconfirmed
 from units.slack.tokens import APP, BOT, Kind
 
 TIMEOUT = 30
@@ -47,6 +49,15 @@ class Identity:
     """None if Slack didn't list them."""
 
 
+class _Closer(RetryHandler):
+    """The SDK reads an HTTP error's body and leaves it open. Only a retry handler gets to see it."""
+
+    def can_retry(self, *, error: Exception | None = None, **_: Any) -> bool:
+        if isinstance(error, HTTPError):
+            error.close()
+        return False
+
+
 class SlackApi:
     """Repeats no call, except that a `patient` one waits out a rate limit."""
 
@@ -54,14 +65,17 @@ class SlackApi:
         self, url: str = DEFAULT_URL, bot_token: str | None = None, *, patient: bool = False
     ) -> None:
         self.url = check_url(url)
+        # The default handler repeats a call whose response was lost, which posts a message twice.
+        handlers: list[RetryHandler] = [_Closer()]
+        if patient:
+            handlers.append(RateLimitErrorRetryHandler(max_retry_count=2))
         self.web = WebClient(
             token=bot_token,
             base_url=self.url,
             timeout=TIMEOUT,
             ssl=_trust() if self.url.startswith("https") else None,
             logger=_sdk_log,
-            # The default handler repeats a call whose response was lost, which posts a message twice.
-            retry_handlers=[RateLimitErrorRetryHandler(max_retry_count=2)] if patient else [],
+            retry_handlers=handlers,
         )
         if not self.url.startswith("https"):
             # The SDK would send even a loopback call, token and all, to HTTPS_PROXY.
@@ -124,7 +138,7 @@ class SlackApi:
             return NotSent(f"Slack is limiting calls to {method}. Try again in {seconds} s.", seconds)
         if code in _REJECTIONS:
             cause = f"Slack rejects {kind.secret} ({code}): {_REJECTIONS[code]}. {kind.directions}"
-            return BadToken(cause, kind.way_out)
+            return (AppGone if code == "account_inactive" else BadToken)(cause, kind.way_out)
         if code == "missing_scope" and kind is APP:
             cause = f"{kind.secret} lacks the scope connections:write. Generate one that has it."
             return BadToken(cause, kind.way_out)

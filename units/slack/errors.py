@@ -16,6 +16,10 @@ class BadToken(SlackError):
         """Enough for a command that is itself the way out."""
 
 
+class AppGone(BadToken):
+    """The token's app was uninstalled or deleted."""
+
+
 class NotSent(SlackError):
     """The call had no effect, and may work later."""
 
