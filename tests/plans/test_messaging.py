@@ -19,9 +19,7 @@ def test_a_wrong_token_is_asked_for_again_and_teardown_removes_only_the_one_it_s
     terminal = box.terminal("director", "apply", PLAN, "--yes")
     terminal.logfile_read = screen = (box.root / "screen").open("w+")
     with screen:
-        terminal.expect("manifest_json")
-        terminal.expect("Enter")
-        terminal.sendline()
+        terminal.expect("under OAuth & Permissions")
         for typed, answer in (
             (APP_TOKEN, "swapped"),
             (BOT_TOKEN[:-1], "invalid_auth"),
@@ -50,3 +48,12 @@ def test_swapped_tokens_with_no_terminal_are_explained_and_kept(box, slack):
     assert "the two are swapped" in done.output
     assert box.state(PLAN)["status"] == "waiting"
     assert not slack.calls
+
+
+def test_a_rotated_token_is_asked_for_without_creating_the_app_again(box, slack):
+    store_tokens(box)
+    slack.bot_token += "2"
+    asked = box.run("director", "apply", PLAN, "--yes", code=None).output
+    assert "Slack rejects slack-bot-token" in asked and "manifest_json" not in asked
+    slack.fail("auth.test", "account_inactive")
+    assert "uninstalled or deleted" in box.run("director-slack", "has-app", code=1).stderr

@@ -13,7 +13,7 @@ from director.host.environments import env_flag
 from director.host.secrets import remove_secret, set_secret, stored_secret, variable_for
 from units.commandline import run_unit
 from units.slack.address import DEFAULT_URL
-from units.slack.errors import BadToken, SlackError
+from units.slack.errors import AppGone, BadToken, SlackError
 from units.slack.leaks import files_under, leaks_in
 from units.slack.manifest import BOT_SCOPES, creation_link
 from units.slack.presence import is_listening, is_listening_with
@@ -73,15 +73,45 @@ def has(kinds: tuple[str, ...]) -> None:
         try:
             _authenticate(kind, kind.load(_account()))
         except BadToken as error:
-            if os.environ.get(variable_for(kind.secret)):
-                raise SlackError(str(error), CANNOT_TELL) from None
+            _report(kind, error)
             needed = True
-            click.echo(error.cause, err=True)
         except DirectorError as error:
             raise SlackError(str(error), CANNOT_TELL) from None
         else:
             click.echo(f"{kind.secret} is accepted")
     sys.exit(needed)
+
+
+@cli.command(epilog="Example: director-slack has-app")
+def has_app() -> None:
+    """Check that the app was created: there is a token of it, even one that has since been revoked.
+
+    Exits 1 if there is none, or Slack says that the app is gone, and 126 if that can't be told.
+    """
+    tokens = {}
+    try:
+        for kind in KINDS.values():
+            try:
+                tokens[kind] = kind.load(_account())
+            except BadToken as error:
+                _report(kind, error)
+        if BOT in tokens:
+            _authenticate(BOT, tokens[BOT])
+    except AppGone as error:
+        _report(BOT, error)
+        sys.exit(1)
+    except BadToken:
+        pass
+    except DirectorError as error:
+        raise SlackError(str(error), CANNOT_TELL) from None
+    sys.exit(not tokens)
+
+
+def _report(kind: Kind, error: BadToken) -> None:
+    """A wrong token in the environment overrides the store, so storing another would not help."""
+    if os.environ.get(variable_for(kind.secret)):
+        raise SlackError(str(error), CANNOT_TELL) from None
+    click.echo(error.cause, err=True)
 
 
 @cli.command(epilog="Example: director-slack store bot")
@@ -93,6 +123,7 @@ def store(name: str) -> None:
         raise SlackError(
             f"There is no terminal to ask at. Use `director secret set {kind.secret}{env_flag()} --stdin`.", 2
         )
+    click.echo(kind.directions, err=True)
     for _ in range(ATTEMPTS):
         typed = click.prompt(f"Paste the {kind.title} ({kind.prefix}…, hidden)", hide_input=True, err=True)
         value = typed.strip().strip("\"'")
