@@ -1,9 +1,11 @@
 """One question to the model, and what may be shown of its answer."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from units.agent.settings import Settings
+from units.agent.threads import Exchange
 from units.ollama.answers import Reply
 from units.ollama.client import Ollama
 from units.ollama.errors import ContextOverflow, ModelMissing, OllamaError, TimedOut, Unreachable, Unsupported
@@ -12,6 +14,14 @@ from units.slack.tokens import redact
 TIMEOUT = 240.0
 ANSWER_TOKENS = 2048
 THINKING_TOKENS = 4096
+
+_TAG = "think|thinking|thought"
+# Reasoning that talks about the closing tag puts it in quotes.
+_LEADING_THOUGHTS = re.compile(rf"(?is)(?:\s*<({_TAG})>.*?(?:</\1>(?!(?<=[`'\"]</think>)[`'\"])|\Z))+")
+# Some templates open the tag themselves. Its end then starts a line or touches the last word, outside code.
+_UNOPENED_THOUGHTS = re.compile(
+    rf"(?is)(?:(?!```|~~~|</?(?:{_TAG})>)(?:`[^`\n]+`|[^`]))*+(?<=[\n\w.!?])</(?:{_TAG})>"
+)
 
 # For whoever asked, who may be a stranger: no addresses, paths or commands.
 _FAILURE_NOTES: dict[type[OllamaError], str] = {
@@ -30,6 +40,8 @@ class Answer:
     """What the agent has to add: that the input was cut, or why there is no answer."""
     problem: str = ""
     """Why there is no text, in detail, for the owner."""
+    question: str = ""
+    """What the model read of the message."""
 
 
 class Brain:
@@ -41,7 +53,9 @@ class Brain:
         boundary = r"(?!\w)" if trigger[-1].isalnum() else ""
         self._trigger = re.compile(rf"{re.escape(trigger)}{boundary}[:,]?\s*", re.IGNORECASE)
 
-    def answer(self, message: str, *, admin: bool, files: int = 0) -> Answer:
+    def answer(
+        self, message: str, *, admin: bool, files: int = 0, earlier: Sequence[Exchange] = ()
+    ) -> Answer:
         question, notes = message.strip(), []
         if trigger := self._trigger.match(question):
             question = question[trigger.end() :]
@@ -58,12 +72,12 @@ class Brain:
 
         try:
             try:
-                reply = self._chat(question, admin, think=bool(trigger))
+                reply, seen = self._chat_within_context(question, admin, earlier, think=bool(trigger))
             except Unsupported:
                 if not trigger:
                     raise
                 notes.append("This model can't think, so it answered without.")
-                reply = self._chat(question, admin, think=False)
+                reply, seen = self._chat_within_context(question, admin, earlier, think=False)
         except OllamaError as error:
             note = _FAILURE_NOTES.get(type(error), "My model failed to answer. Please try again.")
             return Answer("", (note,), str(error))
@@ -73,22 +87,36 @@ class Brain:
             return Answer(
                 "", (*notes, "My model gave an empty answer. Try rewording."), "the answer was empty"
             )
+        if seen < len(earlier):
+            notes.append("This thread is more than my model can read at once, so I left out its start.")
         if reply.done_reason == "length":
             notes.append("The answer stops here, at its length limit.")
-        return Answer(text, tuple(notes))
+        return Answer(text, tuple(notes), question=question)
 
-    def _chat(self, question: str, admin: bool, *, think: bool) -> Reply:
+    def _chat_within_context(
+        self, question: str, admin: bool, earlier: Sequence[Exchange], *, think: bool
+    ) -> tuple[Reply, int]:
+        """The reply, and how many of the earlier exchanges there was room for."""
+        while True:
+            try:
+                return self._chat(question, admin, earlier, think=think), len(earlier)
+            except ContextOverflow:
+                if not earlier:
+                    raise
+                earlier = earlier[(len(earlier) + 1) // 2 :]
+
+    def _chat(self, question: str, admin: bool, earlier: Sequence[Exchange], *, think: bool) -> Reply:
         persona = self._settings.persona
-        messages = [
-            {"role": "system", "content": persona.admin if admin else persona.guest},
-            {"role": "user", "content": question},
-        ]
+        messages = [{"role": "system", "content": persona.admin if admin else persona.guest}]
+        for exchange in earlier:
+            messages.append({"role": "user", "content": exchange.question})
+            messages.append({"role": "assistant", "content": exchange.answer})
+        messages.append({"role": "user", "content": question})
         options = {"num_predict": THINKING_TOKENS if think else ANSWER_TOKENS}
         return self._ollama.chat(self.model, messages, options=options, think=think, truncate=False)
 
 
 def without_thoughts(text: str) -> str:
-    """Remove whole <think> spans, all before a stray closing tag, and all after an unclosed opening one."""
-    text = re.sub(r"(?is)<think>.*?(?:</think>|\Z)", "", text)
-    text = re.split(r"(?i)</think>", text)[-1]
-    return re.split(r"(?i)<think>", text)[0]
+    """Remove the reasoning that comes before an answer. A tag inside the answer is part of it."""
+    thoughts = _LEADING_THOUGHTS.match(text) or _UNOPENED_THOUGHTS.match(text)
+    return text[thoughts.end() :] if thoughts else text

@@ -52,7 +52,7 @@ def cli() -> None:
     """Answer Slack DMs and mentions with a local model.
 
     Inputs come from the environment: OLLAMA_HOST, AGENT_MODEL, KEYCHAIN_ACCOUNT, SLACK_API_URL, TRIGGERS,
-    PERSONA, ADMIN_USER, MAX_INPUT_CHARS and THINK_TRIGGER.
+    PERSONA, ADMIN_USER, MAX_INPUT_CHARS, THINK_TRIGGER and THREAD_MEMORY.
     """
 
 

@@ -1,11 +1,12 @@
 """Which of Slack's events are messages for the agent, and what they say."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 # Every other subtype is an edit, a deletion, a bot, or news about the channel.
-_SAID_BY_A_PERSON = (None, "file_share", "thread_broadcast", "me_message")
+_SAID_BY_A_PERSON = (None, "file_share", "thread_broadcast", "me_message", "message_share")
 # Slackbot, and the system user that sends Slack's own notices.
 _SLACK_ITSELF = ("USLACKBOT", "USLACK")
 _ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">"}
@@ -39,9 +40,50 @@ def message_in(event: dict[str, Any], bot_user: str, triggers: tuple[str, ...]) 
     ):
         return None
     thread = event.get("thread_ts") or event["ts"]
-    text = _plain(event.get("text") or "", bot_user)
+    attachments = event.get("attachments") or []
+    # Any other attachment with text is the preview of a web page.
+    forwards = [each for each in attachments if each.get("is_share") or each.get("is_msg_unfurl")]
+    parts = [
+        _plain(event.get("text") or "", bot_user),
+        *_tables(event, *(each for each in attachments if each not in forwards)),
+        *(_forwarded(each, bot_user) for each in forwards),
+    ]
+    text = "\n\n".join(filter(None, parts))
     files = len(event.get("files") or ()) or int(event.get("subtype") == "file_share")
+    files += sum(len(each.get("files") or ()) for each in forwards)
     return Message(event["channel"], event["ts"], thread, event["user"], text, files)
+
+
+def _forwarded(attachment: dict[str, Any], bot_user: str) -> str:
+    originals = [each.get("message") or {} for each in attachment.get("message_blocks") or ()]
+    # An app's message may be all blocks, with no text.
+    said = attachment.get("text") or _words_in([attachment.get("blocks"), originals], "\n")
+    body = "\n".join([_plain(said, bot_user), *_tables(attachment, *originals)]).strip()
+    author = attachment.get("author_name") or attachment.get("author_subname")
+    heading = f"Forwarded message from {author}:" if author else "Forwarded message:"
+    return "\n".join([heading, *(f"> {line}" for line in body.splitlines())]) if body else ""
+
+
+def _tables(*holders: dict[str, Any]) -> Iterator[str]:
+    """Cells that are pasted from a spreadsheet arrive as a block, and are missing from the text."""
+    for block in (block for holder in holders for block in holder.get("blocks") or ()):
+        if block.get("type") == "table":
+            rows = [
+                [" ".join(_words_in(cell, "").split()) for cell in row] for row in block.get("rows") or ()
+            ]
+            yield "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _words_in(block: object, between: str) -> str:
+    """The text of a block and all that is nested in it, tables aside."""
+    if isinstance(block, list):
+        return between.join(filter(None, (_words_in(each, between) for each in block)))
+    if not isinstance(block, dict) or block.get("type") == "table":
+        return ""
+    for key in ("text", "url", "value"):
+        if isinstance(block.get(key), str | int | float):
+            return str(block[key])
+    return _words_in(list(block.values()), "" if block.get("type") == "rich_text_section" else between)
 
 
 def _is_direct(event: dict[str, Any]) -> bool:

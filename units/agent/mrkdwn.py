@@ -2,7 +2,10 @@
 
 import html
 import re
+from collections import deque
 from collections.abc import Iterator
+
+from units.agent import tables
 
 # Slack splits a message itself at about 4,000 characters, wherever that falls.
 LIMIT = 3800
@@ -44,8 +47,12 @@ def to_messages(markdown: str, notes: tuple[str, ...] = (), limit: int = LIMIT) 
 
 def _blocks(markdown: str) -> Iterator[tuple[bool, str]]:
     """Prose lines, and whole code blocks without their fences. An unclosed block runs to the end."""
-    lines = iter(markdown.replace("\r\n", "\n").split("\n"))
-    for line in lines:
+    lines = deque(markdown.replace("\r\n", "\n").split("\n"))
+    while lines:
+        line = lines.popleft()
+        if lines and tables.starts_table(line, lines[0]):
+            yield from _table(line, lines)
+            continue
         if late := _LATE_OPENING.fullmatch(line):
             yield False, late[1]
             line = late[2]
@@ -54,7 +61,8 @@ def _blocks(markdown: str) -> Iterator[tuple[bool, str]]:
             continue
         indent, fence = opening.groups()
         code = []
-        for inner in lines:
+        while lines:
+            inner = lines.popleft()
             if inner.strip().startswith(fence) and not inner.strip().strip(fence[0]):
                 break
             code.append(inner.removeprefix(indent))
@@ -62,8 +70,24 @@ def _blocks(markdown: str) -> Iterator[tuple[bool, str]]:
             if fence == FENCE and inner.endswith(FENCE) and inner.count("`") == len(FENCE):
                 code[-1] = code[-1].removesuffix(FENCE)
                 break
-        # Slack has no longer fence to quote a shorter one with; a zero-width space disarms it.
-        yield True, re.sub(r"(?<=``)`", "\u200b`", "\n".join(code))
+        yield True, _disarmed("\n".join(code))
+
+
+def _table(heading: str, lines: deque[str]) -> Iterator[tuple[bool, str]]:
+    """Takes the table's rule and rows from `lines`."""
+    lines.popleft()
+    rows = [tables.cells(heading)]
+    while lines and "|" in lines[0]:
+        rows.append(tables.cells(lines.popleft()))
+    if columns := tables.as_columns(rows):
+        yield True, _disarmed(columns)
+    else:
+        yield from ((False, line) for line in tables.as_list(rows))
+
+
+def _disarmed(code: str) -> str:
+    """Slack has no longer fence to quote a shorter one with; a zero-width space disarms it."""
+    return re.sub(r"(?<=``)`", "\u200b`", code)
 
 
 def _prose(line: str) -> str:

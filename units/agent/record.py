@@ -99,6 +99,11 @@ class Record:
         query = "SELECT ts FROM posts WHERE channel = ? AND message_ts = coalesce(?, message_ts) ORDER BY ts"
         return [ts for (ts,) in self._run(query, channel, message_ts)]
 
+    def has_answered_in(self, channel: str, thread: str) -> bool:
+        return bool(
+            self._entries("channel = ? AND thread = ? AND outcome = ?", channel, thread, Outcome.ANSWERED)
+        )
+
     def unfinished(self) -> list[Entry]:
         return self._entries("outcome IN (?, ?)", Outcome.TAKEN, Outcome.POSTING)
 

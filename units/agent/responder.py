@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,11 +15,13 @@ from units.agent.messages import Message, message_in
 from units.agent.mrkdwn import to_messages
 from units.agent.record import Entry, Outcome, Record
 from units.agent.settings import Settings
+from units.agent.threads import Exchange, Threads
 from units.slack.errors import BadToken
 from units.slack.tokens import redact
 
 BUSY = Answer("", ("I'm busy with another message. Please ask again in a moment.",), "busy")
 INTERRUPTED = Answer("", ("I was restarted before I could answer. Please ask again.",), "interrupted")
+FORGOTTEN = "I no longer have this thread's earlier messages, so I read only this one."
 # After this long, an apology is only noise.
 APOLOGY_SECONDS = 86400
 
@@ -38,6 +41,7 @@ class Responder:
         self._settings, self._bot_user, self._installation = settings, bot_user, installation
         self._brain, self._courier, self._record = brain, courier, record
         self._generating = threading.Lock()
+        self._threads = Threads()
         self.rejection: BadToken | None = None
         """Set once Slack rejects the bot token, after which no reply can get through."""
 
@@ -72,9 +76,14 @@ class Responder:
 
     def _generate(self, message: Message) -> Answer:
         try:
-            return self._brain.answer(
-                message.text, admin=message.user == self._settings.admin_user, files=message.files
-            )
+            admin, earlier = message.user == self._settings.admin_user, self._threads.earlier(message)
+            answer = self._brain.answer(message.text, admin=admin, files=message.files, earlier=earlier)
+            if self._settings.thread_memory and answer.text:
+                # Before it is posted, since a follow-up can arrive ahead of Slack's confirmation.
+                self._threads.add(message, Exchange(answer.question, answer.text))
+                if not earlier and self._record.has_answered_in(message.channel, message.thread):
+                    answer = replace(answer, notes=(FORGOTTEN, *answer.notes))
+            return answer
         finally:
             self._generating.release()
 
@@ -92,6 +101,7 @@ class Responder:
                 work()
             except DirectorError as error:
                 log.error("no reply confirmed in channel=%s: %s", message.channel, error)
+                self._threads.drop(message)
                 if isinstance(error, BadToken):
                     self.rejection = error
                 with suppress(DirectorError):

@@ -26,13 +26,16 @@ class Settings:
     max_input_chars: int
     think_trigger: str
     run_mode: str
+    thread_memory: bool = field(repr=False)
     ping_seconds: float = field(repr=False)
     patience_seconds: float = field(repr=False)
     """How long to wait for Ollama at the start, and for Slack at any time, before giving up."""
 
     def installation(self, tokens: Tokens) -> str:
         """An id that outlasts a restart, and changes with any input, the persona's text or a token."""
-        return fingerprint(f"{self!r} {tokens.bot} {tokens.app}")
+        # Left off, the input adds nothing, so an upgrade doesn't ask for a new round trip.
+        memory = " THREAD_MEMORY" if self.thread_memory else ""
+        return fingerprint(f"{self!r} {tokens.bot} {tokens.app}{memory}")
 
 
 def read_settings(env: Mapping[str, str]) -> Settings:
@@ -48,16 +51,18 @@ def read_settings(env: Mapping[str, str]) -> Settings:
             problems.append(f"{name}={value!r} is not valid: {error}.")
         return parse(default)
 
+    thread_memory = read("THREAD_MEMORY", "off", _switch)
     settings = Settings(
         ollama_url=read("OLLAMA_HOST", DEFAULT_HOST, parse_host).url,
         model=read("AGENT_MODEL", "qwen3.6-coder-64k", str),
         slack_url=read("SLACK_API_URL", DEFAULT_URL, check_url),
         triggers=read("TRIGGERS", "both", _triggers),
-        persona=read("PERSONA", BUILT_IN, load_persona),
+        persona=read("PERSONA", BUILT_IN, lambda setting: load_persona(setting, thread_memory)),
         admin_user=read("ADMIN_USER", "", _user_id),
         max_input_chars=read("MAX_INPUT_CHARS", "4000", _count),
         think_trigger=read("THINK_TRIGGER", "!think", _think_trigger),
         run_mode=read("RUN_MODE", "foreground", str),
+        thread_memory=thread_memory,
         ping_seconds=read("SLACK_AGENT_PING_SECONDS", "5", _seconds),
         patience_seconds=read("SLACK_AGENT_PATIENCE_SECONDS", "300", _seconds),
     )
@@ -70,6 +75,12 @@ def _triggers(value: str) -> tuple[str, ...]:
     if value not in _TRIGGERS:
         raise ValueError("choose both, dm or mention")
     return _TRIGGERS[value]
+
+
+def _switch(value: str) -> bool:
+    if value not in ("on", "off"):
+        raise ValueError("choose on or off")
+    return value == "on"
 
 
 def _user_id(value: str) -> str:

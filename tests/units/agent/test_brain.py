@@ -9,7 +9,9 @@ from tests.rigs.slack import APP_TOKEN
 from units.agent.brain import Brain, without_thoughts
 from units.agent.persona import Persona, load_persona
 from units.agent.settings import read_settings
+from units.agent.threads import Exchange
 from units.ollama.client import Ollama
+from units.slack.tokens import Tokens
 
 
 @pytest.fixture
@@ -86,15 +88,54 @@ def test_an_empty_question_never_reaches_the_model(ask, ollama):
 @pytest.mark.parametrize(
     ("text", "shown"),
     [
-        ("<think>a\nb</think>one <THINK>c</THINK>two", "one two"),
-        ("one<think>unclosed", "one"),
+        ("<think>a\nb</think>\n<THINK>c</THINK>one", "one"),
+        (" <thought>The guest seems dim.</thought>one", "one"),
+        ("<thinking>a</thinking>one </think> two", "one </think> two"),
+        ("<think>they ask about `</think>`, so</think>Use `</think>`.", "Use `</think>`."),
+        ("<think>unclosed", ""),
         ("no opening</think>one", "one"),
-        ("<think>a<think>b</think>c</think>one", "one"),
-        ("one<thi<think></think>nk>spliced", "one"),
+        ("Try `x`.\n</think>\none\n</think>", "\none\n</think>"),
     ],
 )
-def test_no_thought_is_shown(text, shown):
+def test_leading_thoughts_are_not_shown(text, shown):
     assert without_thoughts(text) == shown
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Strip the `<think>` tag with a regex, then call strip().",
+        "Models write <think>like this</think> first.",
+        "Do NOT run this:\n```\nx.split('</think>'); drop_all()\n```",
+        "Do NOT run this:\n```\n</think>\n```",
+        "It ends at </think> and at `a</think>`, or at (</think>).",
+    ],
+)
+def test_a_tag_inside_an_answer_stays(text):
+    assert without_thoughts(text) == text
+
+
+def test_a_thread_too_long_for_the_context_loses_its_start_and_says_so(ollama):
+    ollama.script(fails(400, "the input length exceeds the context length"))
+    earlier = [Exchange(f"q{number}", f"a{number}") for number in range(4)]
+    with Ollama(ollama.host) as client:
+        answer = Brain(client, read_settings({"AGENT_MODEL": MODEL})).answer(
+            "q", admin=False, earlier=earlier
+        )
+    assert [message["content"] for message in ollama.chats[1]["messages"][1:]] == [
+        "q2",
+        "a2",
+        "q3",
+        "a3",
+        "q",
+    ]
+    assert "left out its start" in answer.notes[0]
+
+
+def test_an_installation_keeps_its_released_id_until_thread_memory_is_on():
+    tokens = Tokens("xoxb-1", "xapp-1")
+    assert read_settings({}).installation(tokens) == "d7696c8ddc95"
+    assert read_settings({"THREAD_MEMORY": "on"}).installation(tokens) != "d7696c8ddc95"
 
 
 def test_ask_at_a_terminal_uses_the_persona_and_prints_no_escape_sequence(box, ollama):
@@ -107,6 +148,7 @@ def test_ask_at_a_terminal_uses_the_persona_and_prints_no_escape_sequence(box, o
 
 def test_every_wrong_input_is_named_at_once():
     wrong = {
+        "THREAD_MEMORY": "maybe",
         "OLLAMA_HOST": "localhost:port",
         "SLACK_API_URL": "http://example.invalid/api/",
         "TRIGGERS": "all",

@@ -218,3 +218,28 @@ def test_it_keeps_its_connection_to_itself_and_notices_a_drop_without_pings(agen
 def test_it_fails_loudly_at_the_start(agent, slack, box, env, cause):
     assert cause in box.run("slack-agent", "run", env=env, code=1).stderr
     assert slack.connections_made == 0
+
+
+def test_with_thread_memory_a_follow_up_sees_its_own_thread_until_a_restart(agent, slack, ollama, box):
+    def asked(text, replies, **fields):
+        event = slack.mention(text, **fields)
+        agent.settles(replies)
+        return event["ts"], [message["content"] for message in ollama.chats[-1]["messages"][1:]]
+
+    agent.connect(THREAD_MEMORY="on")
+    ollama.script("<think>hm</think>Lisbon.")
+    thread, _ = asked("!think Capital of Portugal?", 1)
+    assert asked("Elsewhere", 2)[1] == ["Elsewhere"]
+    assert asked("And Spain?", 3, thread_ts=thread)[1] == ["Capital of Portugal?", "Lisbon.", "And Spain?"]
+    assert "no memory" not in ollama.chats[-1]["messages"][0]["content"]
+    assert not [path for path in box.root.rglob("*") if path.is_file() and b"Portugal" in path.read_bytes()]
+
+    agent.kill()
+    agent.connect(THREAD_MEMORY="on")
+    assert asked("And France?", 4, thread_ts=thread)[1] == ["And France?"]
+    assert ["no longer have" in post["text"] for post in slack.posts] == [False, False, False, True]
+
+    agent.kill()
+    agent.connect()
+    for replies in (5, 6):
+        assert asked("And Italy?", replies, thread_ts=thread)[1] == ["And Italy?"]

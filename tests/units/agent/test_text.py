@@ -54,6 +54,42 @@ def test_a_message_reads_as_it_was_typed(sent, read):
     assert message_in(MENTION | {"text": sent}, "UBOT", BOTH).text == read
 
 
+def rich(*texts):
+    section = {"type": "rich_text_section", "elements": [{"type": "text", "text": each} for each in texts]}
+    return {"type": "rich_text", "elements": [section]}
+
+
+TABLE = {
+    "type": "table",
+    "rows": [[{"type": "raw_text", "text": "Item"}, rich("Co", "st")], [rich("Tea"), None]],
+}
+ALERT = {"blocks": [{"type": "section", "text": {"type": "mrkdwn", "text": "Disk full"}}, rich("on ", "db1")]}
+
+
+@pytest.mark.parametrize(
+    ("attachment", "read"),
+    [
+        (
+            {"is_share": True, "author_name": "Sam", "text": "1 &lt; 2\nok?"},
+            "hi\n\nForwarded message from Sam:\n> 1 < 2\n> ok?",
+        ),
+        (
+            {"is_msg_unfurl": True, "message_blocks": [{"message": ALERT}]},
+            "hi\n\nForwarded message:\n> Disk full\n> on db1",
+        ),
+        ({"blocks": [TABLE], "fallback": "[no preview available]"}, "hi\n\n| Item | Cost |\n| Tea |  |"),
+        ({"from_url": "https://a.example", "text": "A page's preview"}, "hi"),
+    ],
+)
+def test_a_forwarded_message_and_a_pasted_table_are_read(attachment, read):
+    assert message_in(DM | {"attachments": [attachment]}, "UBOT", BOTH).text == read
+
+
+def test_a_forwarded_file_counts_as_one_that_was_not_read():
+    message = message_in(DM | {"text": "", "attachments": [{"is_share": True, "files": [{}]}]}, "UBOT", BOTH)
+    assert (message.text, message.files) == ("", 1)
+
+
 @pytest.mark.parametrize(
     ("markdown", "mrkdwn"),
     [
@@ -67,6 +103,12 @@ def test_a_message_reads_as_it_was_typed(sent, read):
         ("Here: ```python\nx = 1\n```\n**after**", "Here:\n```\nx = 1\n```\n*after*"),
         ("```python\nx = 1```\n**after**", "```\nx = 1\n```\n*after*"),
         ("Open it with ```\n**after**", "Open it with ```\n*after*"),
+        (
+            "So:\n| Lang | **Typing** |\n|---|:-:|\n| `a\\|b` | <x> |\n| 日本語 | y | z |\nDone",
+            "So:\n```\nLang    Typing\n------  ------  -\na|b     &lt;x&gt;\n日本語  y       z\n```\nDone",
+        ),
+        (f"Lang | Why | Not\n-|-|-\n**Go** | {'long ' * 12}| |", f"*Lang: Go*\n• Why: {'long ' * 11}long"),
+        ("ls | wc\n---\n```\n|a|\n|-|\n```", "ls | wc\n---\n```\n|a|\n|-|\n```"),
         ("```js\nunclosed", "```\nunclosed\n```"),
         ("````md\n```\nx\n```\n````", "```\n``\u200b`\nx\n``\u200b`\n```"),
     ],
