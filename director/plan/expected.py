@@ -86,14 +86,6 @@ def is_unfinished(paragraph: str) -> bool:
     return is_bare or bool(re.search(r"(?:[:,]|\band)[*_\s]*$", sentences[-1][-1]))
 
 
-def unread_span(paragraph: str) -> str | None:
-    """The span that opens a later sentence which is outside the grammar."""
-    for parts in (_sentences(paragraph) or [])[1:]:
-        if len(parts) > 1 and not parts[0] and _read_sentence(parts) is None:
-            return parts[1]
-    return None
-
-
 def combine(first: Expected | None, second: Expected) -> Expected:
     """Two paragraphs after one block must both hold."""
     if first is None:

@@ -127,7 +127,7 @@ def read_info(source: Source, fence: Fence, problems: list[Diagnostic]) -> Info:
         if word.name in ("host", "hosts") and word.value is not None:
             message = f"`{word}` does nothing: this block would run here, not on that host"
             fix = "Put (hosts: NAME) in the step's heading; see docs/fleets.md."
-            problems.append(source.warning(fence.line, message, fix))
+            problems.append(source.error(fence.line, message, fix))
         elif problem := _take(info, word):
             problems.append(source.error(fence.line, *problem))
     if _is_python(words) and not info.interpreter and not info.write:

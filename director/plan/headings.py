@@ -9,8 +9,24 @@ from director.plan.source import Source
 
 _UNDOES = r"(?i)\bundo(?:es)?\s+((?:(?:§+|steps?)?\s*+\d[\w.]*(?:\s|[,&+/–-]|and\b)*)+)"
 _STEP_ID = r"(\d+(?:\.\d+)*[a-z]?)(?:\s*[–-]\s*§?(\d+)\b)?"
-_OPTION = r"(?i)[(,;]\s*(?:hosts?\s*:|when\s+\[?(?:§|steps?\s|\d).*\bacts?\b)"
-_NEXT_OPTION = r"(?i)[,;]\s*(?=\w+\s*[:=]|when\s|undoes\s|batch\s)"
+_OPTION = r"(?i)[(,;]\s*(?:hosts\s*:|when\s+\[?(?:§|steps?\s|\d).*\bacts?\b)"
+_NEXT_OPTION = r"(?i)[,;]\s*(?=\w+\s*[:=]|when\s|undoes\s|batch\s|through\s)"
+_FOLLOWS = r"(?i)(?:(?:§+|steps?)?\s*+\d[\w.]*+(?:\s|[,/–-]|or\b)*+)+acts?"
+
+COMPARISON = r"(?<![\w-])\$?\{?(?-i:[A-Z][A-Z0-9_]*)\}?\s*(?:[!=<>]?=|≠|[<>]\s*\d)"
+CONDITION_WORD = r"\b(?:when|if|unless|except)\b"
+# What looks like one of ours: a condition in words, and then the kinds of remark in parentheses.
+_CONDITION = rf"(?i){CONDITION_WORD}\s+(?:not\s+)?{COMPARISON}\S*|^[^\w(]*(?:not\s+)?{COMPARISON}\s*\S*"
+_REMARKS = (
+    rf"{COMPARISON}",
+    rf"{CONDITION_WORD}.*(?:[§$]|\bsteps? \d|\w=)",
+    r"(?:^|[,;]\s*)(?:hosts?|hots|batch|serial|tolerate|timeout|retry|retries|wait|delay|watch|when)\s*[:=]",
+    r"(?:^|[,;]\s*)(?:(?:hosts?|on) \$|batch \d+%?$|through §)",
+)
+_BRANCH = (
+    r"[^\w!]*\w+=(?:\"[^\"]*\"|'[^']*'|(?![=~])[^\s|,]*+(?!\||,\S))"
+    rf"(?!\s*(?:or\b|[|/])|.*{COMPARISON})"
+)
 
 
 class Options(NamedTuple):
@@ -25,6 +41,24 @@ def undone_by(heading: str) -> tuple[str, ...]:
     return _step_ids(found[1]) if found else ()
 
 
+def unread_option(title: str, *, is_branch: bool = False) -> str:
+    """The part of a heading that looks like an option or a condition, given that `read_options` left it.
+
+    Square brackets make it plain text.
+    """
+    text = re.sub(r"\[([^\[\]]*)\]\([^()]*\)", r"\1", re.sub(r"[`*]", "", title))
+    text = re.sub(r"\[[^\[\]]*\]", "", text)
+    if is_branch:
+        if not (branch := re.match(_BRANCH, text)):
+            return text
+        text = text[branch.end() :]
+    for remark in re.findall(r"\(([^()]*)\)", text):
+        if any(re.search(pattern, remark, re.I) for pattern in _REMARKS):
+            return f"({remark})"
+    found = re.search(_CONDITION, text)
+    return found[0].strip() if found else ""
+
+
 def read_options(source: Source, line: int, title: str, problems: list[Diagnostic]) -> Options:
     if "(" not in title or not re.search(_OPTION, re.sub(r"[`*]", "", title)):
         return Options(title)
@@ -37,19 +71,17 @@ def read_options(source: Source, line: int, title: str, problems: list[Diagnosti
         kept = []
         for piece in re.split(_NEXT_OPTION, remark[1]):
             option = re.fullmatch(
-                r"(?i)(hosts?|batch|when)\b\s*[:=]?\s*(.*)", re.sub(r"[`*]", "", piece).strip()
+                r"(?i)(hosts|batch|when)\b\s*[:=]?\s*(.*)", re.sub(r"[`*]", "", piece).strip()
             )
             name = option[1].lower() if option else ""
-            if option and name != "host" and (name != "when" or re.search(r"\bacts?$", option[2])):
+            if option and (name != "when" or re.fullmatch(_FOLLOWS, option[2])):
                 if given.setdefault(name, option[2]) != option[2]:
                     refuse(f"this heading has `{name}` twice", "Keep one.")
                 continue
-            if name == "host":
-                message = "`host:` is only part of the title, so this step runs here"
-                problems.append(source.warning(line, message, "To run it there, write (hosts: NAME)."))
-            elif "hosts" in remark[1].lower() and re.match(r"\s*\w+\s*[:=]", piece):
+            if "hosts" in remark[1].lower() and re.match(r"\s*\w+\s*[:=]", piece):
                 refuse(f"unknown option `{piece.strip()}`", "Write it like (hosts: $WEB, batch: 2).")
-            kept.append(piece.strip())
+            else:
+                kept.append(piece.strip())
         return f" ({', '.join(kept)})" if kept else ""
 
     title = re.sub(r"\s*\(([^()]*)\)", take, re.sub(r"\[([^\[\]]*)\]\(#[^()]*\)", r"\1", title)).strip()
@@ -57,8 +89,8 @@ def read_options(source: Source, line: int, title: str, problems: list[Diagnosti
         fix = "Write it like (hosts: $WEB), and set WEB in step 0."
         refuse("this list of hosts can't be read, so the step would run here", fix)
     hosts, follows = None, _step_ids(given.get("when", ""))
-    if "when" in given and not follows:
-        refuse("this heading names no step to follow", "Write it like (when §2 acts).")
+    if "batch" in given and "hosts" not in given:
+        refuse("`batch` divides a list of hosts, and there is none", "Write it like (hosts: $WEB, batch: 2).")
     if "hosts" in given:
         names, batch = given["hosts"].replace(",", " ").replace('"', "").split(), given.get("batch")
         size = re.fullmatch(r"([0-9]{1,6}) ?(%?)", batch or "")

@@ -4,30 +4,31 @@ import re
 from collections.abc import Iterator
 
 from director.common.secret_shapes import MIN_SECRET_LENGTH, has_secret, is_secret_name, secret_spans
-from director.plan import pitfalls, placeholders
+from director.plan import hazards, pitfalls
 from director.plan.diagnostics import Diagnostic
-from director.plan.fences import OTHER_SHELLS, SHELLS, is_illustration, is_runnable, language_of
 from director.plan.flow import Flow
 from director.plan.inline import Marker
-from director.plan.markdown import Fence, Hidden, Paragraph
 from director.plan.model import Plan, Role, Step
 from director.plan.pitfalls import Pitfall
 from director.plan.script import NAME
-from director.plan.sections import Kind, Section
+from director.plan.sections import Section
 
 _LITERAL = rf"(?<![\w=-])({NAME})=(?:\"([^\"$`]*+)\"|'([^']*+)'|([^\s\"'$`(;]*+)(?![^\s;]))"
 _EXAMPLE = r"(?i)your|example|xxxx|^(?:pass(?:word)?|secret)$"
-_SHELL_OPENER = rf"(?:```|~~~) ?(?:{'|'.join(SHELLS)})\b(?!.{{0,40}}norun)"
-_RUNNING = (Kind.STEP, Kind.UPDATE, Kind.TEARDOWN, Kind.ROLLBACK)
 
 
 def apply_warnings(plan: Plan, flow: Flow, sections: list[Section]) -> list[Diagnostic]:
     """What `apply` says before it acts: where the plan would not do what it seems to say."""
-    found = [*_looks_like_a_guide(plan, sections), *_stray_fences(plan, sections)]
-    for steps in (plan.steps, (plan.update,), plan.teardown):
-        blocks = [block for step in steps if step for block in step.blocks if block.is_shell]
-        found += [*pitfalls.after_bare_ssh(blocks), *pitfalls.rm_after_cd(blocks)]
-    warned = [*plan.warnings, *placeholders.quoted(plan), *(plan.source.warning(*each) for each in found)]
+    found: list[Pitfall] = []
+    if hazards.may_be_a_guide(plan, sections):
+        message = "this file has no marker, check or Live State, so it may not have been written as a plan"
+        fix = f"Its blocks run unasked. To choose one by one: director walk {plan.source.name}"
+        found.append((0, message, fix))
+    for fence, is_meant in hazards.fences_outside_steps(sections):
+        if not is_meant:
+            fix = "Move it into a numbered step, or mark it `norun`."
+            found.append((fence.line, "this shell fence is outside any step, so it never runs", fix))
+    warned = [*plan.warnings, *(plan.source.warning(*each) for each in found)]
     return sorted(warned, key=lambda warning: warning.line)
 
 
@@ -62,19 +63,8 @@ def _blocks(plan: Plan) -> Iterator[Pitfall]:
         for block in (block for block in step.blocks if block.is_shell):
             if block.is_check or block.role is Role.OBSERVE:
                 yield from pitfalls.in_check(block, pipefail=pipefail)
-            if step.id != "0":
-                yield from pitfalls.ends_in_cd(block)
             if step in remote and not block.local:
                 yield from pitfalls.secrets_in_heredocs(block, secrets)
-
-
-def _looks_like_a_guide(plan: Plan, sections: list[Section]) -> Iterator[Pitfall]:
-    marked = any(step.marks or step.records for step in plan.all_steps)
-    checked = any(block.is_check or block.role is not Role.ACTION for _, block in plan.blocks())
-    if plan.steps and not (marked or checked or any(section.kind is Kind.LIVE_STATE for section in sections)):
-        message = "this file has no marker, check or Live State, so it may not have been written as a plan"
-        fix = f"Its blocks run unasked. To choose one by one: director walk {plan.source.name}"
-        yield 0, message, fix
 
 
 def _literal_secrets(plan: Plan) -> Iterator[Pitfall]:
@@ -88,40 +78,6 @@ def _literal_secrets(plan: Plan) -> Iterator[Pitfall]:
                 value = "".join(values)
                 if is_secret_name(name) and len(value) >= MIN_SECRET_LENGTH and value[0] not in "/~.<":
                     yield number, f"{name} looks like a literal secret", fix
-
-
-def _stray_fences(plan: Plan, sections: list[Section]) -> Iterator[Pitfall]:
-    for section in sections:
-        for node in section.nodes:
-            if section.kind not in _RUNNING:
-                if isinstance(node, Fence) and _holds_commands(node):
-                    fix = "Move it into a numbered step, or mark it `norun`."
-                    yield node.line, "this shell fence is outside any step, so it never runs", fix
-            elif section.kind is not Kind.ROLLBACK and isinstance(node, Paragraph | Hidden):
-                yield from _indented_fence(plan, node)
-
-
-def _holds_commands(fence: Fence) -> bool:
-    """A fence that only shows how to run the plan itself is not missed."""
-    runs = is_runnable(fence) or (language_of(fence) in OTHER_SHELLS and not is_illustration(fence))
-    return runs and not re.fullmatch(
-        r"(?:\s*+(?:#|(?:\$ )?director (?:apply|run|verify|teardown) ).*+)*+\s*", fence.code
-    )
-
-
-def _indented_fence(plan: Plan, node: Paragraph | Hidden) -> Iterator[Pitfall]:
-    if isinstance(node, Paragraph):
-        prose = node.text if "```" in node.text or "~~~" in node.text else ""
-        lines = plan.source.lines[node.line - 1 : node.line + 20] if prose else []
-    else:
-        lines = plan.source.lines[node.line - 1 : node.end]
-        lines = [] if lines[0].lstrip(" >").startswith("<") else lines
-    for number, line in enumerate(lines, node.line):
-        if isinstance(node, Paragraph) and not line.strip(" >"):
-            return
-        if re.match(rf"[ >]*(?: {{4}}|\t){_SHELL_OPENER}", line, re.I):
-            yield number, "this fence is indented too far to be one, so it never runs", "Indent it less."
-            return
 
 
 def _teardown(plan: Plan, flow: Flow) -> Iterator[Pitfall]:
@@ -159,12 +115,4 @@ def _choices(plan: Plan) -> Iterator[Pitfall]:
                 question.line,
                 f"the default of {question.name} is not one of its options",
                 "Correct either.",
-            )
-    inputs = {question.name: question for question in plan.inputs}
-    for name, value, line in {condition for step in plan.all_steps for condition in step.conditions}:
-        if name in inputs and not inputs[name].allows(value):
-            yield (
-                line,
-                f"this branch never runs: {name} can't be {value!r}",
-                f"Use one of {', '.join(inputs[name].options)}.",
             )

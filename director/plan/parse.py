@@ -4,13 +4,14 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from director.plan import hazards
 from director.plan.diagnostics import Diagnostic
 from director.plan.fences import is_runnable
 from director.plan.flow import Flow
 from director.plan.inputs import read_inputs
 from director.plan.markdown import Fence, Paragraph
 from director.plan.model import DELETED, Plan, Step, StepKind
-from director.plan.placeholders import unfilled_in
+from director.plan.placeholders import quoted, unfilled_in
 from director.plan.requires import read_clauses
 from director.plan.sections import Kind, Section
 from director.plan.source import Source
@@ -59,6 +60,8 @@ def parse(
     _check_requirements(plan, problems)
     _check_steps(plan, flow, plan.all_steps, problems)
     _check_steps(plan, flow, plan.rollback, faults)
+    problems += [*hazards.in_plan(plan, sections), *quoted(plan)]
+    faults += hazards.in_sequence(plan, plan.rollback)
     faults += [
         found for part in plan.rollback for block in part.blocks for found in unfilled_in(plan, part, block)
     ]

@@ -1,21 +1,18 @@
-"""Shell that doesn't do what it seems to: checks that can't fail, and commands in the wrong place."""
+"""Shell that doesn't do what it seems to: checks that can't fail, and secrets in here-documents."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 
 from tree_sitter import Node
 
 from director.common.secret_shapes import is_secret_name
 from director.plan.grammar import ancestors, descend, is_literal, name_of, parse_shell, text_of
-from director.plan.model import Block, Role
+from director.plan.model import Block
 from director.plan.statements import (
     commands_in,
-    folder_at_end,
-    is_bare_ssh,
     stages_of,
     statements_of,
     without_redirects,
-    words_of,
 )
 from director.plan.template import variables_in
 
@@ -30,6 +27,7 @@ _FILTERS = (
 )
 _NEVER_FAIL = (*_PRINTERS, "seq", "date", "pwd", "dirname", "basename", "mktemp", "id", "whoami", "uname")
 _LOOPS = ("for_statement", "c_style_for_statement", "while_statement")
+_GIVES_UP = r"\b(?:(?:exit|return) [1-9\"$]|false)|:\?"
 _TELL = "Let its exit code tell, or add an Expected paragraph."
 
 
@@ -38,59 +36,55 @@ def in_check(block: Block, *, pipefail: bool) -> Iterator[Pitfall]:
     root = parse_shell(block.code.encode())
     if root.has_error or not (statements := statements_of(root)):
         return
+    if not block.expected and any(hides_failure(block)):
+        return
     pipefail = pipefail or "pipefail" in block.script.words
     if block.expected:
         yield from () if pipefail else _echoed_text(block, root)
     elif verdict := _cannot_fail(block, statements, pipefail):
-        yield _line(block, statements[-1]), verdict, _TELL
+        yield line_of(block, statements[-1]), verdict, _TELL
         return
     for node in descend(root, ("command_substitution", "function_definition")):
         if node.type == "declaration_command" and _may_fail(node):
             message = f"`{node.children[0].type}` hides a failure of the command in `$(…)`"
-            yield _line(block, node), message, "Assign the variable in a statement of its own."
+            yield line_of(block, node), message, "Assign the variable in a statement of its own."
         elif block.expected:
             continue
         elif node.type in _LOOPS and (reason := _leaky_loop(node, statements[-1], pipefail)):
-            yield _line(block, node), *reason
+            yield line_of(block, node), *reason
         elif _only_reports(node) and not _is_last(node, root):
             message = "a failure before this `&&` doesn't fail the check, since more commands follow"
-            yield _line(block, node), message, "Put the test on a line of its own."
+            yield line_of(block, node), message, "Put the test on a line of its own."
 
 
-def ends_in_cd(block: Block) -> Iterator[Pitfall]:
-    if "cd" not in block.script.commands:
+def hides_failure(block: Block) -> Iterator[Pitfall]:
+    """A check with no Expected paragraph that looks for a failure, and passes when it finds one."""
+    if not re.search(r"\|\||\b(?:else|break)\b", block.code) or re.search(_GIVES_UP, block.code):
         return
-    last = statements_of(parse_shell(block.code.encode()))[-1]
-    names = [name_of(command) for command in commands_in(last, apart=False)]
-    if last.type in ("command", "list") and (names[-1:] == ["cd"] or names[-2:] == ["cd", "exit"]):
-        message = "this block ends in `cd`, but the next starts in the plan's folder"
-        yield _line(block, last), message, "Put the `cd` in step 0."
+    root = parse_shell(block.code.encode())
+    tests = [without_redirects(part) for part in statements_of(root) if not _is_inert(part)]
+    if root.has_error or len(tests) != 1:
+        return
+    (test,) = tests
+    body = statements_of(test.child_by_field_name("body") or test) if test.type in _LOOPS else []
+    if _reports_and_passes(test) or (len(body) == 1 and _reports_and_passes(without_redirects(body[0]))):
+        yield line_of(block, test), "this check cannot fail: it prints what it finds, and exits 0", _TELL
+    elif body and name_of(body[-1]) == "sleep" and re.match(r"(?s)for\b.*\bbreak\b", text_of(test)):
+        fix = "Write the test once, with wait=30s on the fence."
+        yield line_of(block, test), "this loop passes even if no try succeeds", fix
 
 
-def after_bare_ssh(blocks: Sequence[Block]) -> Iterator[Pitfall]:
-    for block in blocks:
-        if "ssh" not in block.script.commands and "ssh" not in block.script.words:
-            continue
-        commands = list(commands_in(parse_shell(block.code.encode()), apart=False))
-        for command in filter(is_bare_ssh, commands):
-            more_blocks = block is not blocks[-1] and block.role is Role.ACTION and not block.tty
-            if more_blocks or commands[-1].start_byte >= command.end_byte:
-                message = "the commands after this `ssh` would run here, not on that host"
-                fix = "Put (hosts: HOST) in the step's heading, or pass them to ssh: ssh HOST 'COMMAND'."
-                yield _line(block, command), message, fix
+def _is_inert(node: Node) -> bool:
+    return not _may_fail(node) and (_only_prints(node) or node.type == "variable_assignment")
 
 
-def rm_after_cd(blocks: Sequence[Block]) -> Iterator[Pitfall]:
-    """Checks in between don't count: an author takes the folder to be where the last action left it."""
-    moved: tuple[Block, str] | None = None
-    for block in blocks:
-        if moved and ("rm" in block.script.commands or "rm" in block.script.words):
-            yield from _relative_rm(block, *moved)
-        moves = "cd" in block.script.commands or "pushd" in block.script.commands
-        if moves and (folder := folder_at_end(parse_shell(block.code.encode()))):
-            moved = block, folder
-        elif block.role is Role.ACTION:
-            moved = None
+def _reports_and_passes(node: Node) -> bool:
+    """`test -e a || echo missing`, or the same with `if` and `else`. A bare `|| true` is deliberate."""
+    if node.type == "list" and node.children[1].type == "||":
+        return _only_prints(node.children[-1]) and text_of(node.children[-1]) not in ("true", ":")
+    parts = node.named_children if node.type == "if_statement" else []
+    branches = [part for part in parts if part not in node.children_by_field_name("condition")]
+    return bool(parts) and parts[-1].type == "else_clause" and all(map(_only_prints, branches))
 
 
 def secrets_in_heredocs(block: Block, secrets: Collection[str]) -> Iterator[Pitfall]:
@@ -103,36 +97,19 @@ def secrets_in_heredocs(block: Block, secrets: Collection[str]) -> Iterator[Pitf
                         f"bash may keep a here-document in a file, so {name} could reach the host's disk"
                     )
                     yield (
-                        _line(block, node.parent or node),
+                        line_of(block, node.parent or node),
                         message,
                         f"Pipe it: printf '%s\\n' \"${name}\" | …",
                     )
 
 
-def _line(block: Block, node: Node) -> int:
+def line_of(block: Block, node: Node) -> int:
     return block.line + 1 + block.code.encode().count(b"\n", 0, node.start_byte)
-
-
-def _relative_rm(block: Block, earlier: Block, folder: str) -> Iterator[Pitfall]:
-    for command in commands_in(parse_shell(block.code.encode())):
-        program, *arguments = words_of(command)
-        if program in ("cd", "pushd"):
-            return
-        paths = [word.strip("\"'") for word in arguments if program == "rm" and not word.startswith("-")]
-        for path in paths:
-            # A path that names that folder was written from outside it.
-            if not path.startswith(("/", "~", "$", "`")) and folder.split("/")[0] not in path.split("/")[:2]:
-                message = (
-                    f"this removes `{path}` from the folder that every block starts in, not from `{folder}`, "
-                    f"where the block on line {earlier.line} ended"
-                )
-                yield _line(block, command), message, "Repeat the `cd` here, or give the whole path."
-                return
 
 
 def _cannot_fail(block: Block, statements: list[Node], pipefail: bool) -> str | None:
     last = without_redirects(statements[-1])
-    gives_up = re.search(r"\b(?:exit [1-9]|false)|:\?", block.code)
+    gives_up = re.search(_GIVES_UP, block.code)
     if last.type == "list" and last.children[1].type == "||":
         tidying_up = len(statements) > 1 and text_of(last.children[-1]) in ("true", ":")
         passes = _only_prints(last.children[-1]) and not tidying_up
@@ -179,7 +156,7 @@ def _echoed_text(block: Block, root: Node) -> Iterator[Pitfall]:
             message = (
                 f"this pipe hides a failure, and an error that repeats `{echoed[0]}` would pass the check"
             )
-            yield _line(block, pipeline), message, "Start the block with `set -o pipefail`."
+            yield line_of(block, pipeline), message, "Start the block with `set -o pipefail`."
 
 
 def _may_fail(node: Node) -> bool:

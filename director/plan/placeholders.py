@@ -112,7 +112,7 @@ def unfilled_in(plan: Plan, step: Step, block: Block, given: Collection[str] = (
 
 
 def quoted(plan: Plan) -> Iterator[Diagnostic]:
-    """Warnings, since in quotes it may be meant as it stands."""
+    """In quotes it may be meant as it stands, so only one that addresses the reader is an error."""
     every = [(block, found) for _, block in plan.blocks() for found in _in_block(block)]
     replaced = {found.text for _, found in every if found.is_searched_for}
     for block, found in every:
@@ -124,7 +124,11 @@ def quoted(plan: Plan) -> Iterator[Diagnostic]:
             (shouted or alone) and not is_markup(found, block.code) and not is_only_printed(found)
         ):
             message = f"{found.text} looks like a placeholder, and would be used as it stands"
-            yield plan.source.warning(block.line + found.line, message, "Fill it in, or make it an input.")
+            line, fix = block.line + found.line, "Fill it in, or make it an input."
+            if ASKS_READER.match(found.text) and not is_only_printed(found):
+                yield plan.source.error(line, message, f"{fix} A `write=` fence may hold it as text.")
+            else:
+                yield plan.source.warning(line, message, fix)
 
 
 def is_only_printed(found: Placeholder) -> bool:

@@ -4,6 +4,7 @@ import re
 from urllib.parse import unquote
 
 from director.plan.diagnostics import Diagnostic
+from director.plan.headings import COMPARISON, CONDITION_WORD
 from director.plan.inline import split_spans
 from director.plan.markdown import Paragraph
 from director.plan.model import Condition, Requirement
@@ -28,6 +29,14 @@ _MENTION = (
     rf"|[(,;]\s*only (?:when|if) `?(?P<name>{NAME})`?=`?(?P<value>[^`)]*)`?(?=[,;)])"
     rf"|[(,;]\s*for (?P<values>{_VARIABLES}(?:(?:, ?|,? and | & | ){_VARIABLES})*)(?=\)|[,;] only)"
 )
+# What is left of a clause that looks like one of its options. Code spans have lost their ticks.
+_UNREAD = (
+    rf"(?i)\([^()]*{COMPARISON}[^()]*\)|(?:{CONDITION_WORD}|\bwith\b)\s+(?:not\s+)?{COMPARISON}[^\s)]*"
+    r"|\(\s*(?:(?:only|when|if|unless)\b|env(?:ironment)?\s*[:=]"
+    r"|(?:for|with|as) \$?(?-i:[A-Z][A-Z0-9]*_))[^()]*\)"
+)
+_DEFINITION = r"(?m)^[ >]*\[([^\[\]]+)\]:[ \t]*<?([^\s<>]+)"
+_REFERENCE = r"\[([^\[\]]+)\](?:\[([^\[\]]*)\]|(?![(:\[]))"
 _CONNECTIVE = r"(?i)(?:[\s,.;:&)*_]|\b(?:and|the|plans?)\b)*"
 
 
@@ -43,7 +52,7 @@ def read_clauses(
         ):
             clause = ""
             continue
-        pieces = re.split(f"{_BOLD}|{_PLAIN}", node.text)
+        pieces = re.split(f"{_BOLD}|{_PLAIN}", _with_inline_links(source, node.text))
         words = [(bold or plain).lower() for bold, plain in zip(pieces[1::3], pieces[2::3], strict=True)]
         continued = clause if node.listed else ""
         keywords = [continued, *("provides" if word == "provides" else "requires" for word in words)]
@@ -57,13 +66,38 @@ def read_clauses(
                 # Outside a quote it may be prose about a document, unless it says nothing else.
                 if node.quoted or continued or re.fullmatch(_CONNECTIVE, re.sub(_MENTION, "", text)):
                     requires += found
+                    problems += _unread(source, text, node.line, found)
                     continue
                 clause = ""
                 if found:
                     message = f"this is not read as a requirement, so {found[0].file} is not checked"
-                    fix = f"Write it as a quote: > **Requires** `{found[0].file}`"
-                    problems.append(source.warning(node.line, message, fix))
+                    fix = f"Write it as a quote: > **Requires** `{found[0].file}`; or reword it."
+                    problems.append(source.error(node.line, message, fix))
     return tuple(provides), _merged(source, requires, problems)
+
+
+def _with_inline_links(source: Source, text: str) -> str:
+    """`[the base][b]`, `[base][]` and `[base]`, each with the address that the file defines for it."""
+    if "[" not in text:
+        return text
+    addresses = {label.casefold(): url for label, url in reversed(re.findall(_DEFINITION, source.text))}
+
+    def inline(link: re.Match[str]) -> str:
+        address = addresses.get((link[2] or link[1]).casefold())
+        return f"[{link[1]}]({address})" if address else link[0]
+
+    return re.sub(_REFERENCE, inline, text)
+
+
+def _unread(source: Source, text: str, line: int, found: list[Requirement]) -> list[Diagnostic]:
+    if link := re.search(r"\[[^\[\]]+\]\[[^\[\]]*\]", " ".join(split_spans(text)[::2])):
+        return [source.error(line, f"the link {link[0]} has no definition", "Add one, or name the file.")]
+    # A value such as "on or B=off" is more conditions.
+    rest = re.sub(_MENTION, lambda it: it[0] if re.search(r"=| or ", it["value"] or "") else " ", text)
+    if found and (option := re.search(_UNREAD, rest.replace("`", ""))):
+        fix = "A requirement reads (for `NAME`) and (only when `NAME=value`). Give its inputs with --set."
+        return [source.error(line, f"`{option[0]}` is not read, so it would be ignored", fix)]
+    return []
 
 
 def _requirements(source: Source, text: str, line: int, problems: list[Diagnostic]) -> list[Requirement]:
@@ -76,6 +110,8 @@ def _requirements(source: Source, text: str, line: int, problems: list[Diagnosti
         position = mention.end()
         if file and "://" not in file and "\0" not in file:
             found.append(Requirement(file.removeprefix("./"), line, None))
+        elif mention["name"] and found and found[-1].when:
+            problems.append(source.error(line, "a requirement takes one `only when`", "Keep one."))
         elif mention["name"] and found:
             found[-1] = found[-1]._replace(when=Condition(mention["name"], mention["value"], line))
         elif mention["values"] and found:

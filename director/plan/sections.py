@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from director.plan.diagnostics import Refusal
+from director.plan.headings import unread_option
 from director.plan.inline import before_markers, without_markers
 from director.plan.markdown import Heading, Node, read_nodes
 from director.plan.source import Source
@@ -77,7 +78,7 @@ def read_sections(source: Source) -> list[Section]:
             elif node.level <= 2:
                 opened = _section(node) if node.level == 2 else Section(Kind.PROSE, node)
                 in_step_list = opened.kind is Kind.STEP_LIST
-            elif node.level == 3 and in_step_list and not branch_of(node):
+            elif node.level == 3 and in_step_list and not _is_condition(node):
                 opened = _section(node) if _NUMBERED.fullmatch(node.text) else Section(Kind.PROSE, node)
         if not opened:
             current.nodes.append(node)
@@ -130,6 +131,11 @@ def branch_of(heading: Heading) -> tuple[str, str] | None:
     if not found:
         return None
     return found[1], found[2] or found[3] or (found[4] or "").rstrip(":,")
+
+
+def _is_condition(heading: Heading) -> bool:
+    """One that can't be read stays in its step too, where it is an error."""
+    return bool(branch_of(heading) or (not _NUMBERED.fullmatch(heading.text) and unread_option(heading.text)))
 
 
 def kind_of(heading: str) -> Kind:

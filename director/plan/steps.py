@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from director.plan import fences
 from director.plan.diagnostics import Diagnostic
-from director.plan.expected import combine, is_unfinished, read_expected, unread_span
-from director.plan.headings import read_options, undone_by
+from director.plan.expected import combine, is_unfinished, read_expected
+from director.plan.headings import read_options, undone_by, unread_option
 from director.plan.inline import (
     ACTING,
     Marker,
@@ -19,12 +19,12 @@ from director.plan.inline import (
     split_spans,
     with_emoji,
 )
-from director.plan.markdown import Fence, Heading, Node, Paragraph, Summary
+from director.plan.markdown import Fence, Heading, Hidden, Node, Paragraph, Summary
 from director.plan.model import Answer, Block, Branch, Condition, Record, Role, Step, StepKind
 from director.plan.prompts import commands_of
 from director.plan.records import read_record
 from director.plan.script import Script, Use, names_in, read_script
-from director.plan.sections import Section, branch_of, title_of
+from director.plan.sections import Kind, Section, branch_of, title_of
 from director.plan.source import Source
 from director.plan.template import braced_variables, variables_in
 
@@ -32,6 +32,7 @@ _REQUIRES = re.compile(r"[\W_]*requires(?![^\W_])", re.I)
 _ANSWERS = re.compile(r"[*_]*answers[*_]*:[*_]*", re.I)
 _TEXT = ("text", "txt", "plaintext")
 _DATA = (*_TEXT, "output", "log", "json", "yaml", "yml", "toml", "ini", "xml", "html", "csv", "diff")
+_FENCE_IT = "Put it in a ```bash fence; or, if it is a sample, in a ```text one."
 # Below every heading's level, so that a heading ends a <summary>'s scope too.
 _SUMMARY_LEVEL = 7
 
@@ -42,6 +43,8 @@ class _Scope(NamedTuple):
     level: int
     branch: Branch
     checks_only: bool
+    # An option in it that isn't read. That matters only once a block stands under it.
+    unread: Diagnostic | None = None
 
 
 def read_step(source: Source, section: Section, problems: list[Diagnostic]) -> Step:
@@ -86,6 +89,9 @@ class _Reader:
         self._label: set[Marker] = set()
         self._lead = ""
         self._after_illustration = False
+        # From a ✔ heading to its first block.
+        self._awaits_check = False
+        self._early_expected: list[int] = []
 
     @property
     def _branch(self) -> Branch:
@@ -98,6 +104,12 @@ class _Reader:
         while self._unread:
             self._read(self._unread.popleft())
         title, hosts, follows = read_options(self._source, section.line, section.title, self._problems)
+        if problem := self._unread_option(section.heading, title):
+            self._problems.append(problem)
+        # With no block at all, a person does the step and reads what to expect.
+        for line in self._early_expected if self._blocks else ():
+            message = "this Expected paragraph has no block before it, so it checks nothing"
+            self._error(line, message, "Put it after its block.")
         title = (title if title == section.title else title_of(title)) or f"Step {section.id}"
         blocks = tuple(block for block in self._blocks if block.line not in self._undoing)
         parts = tuple(self._marks), blocks, tuple(self._records), tuple(self._prose)
@@ -113,8 +125,23 @@ class _Reader:
     def _error(self, line: int, message: str, fix: str) -> None:
         self._problems.append(self._source.error(line, message, fix))
 
-    def _warn(self, line: int, message: str, fix: str) -> None:
-        self._problems.append(self._source.warning(line, message, fix))
+    def _unread_option(self, heading: Heading, title: str) -> Diagnostic | None:
+        """`title` is the heading's, less the options that were read."""
+        if any(problem.line == heading.line for problem in self._problems[-3:]):
+            return None
+        if self._section.kind in (Kind.STEP, Kind.UPDATE) and re.search(r"(?i)\(\W*undoes\W*\d", title):
+            message = (
+                "`undoes` counts only under Teardown or Rollback, so this would run with the other steps"
+            )
+            return self._source.error(heading.line, message, "Move it there, or mark its fence `undo`.")
+        is_branch = heading.level > 2 and branch_of(heading) is not None
+        if not (option := unread_option(title, is_branch=is_branch)):
+            return None
+        fix = (
+            "A heading reads (hosts: $WEB, batch: 2) and (when §2 acts), and a branch is `### NAME=value`. "
+            "Test anything else with `if` in the block. Put a mere remark in [square brackets]."
+        )
+        return self._source.error(heading.line, f"`{option}` is not read, so it would be ignored", fix)
 
     def _read(self, node: Node) -> None:
         if isinstance(node, Fence):
@@ -122,12 +149,16 @@ class _Reader:
             self._lead = ""
         elif isinstance(node, Paragraph):
             self._paragraph(node)
+            self._check_in_prose(node)
+        elif isinstance(node, Hidden):
+            self._indented_code(node)
         elif isinstance(node, Heading):
             self._heading(node, node.level)
             options = read_options(self._source, node.line, node.text, self._problems)
             if options.hosts or options.follows:
                 message = "`hosts` and `when` count only in a step's own heading"
                 self._error(node.line, message, "Move it there, or make this a step of its own.")
+            self._scopes[-1] = self._scopes[-1]._replace(unread=self._unread_option(node, options.title))
         elif isinstance(node, Summary):
             self._summary(node)
 
@@ -142,6 +173,34 @@ class _Reader:
         self._scopes.append(_Scope(level, branch, checks_only))
         self._marks += [(marker, branch) for marker in sorted(markers)]
         self._label, self._lead = set(), ""
+        self._awaits_check = checks_only and Marker.CHECKS in markers
+
+    @property
+    def _follows_tick(self) -> bool:
+        return self._awaits_check or Marker.CHECKS in opening_markers(self._lead)
+
+    @property
+    def _is_by_hand(self) -> bool:
+        return any(marker is Marker.MANUAL for marker, _ in self._marks)
+
+    def _indented_code(self, node: Hidden) -> None:
+        # A comment, or a fence that is indented too far, which has an error of its own.
+        is_other = self._source.lines[node.line - 1].lstrip(" \t>").startswith(("<", "```", "~~~"))
+        if self._follows_tick and not is_other and not self._is_by_hand:
+            self._error(node.line, "this indented code follows a ✔, but checks nothing", _FENCE_IT)
+
+    def _check_in_prose(self, paragraph: Paragraph) -> None:
+        """A command in a code span, or indented with no blank line before it, is part of the paragraph."""
+        if Marker.CHECKS not in opening_markers(paragraph.text) or self._is_by_hand:
+            return
+        first, second = [*self._source.lines[paragraph.line - 1 : paragraph.line + 1], ""][:2]
+        indent = " " * (len(first) - len(first.lstrip()) + 4)
+        is_indented = first.rstrip("* ").endswith(":") and re.match(rf"(?:{indent}|\t)\s*[^\s`~]", second)
+        is_span = re.fullmatch(r"(?i)\W*(?:verify|check)\W*:[\s*_]*`[^`]+`\.?", paragraph.text)
+        if (is_indented or is_span) and not (self._unread and isinstance(self._unread[0], Fence)):
+            self._error(
+                paragraph.line, "this command follows a ✔, but is in no fence, so never runs", _FENCE_IT
+            )
 
     def _summary(self, summary: Summary) -> None:
         """With a marker, it is a heading for what its <details> holds."""
@@ -159,7 +218,7 @@ class _Reader:
         if self._expected(paragraph) or self._answers(paragraph):
             return
         self._lead = text
-        self._prose.append(("• " * bool(paragraph.listed) + text, self._branch))
+        self._prose.append((f"• {text}" if paragraph.listed else text, self._branch))
         markers = opening_markers(text)
         if (label := bold_label(text)) is not None:
             self._label = markers_in(label)
@@ -173,14 +232,12 @@ class _Reader:
         if not expected:
             return False
         if not self._blocks:
-            message = "this Expected paragraph has no block before it, so it checks nothing"
-            self._warn(line, message, "Put it after its block.")
+            # "Expected downtime: a minute" is prose.
+            if expected.groups or re.match(r"(?i)\W*expected(?: output| result)?[*_]*:", text):
+                self._early_expected.append(line)
             return False
         if is_unfinished(text):
             expected = read_expected(line, text, *self._continuation(paragraph)) or expected
-        if span := unread_span(text):
-            message = f"`{span}` is not checked: only an Expected paragraph's first sentence is"
-            self._warn(line, message, 'Join it to that sentence with "and", or move it to its own paragraph.')
         block = self._blocks[-1]
         if block.write and (expected.groups or expected.lines):
             self._error(line, "a `write=` fence prints nothing to expect", "Put this after a verify block.")
@@ -242,7 +299,8 @@ class _Reader:
             if not self._after_illustration:
                 self._passed_over(fence)
             return
-        script = _script(info, code)
+        script, self._awaits_check = _script(info, code), False
+        self._problems += [it.unread for it in self._scopes if it.unread and it.unread not in self._problems]
         undoing = [section for word, section in fences.UNDO_WORDS.items() if word in info.flags]
         if undoing and StepKind.of(self._section.id) is StepKind.NUMBERED:
             self._undoing[fence.line] = undoing
@@ -293,15 +351,17 @@ class _Reader:
             named = language and language not in fences.CHECK_WORDS
             cause = f"Director doesn't run `{language}`" if named else "it names no language"
             fix = "Mark it `bash`, name its interpreter with `with=COMMAND`, or mark it `norun`."
-        is_sample = language in _DATA and bool(self._blocks)
+        is_sample = language in _DATA and (bool(self._blocks) or self._awaits_check)
         if word := fences.asks_to_run(fence):
             self._error(fence.line, f"this fence is marked `{word}`, but can't be run: {cause}", fix)
         elif not fences.is_runnable(fence) and (problem := fences.misspelling(fence)):
             self._error(fence.line, *problem)
-        elif Marker.CHECKS in opening_markers(self._lead) and not is_sample:
-            self._warn(fence.line, f"this fence follows a ✔, but checks nothing: {cause}", fix)
+        elif self._is_by_hand:
+            return
+        elif self._follows_tick and not is_sample:
+            self._error(fence.line, f"this fence follows a ✔, but checks nothing: {cause}", fix)
         elif fence.code.strip() and language in (*fences.SHELLS, *fences.OTHER_SHELLS, "fish"):
-            self._warn(fence.line, f"this fence never runs: {cause}", fix)
+            self._error(fence.line, f"this fence never runs: {cause}", fix)
 
     def _role(self, flags: set[str]) -> Role:
         for role in (Role.OBSERVE, Role.VERIFY, Role.REQUIRES):

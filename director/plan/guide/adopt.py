@@ -11,6 +11,7 @@ from director.plan.guide.folders import KEPT, starting_folders
 from director.plan.guide.model import Entry, Guide
 from director.plan.guide.outline import Listing
 from director.plan.guide.read import title_of
+from director.plan.headings import unread_option
 from director.plan.inline import Marker, bold_label, markers_in, opening_markers, with_emoji, without_markers
 from director.plan.markdown import Fence, Heading, Hidden, Paragraph, Summary, front_matter
 from director.plan.records import read_record
@@ -264,4 +265,6 @@ def _inert(heading: str) -> str:
     text = re.sub(
         r"(?i)\(([^()]*\b(?:hosts?\s*:|when\b.*\bacts?\b)[^()]*)\)", r"[\1]", without_markers(heading)
     )
+    if unread_option(text):
+        text = "[" + re.sub(r"[][()]", "", text) + "]"
     return re.sub(r"(?i)\bundoes\b", "reverses", text)

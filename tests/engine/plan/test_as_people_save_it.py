@@ -109,7 +109,9 @@ def test_a_damaged_file_gets_its_cause_and_is_left_whole(write, data, message):
 def test_a_plan_in_bold_sub_steps_with_a_quoted_gate(write, box):
     plan = write(text=(SAMPLES / "plans" / "backup.tar.md").read_text())
     box.write("documents/letter.txt", "Dear all")
-    assert "waiting at step 2 for approval" in plan.apply(code=3).stdout
+    # Its first Expected paragraph is free prose around two spans.
+    assert "waiting at step 1 for a person" in plan.apply(code=3).stdout
+    assert "waiting at step 2 for approval" in plan.apply("--confirm", "1", code=3).stdout
     assert not list(box.cwd.glob("vault/*.gz"))
     assert "Only a person can confirm" in plan.apply("--yes", code=3).stdout
     assert plan.results == {

@@ -154,6 +154,7 @@ SHAPES = [
         "run " * 3,
         None,
     ),
+    (["## Flush (when CAUSE=oom)", sh("ls"), "### CAUSE!=none", "### If A=1", sh("ls")], "run run", None),
     (["Setup\n-----", "> - " + sh("ls").replace("\n", "\n>   "), fence("sql verify", "x")], "run", "ls"),
 ]
 

@@ -4,7 +4,7 @@ from director.plan.lint import apply_warnings
 from director.plan.parse import parse
 from director.plan.sections import read_sections
 from director.plan.source import Source
-from tests.engine.writing import read, sh, text_of, verify
+from tests.engine.writing import inputs, read, sh, text_of, verify
 from tests.rigs.sandbox import ROOT
 
 STEP = ("## 1. One 🟢", sh("true"))
@@ -83,6 +83,11 @@ def test_prompts_in_a_shell_fence(code, commands):
         ("> **Requires `a.md`**", "a.md"),
         ("> requires:\n> - a.md\n> - `b.md`", "a.md b.md"),
         ("Requires: `a.md`.", "a.md"),
+        (
+            "> **Requires** [the base][B], [c][] and [d]\n\n[b]: a.md\n[c]: <c.md>\n[d]: d.md#top",
+            "a.md c.md d.md",
+        ),
+        ("> **Requires** `a.md` (the API), with a key. Set `A=1` first.", "a.md"),
         ("> Requires Docker; see [setup](setup.md).", ""),
     ],
 )
@@ -105,24 +110,101 @@ def test_a_check_that_cannot_run_is_an_error(fence):
     assert problem.line == 9 and "can't be run" in problem.message
 
 
+MODE = inputs(("MODE", "`a` / `b`", "`a`"))
+
+
 @pytest.mark.parametrize(
     ("parts", "message"),
     [
+        # Checks and commands that would never run.
         ([*STEP, "✔ Check:", "```\ntest -e a\n```"], "follows a ✔"),
-        (["# Step 1 Back up", sh("cp a b"), *STEP], "outside any step"),
+        ([*STEP, "✔ verify:", "    false"], "follows a ✔"),
+        ([*STEP, "✔ verify:\n    false"], "follows a ✔"),
+        ([*STEP, "✔ verify: `test -e a`"], "follows a ✔"),
+        ([*STEP, "### Check ✔", "Ask it:", "    false"], "follows a ✔"),
+        (["## 1. A 🟢", "Expected: `a`.", sh("a")], "no block before it"),
+        ([*STEP, "## Back up", sh("cp a b"), "## 2. Drop", sh("a")], "outside any step"),
         ([*STEP, "```zsh\na\n```"], "doesn't run `zsh`"),
         ([*STEP, "    ```bash\n    a\n    ```"], "indented too far"),
         ([*STEP, "Then:\n    ```bash\n    a\n    ```"], "indented too far"),
         ([*STEP, "```console\nmake\n```"], "no line in it starts with `$ `"),
+        ([MODE, *STEP, "### MODE=c", sh("a")], "can't be 'c'"),
+        # Checks that pass on a failure.
+        ([*STEP, verify("ls a || echo GONE")], "cannot fail"),
+        ([*STEP, verify('ls a || { echo "GONE $(date)" >&2; }')], "cannot fail"),
+        ([*STEP, verify("if ls a; then\n  echo A\nelse\n  echo GONE\nfi")], "cannot fail"),
+        ([*STEP, verify("for f in a b; do ls $f || echo no; done")], "cannot fail"),
+        ([*STEP, verify("for n in 1 2; do ls a && break; sleep 1; done")], "no try succeeds"),
+        # Commands in the wrong place.
         ([*STEP, sh("ssh -p 22 -i key web\nrm -r /srv/app")], "would run here"),
         ([*STEP, sh("ssh web"), sh("reboot")], "would run here"),
-        ([*STEP, sh("cd build\nmake"), verify("true"), "## 2. B", sh("rm -rf *")], "not from `build`"),
-        ([*STEP, sh('login "<YOUR_VALUE>"')], "looks like a placeholder"),
-        ([*STEP, "Expected: `a`. `b` too."], "`b` is not checked"),
-        (["## 1. A 🟢", "Expected: `a`.", sh("a")], "no block before it"),
+        ([*STEP, sh("sudo su - app\nmake")], "would run as you"),
         ([*STEP, sh("a", "host=web")], "would run here, not on that host"),
-        (["## 1. A 🟢 (host: web)", sh("a")], "this step runs here"),
+        ([*STEP, sh("cd build\nmake"), verify("true"), "## 2. B", sh("rm -rf *")], "not from `build`"),
+        ([*STEP, sh("cd build\nmake"), sh("find . -name '*.o' -delete")], "not from `build`"),
+        (["## 0. V", sh("exec 9>lock; flock -n 9\nA=1"), *STEP], "let go"),
+        ([*STEP, sh('exec {fd}>lock\nflock -w 5 "$fd" || exit 1'), sh("a")], "let go"),
+        ([*STEP, sh('login "<YOUR_VALUE>"')], "looks like a placeholder"),
+        (["## 1. Install", sh("make"), "## 2. Uninstall", sh("rm -r a")], "may not be a plan"),
         (["**Requires** `a.md`, which you should read.", *STEP], "not read as a requirement"),
+        (["> **Requires** [the base][b]", *STEP], "has no definition"),
+        ([*STEP, "## 2. Remove (undoes §1)", sh("a")], "only under Teardown"),
+    ],
+)
+def test_what_stops_a_plan_before_it_runs(parts, message):
+    (problem,) = read(text_of(*parts))[1]
+    assert message in problem.message and problem.fix
+
+
+@pytest.mark.parametrize(
+    "heading",
+    [
+        *(
+            "## 2. B (when MODE=a)",
+            "## 2. B (only if `$MODE` is a)",
+            "## 2. B, unless MODE=a",
+            "## 2. B (MODE=a)",
+        ),
+        *("## 2. B (when §1 fails)", "## 2. B (when §1 never acts)", "## 2. B (when §1 and §2 act)"),
+        *("## 2. B (host: web)", "## 2. B (hosts=$WEB)", "## 2. B (on $WEB)", "## 2. B (batch: 2)"),
+        *("## 2. B (timeout: 5m)", "## 2. B (hosts: a, when MODE=a)", "## 2. B (hosts: a, through §3)"),
+        *("### MODE!=a", "### MODE == a", "### MODE==a", "### `MODE` = `a`", "### If MODE=a", "### !MODE=a"),
+        *("### MODE=a or b", "### MODE=a and SIZE=b", "### COUNT > 3", "### B (when MODE=a)"),
+        *("## Teardown\n### MODE!=a", "## Steps\n### 2. B\n### MODE!=a"),
+    ],
+)
+def test_an_option_that_is_not_read_is_an_error(heading):
+    problems = read(text_of(MODE, *STEP, heading, sh("a")))[1]
+    assert "is not read" in problems[0].message
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        *("(with `TENANT=crm`)", "(when `MODE=a`)", "(only when `MODE!=a`)", "only when `MODE=a`"),
+        *("(only when `MODE=a` or `SIZE=b`)", "(only when MODE=a or SIZE=b)", "(only in staging)"),
+        *("(for `DB_URL` as `URL`)", "(for `DB_URL`, with `TENANT=crm`)", "(env: prod)"),
+    ],
+)
+def test_so_is_one_in_a_requires_clause(option):
+    problems = read(text_of(f"> **Requires** `db.md` {option}.", MODE, *STEP))[1]
+    assert "is not read" in problems[0].message
+
+
+def test_an_error_stops_the_run_but_one_in_the_rollback_does_not(write):
+    plan = write("## 1. A 🟡", sh("echo a >>did"), "## Rollback", sh("cd a; make"), sh("rm -r out"))
+    plan.apply()
+    assert "not from `a`" in plan.lint(code=2).output
+    plan.edit("## Rollback", "## 2. B")
+    assert "not from `a`" in plan.apply(code=2).stderr
+    assert plan.did == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("parts", "message"),
+    [
+        ([*STEP, "## Notes", sh("cp a b")], "outside any step"),
+        ([*STEP, sh('send "<END_OF_TEXT>"')], "looks like a placeholder"),
         (["## 1. Install", sh("make")], "no marker, check or Live State"),
     ],
 )
@@ -142,6 +224,22 @@ def test_what_apply_warns_of(parts, message):
         [*STEP, sh("cd app; make; cd .."), sh("rm x"), sh("(cd a; make)"), sh("rm y")],
         [*STEP, sh("cd app; make"), sh("cd app; rm x")],
         [*STEP, "Expected: `a`. It is written to `log`."],
+        [*STEP, sh("cd app; make"), sh('rm -r "$PWD"/out')],
+        [*STEP, sh("mkdir a && cd a"), verify("test -d a"), sh("cd a; make")],
+        [MODE, *STEP, "### MODE=a, the default", sh("cd a; make"), "### `MODE=b` (slower)", sh("rm x")],
+        [*STEP, sh("rm x", "undo"), "## 2. B", sh("b"), sh("cd a; make clean", "undo")],
+        ["## 0. V", sh("cd app"), sh("lock() { exec 9>a; flock 9; }"), *STEP, sh("rm x")],
+        [*STEP, sh("exec 9>lock; flock 9; make"), sh("flock lock make"), sh("exec 9>a; flock 9 && make")],
+        [*STEP, sh("sudo -u app make\nsudo -i <<E\nmake\nE\nsu app -c make\nls")],
+        [*STEP, "## 2. Set PORT=80 (if needed) [when A=1] (note: slow)", sh("a"), "### If CODE=1, call us"],
+        ["## 1. A 🟢", "Expected downtime: a minute.", sh("a")],
+        ["## 1. Click ✉", "```zsh\nopen .\n```", "Expected: a window."],
+        [
+            *STEP,
+            verify("test -e a\nls b || echo none"),
+            verify("if ls a; then test -s a; else echo none; fi"),
+        ],
+        [*STEP, verify("while true; do ls a && break; sleep 1; done")],
     ],
 )
 def test_ordinary_plans_get_no_warning(parts):

@@ -177,7 +177,6 @@ def test_inputs():
         ),
         ("> `a.md` **Requires** this, as `b.md` does.", []),
         ("> **Requires** `inference-endpoint(x)` from [`a.md`](a.md).", ["a.md"]),
-        ("**Requires** `a.md`, outside a quote.", []),
     ],
 )
 def test_requires_clauses(quote, files):

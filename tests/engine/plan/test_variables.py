@@ -115,7 +115,7 @@ def test_reads_that_nothing_sets(code, found):
         ("kubectl logs <pod> -n web", "error"),
         ("curl https://<host>/health", "error"),
         ("kubectl apply -f <file.yaml> x", "error"),
-        ('login --token "<YOUR_VALUE>"', "warning"),
+        ('login --token "<YOUR_VALUE>"', "error"),
         ("login --name '<cluster-name>'", "warning"),
         ("cat >f <<E\nkey: <API_KEY>\nE", "warning"),
         ('sed "s/<YOUR_VALUE>/$V/" f; grep -q "<YOUR_KEY>" f', None),
