@@ -58,11 +58,13 @@ class Script(NamedTuple):
     uses: tuple[Use, ...] = ()
     # Set for a while only, by `local` or `NAME=value command`. The functions that it calls see them.
     lent: frozenset[str] = _NOTHING
+    # A function that sets a variable whose name it computes, as `printf -v "$1"` does.
+    computes: bool = False
 
     @property
     def opaque(self) -> bool:
         """What a sourced file or an `eval` sets can't be known."""
-        return any(command in (".", "source", "eval") for command in self.commands)
+        return self.computes or any(command in (".", "source", "eval") for command in self.commands)
 
 
 def read_script(code: str) -> Script:
@@ -122,6 +124,8 @@ class _Reader:
         self._local: set[str] = set()
         self._lent: set[str] = set()
         self._opaque_from = len(data)
+        # A pattern for each name that is computed, such as `DIR_\w*` for `printf -v "DIR_$kind"`.
+        self._computed: list[str] = []
         self._words: list[str] = []
         self._commands: list[str] = []
         self._comments: list[str] = []
@@ -162,6 +166,7 @@ class _Reader:
             before, after = self._data[max(start - 3, 0) : start], self._data[end : end + 3]
             in_path = before.rstrip(b"\"'").endswith(b"/") or after.lstrip(b"\"'").startswith(b"/")
             excused = name in self._insisted or start < self._guarded.get(name, 0) or place.arithmetic
+            excused = excused or any(re.fullmatch(pattern, name) for pattern in self._computed)
             if not excused and (in_path or not place.in_test):
                 line, counted = line + self._data.count(b"\n", counted, start), start
                 uses.setdefault((name, in_path), Use(name, line, in_path))
@@ -181,6 +186,7 @@ class _Reader:
             tuple(self._comments),
             uses=tuple(uses.values()),
             lent=frozenset(self._lent | self._local) or _NOTHING,
+            computes=self._in_function and bool(self._computed),
         )
 
     def _read(self, name: str, start: int, end: int, place: _Place, operator: str = "") -> None:
@@ -256,7 +262,26 @@ class _Reader:
         is_global = any(part.type == "word" and "g" in text_of(part) for part in parts)
         if keyword == "local" or (self._in_function and keyword in ("declare", "typeset") and not is_global):
             self._local.update(re.split(r"[=+\[]", text_of(part))[0] for part in parts)
+        else:
+            plain = ("variable_assignment", "variable_name")
+            for part in parts:
+                # The grammar may split `DIR_$kind=x` after `DIR_`.
+                if part.type not in plain and b"=" in (part.text or b""):
+                    before = part.prev_sibling
+                    joined = before and before.end_byte == part.start_byte
+                    self._set((text_of(before) if joined else "") + text_of(part))
+        if keyword != "export" and any(re.fullmatch(r"-\w*n\w*", text_of(part)) for part in parts):
+            self._computed.append(NAME)
         self._push(parts, place)
+
+    def _set(self, word: str) -> None:
+        """A builtin sets the variable that this word names."""
+        name = re.split(r"\+?=|\[", re.sub(r"\$\{.*?\}|\$\(.*?\)|\$\w+", "*", word))[0]
+        name = re.sub(r"[\"']", "", name)
+        if name.isidentifier():
+            self._assigned[name] = -1
+        elif re.fullmatch(r"[\w*]+", name):
+            self._computed.append(re.sub(r"\*+", r"\\w*", name))
 
     def _command(self, node: Node, place: _Place) -> None:
         parts = node.named_children
@@ -277,7 +302,8 @@ class _Reader:
         elif name == "time":
             self._commands += arguments_of(node)[:1]
         elif name in _READERS or name in ("printf", "getopts"):
-            self._assigned |= dict.fromkeys(_set_by(name, arguments_of(node)), -1)
+            for word in _set_by(name, arguments_of(node)):
+                self._set(word)
         self._push(parts, place)
 
     def _test(self, node: Node, place: _Place) -> None:
@@ -351,15 +377,13 @@ _HANDLERS = {
 
 
 def _set_by(builtin: str, arguments: list[str]) -> list[str]:
-    arguments = [argument.strip("\"'") for argument in arguments]
+    """The arguments that name variables."""
     if builtin == "printf":
-        names = arguments[1:2] if arguments[:1] == ["-v"] else []
-    elif builtin == "getopts":
-        names = arguments[1:2]
-    else:
-        names = [
-            word
-            for before, word in zip(["", *arguments], arguments, strict=False)
-            if not (before.startswith("-") and before[-1] in _READERS[builtin])
-        ]
-    return [name for name in names if name.isidentifier()]
+        return arguments[1:2] if arguments[:1] == ["-v"] else []
+    if builtin == "getopts":
+        return arguments[1:2]
+    return [
+        word
+        for before, word in zip(["", *arguments], arguments, strict=False)
+        if not (before.startswith("-") and before[-1] in _READERS[builtin])
+    ]

@@ -1,4 +1,4 @@
-# What surrounds every block, wherever it runs. Like all the scripts here, it must work on bash 3.2.
+# What surrounds every block, wherever it runs. It follows rule.bash. Like all the scripts here, it must work on bash 3.2.
 #
 # A request sets these, and a subshell then evaluates $__d_block:
 #   __d_setup  commands that choose its folder and options    __d_code  the block
@@ -34,11 +34,11 @@ __d_everything='builtin eval "$__d_variables; $__d_functions; $__d_settings"'
 
 __d_send='{ builtin printf "\0S%s\0F%s\0V" "$__d_options" "$PWD"; builtin eval "$__d_dump"
   builtin printf "\0E"; } >&233 2>/dev/null'
-__d_baseline='__d_options=$SHELLOPTS; builtin trap : PIPE; builtin eval "$__d_send"
+__d_baseline='__d_options=$SHELLOPTS$__d_loose; builtin trap : PIPE; builtin eval "$__d_send"
   builtin printf "\0B" >&233 2>/dev/null; builtin trap - PIPE'
 
 # With Director gone the report can't be sent. That must cost neither the exit code nor the block's own trap.
-__d_finish='{ __d_status=$? __d_options=$SHELLOPTS; builtin set +aeuxv; builtin trap - DEBUG ERR; } 2>/dev/null
+__d_finish='{ __d_status=$? __d_options=${SHELLOPTS/$__d_lent}$__d_loose __d_on=; builtin set +aeuxv; builtin trap - DEBUG ERR; } 2>/dev/null
 [[ $__d_status$__d_clean != 0 ]] || __d_status=1
 builtin trap : PIPE
 builtin eval "$__d_keep$__d_send"
@@ -48,7 +48,7 @@ if [[ $__d_on_exit ]]; then
 fi
 builtin exit "$__d_status"'
 
-# The block's own EXIT trap is run by ours. A RETURN trap is set late, or this wrapper would trip it.
+# The block's own EXIT and ERR traps are run by ours. A RETURN trap is set late, or this wrapper would trip it.
 __d_trap='builtin trap "$@" || return
 [ "${1-}" != -- ] || shift
 [ $# -gt 1 ] || set -- - "$@"
@@ -60,6 +60,9 @@ for __d_signal in "${@:2}"; do
       [ "$BASH_SUBSHELL" = "$__d_depth" ] || continue
       if [ "$1" = - ]; then __d_on_exit=; else __d_on_exit=$1; fi
       builtin trap "$__d_finish" EXIT ;;
+    ERR)
+      __d_on_error=
+      [ "${1:--}" = - ] || { __d_on_error="$__d_erred; $1"; builtin trap "$__d_on_error" ERR; } ;;
     RETURN)
       builtin printf -v __d_signal "builtin trap -- %q RETURN" "$1"
       builtin trap "$__d_signal" RETURN ;;
@@ -78,22 +81,6 @@ __d_record() {
     builtin printf '\0V%s=%s\0.' "$__d_name" "${!__d_name}"
   done
 }
-
-# rewrite.py puts these before a strict block's commands. `__d_run LINE COMMAND…` reports one that is
-# missing, unless `__d_try`, further out, says that the failure is handled.
-__d_try() { local __d_handled=1; "$@"; }
-__d_run() {
-  local __d_line=$1; shift
-  if [[ $# = 0 || ${__d_handled-} ]] || builtin declare -F -- "$1" >/dev/null; then
-    "$@"
-  elif builtin type -- "$1" >/dev/null 2>&1 || [[ -e $1 ]]; then
-    "$@" || { __d_line=$?; [[ $__d_line != 127 ]] || __d_missed "a command under $1"; builtin return "$__d_line"; }
-  else
-    __d_missed "$1"; builtin printf 'bash: line %s: %s: command not found\n' "$__d_line" "$1" >&2
-    builtin return 127
-  fi
-}
-__d_missed() { builtin printf '\0M%s\0.' "$1" >&233; }
 
 # Whatever evaluates this is all on line 1, so that bash's errors give line numbers within the block.
 __d_block='__d_depth=$BASH_SUBSHELL __d_on_exit=; builtin eval "$__d_setup";'

@@ -49,6 +49,10 @@ done
 [[ ! $__d_ask || $__d_stopped ]] || builtin eval "$__d_stop"
 if ! builtin kill -0 "$__d_group" && [[ $(builtin jobs -r) ]]; then builtin disown -a; __d_dropped=1; fi'
 
+# A failure that raised the flag gives the exit code, unless the block chose one. bash's own are 1 and 127.
+__d_blocks=0
+__d_flagged='case $__d_code in 0 | 1 | 127) IFS= TMOUT= builtin read -r __d_code <"$__d_flag" || __d_code=1 ;; esac'
+
 # If the start can't be noted, the file goes: it would say that this block never began.
 # Only the lock's first line is read, so it is overwritten: truncating would have ext4 flush it for each block.
 # On bash 3.2 no signal interrupts `builtin wait`.
@@ -62,6 +66,7 @@ while IFS= TMOUT= builtin read -r "$__d_exactly" 10 __d_size <&231 && [[ $__d_si
   __d_size=$((10#$__d_size)) && IFS= TMOUT= builtin read -r "$__d_exactly" "$__d_size" __d_request <&231 &&
   [[ ${#__d_request} = "$__d_size" ]]; do
   __d_ask= __d_stopped= __d_dropped= __d_late= __d_began=$SECONDS; builtin eval "$__d_request"; __d_request=;
+  __d_flag=$__d_output.$((++__d_blocks));
   [[ ! $__d_key ]] || builtin printf "\0K%s" "$__d_key" >>"$__d_receipts" ||
     PATH=$__d_path builtin command rm -f "$__d_receipts";
   (builtin set +m; builtin eval "exec 231<&- 232>&- $__d_private";
@@ -71,6 +76,7 @@ while IFS= TMOUT= builtin read -r "$__d_exactly" 10 __d_size <&231 && [[ $__d_si
   else builtin printf "\0P%s\0." "$__d_group" >&233; fi;
   while [[ ! $__d_ask$__d_alone ]] || builtin eval "$__d_attend";
     __d_woken=; builtin command wait "$__d_group"; __d_code=$?; [[ $__d_woken ]]; do :; done;
+  [[ ! -s $__d_flag || $__d_stopped ]] || builtin eval "$__d_flagged";
   [[ $__d_code$__d_stopped != 0! && ! $__d_dropped ]] || __d_code=143;
   [[ ! $__d_key || $__d_dropped$__d_stopped = 1 ]] || builtin printf "\0X%s%s\0." "$__d_code" "$__d_late" >>"$__d_receipts";
   [[ ! $__d_alone ]] && builtin printf "\036%sX%s%s\n" "$__d_nonce" "$__d_code" "$__d_stopped" >&232 || builtin break;

@@ -1,9 +1,11 @@
 """What a shell is asked to run, and what it answers."""
 
+import signal
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from director.common.errors import DirectorError
+from director.shell.failure import Failure, Where
 
 
 class Job(NamedTuple):
@@ -14,7 +16,7 @@ class Job(NamedTuple):
     tty: bool = False
     # Variables that win over the block's own assignments, from the next command on.
     pinned: Mapping[str, str] = {}
-    # A check or an observe block, in which some failures count that `set -e` lets by.
+    # A check or an observe block, whose last question gives its verdict even as a guard.
     strict: bool = False
     # The key to leave a receipt under, unique to the attempt.
     receipt: str = ""
@@ -41,7 +43,7 @@ class Result(NamedTuple):
     folder: str
     # What the block had tried to assign to each pinned variable.
     overridden: dict[str, str]
-    # A command that a strict block didn't find, where its exit code may not show that.
+    # A program that wasn't found in a pipe, in a substitution or behind a `!`. The exit code is then 127.
     missing: str = ""
     # Why the outcome is unknown: the host couldn't be reached, or the connection dropped or went silent.
     lost: str = ""
@@ -49,6 +51,34 @@ class Result(NamedTuple):
     started: bool = True
     # sudo wanted a password, and was given none or a wrong one. Nothing ran.
     needs_password: bool = False
+    # The command that gave the exit code. None if the block passed, was stopped, or called `exit` itself.
+    failure: Failure | None = None
+
+    @property
+    def met_empty_value(self) -> bool:
+        """An empty value beside a `/` stopped it, so its exit code is no answer."""
+        return bool(self.failure and self.failure.where is Where.BESIDE_SLASH)
+
+    def complaint(self, job: Job, fence: int | None) -> str:
+        """Why the block failed, ready to show; empty if it didn't.
+
+        `fence` is the line of its fence in the file, or None if the job's code is not the block's own.
+        """
+        code, failure = self.exit_code, self.failure
+        if self.timed_out:
+            return f"timed out after {job.timeout:g} s"
+        if not code:
+            return ""
+        what = failure.describe(fence) if failure and fence is not None else f"exit {code}"
+        if self.missing and fence is None:
+            return f"exit {code}: the command `{self.missing}` was not found"
+        if code in (126, 127):
+            return f"{what}: a command {'was not found' if code == 127 else 'could not be run'}"
+        if 128 < code < 128 + signal.NSIG:
+            return f"{what}: ended by signal {code - 128}"
+        # Nobody wants to allow a check's plain no.
+        says_no = failure and job.strict and (failure.where is Where.ALONE or not failure.exit_code)
+        return f"{what} ({failure.advice})" if failure and fence is not None and not says_no else what
 
 
 class Receipt(NamedTuple):

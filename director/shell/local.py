@@ -37,7 +37,8 @@ class LocalDriver(Driver):
         self._reports, reports = os.pipe()
         theirs = (requests, replies, reports, life)
         folder = Path(__file__).parent
-        start = "".join(f". {quote(str(folder / name))}.bash; " for name in ("block", "driver", "local"))
+        names = ("rule", "block", "driver", "local")
+        start = "".join(f". {quote(str(folder / name))}.bash; " for name in names)
         arguments = [str(receipts or ""), *map(str, (*theirs, *locks))]
         self._process = subprocess.Popen(
             [bash, "--norc", "-c", f'{start}set --; eval "$__d_loop"', "bash", *arguments],

@@ -2,9 +2,20 @@
 
 from collections.abc import Iterable
 
+from director.shell.failure import Site
 from director.shell.reach import Reach
-from director.shell.rewrite import rewrite
-from director.shell.state import Entries, Entry, Key, Kind, Scope, declaration, quote, read_entries
+from director.shell.rewrite import FUNCTION_MARK, Rewritten, rewrite
+from director.shell.state import (
+    LOOSE_PIPES,
+    Entries,
+    Entry,
+    Key,
+    Kind,
+    Scope,
+    declaration,
+    quote,
+    read_entries,
+)
 
 _ON_AND_OFF = {Kind.OPTION: ("set -o", "set +o"), Kind.SHOPT: ("shopt -s", "shopt -u")}
 
@@ -21,6 +32,9 @@ class Mirror:
         self._references: set[str] = set()
         # Arrays and functions that it may print otherwise than they were sent, with no block changing them.
         self.reworded: set[Key] = set()
+        # Of the functions that it was given rewritten: the sites in them, and their texts as written.
+        self.sites: dict[str, Site] = {}
+        self._sources: dict[str, str] = {}
 
     @property
     def setup(self) -> str:
@@ -34,18 +48,26 @@ class Mirror:
         entry = self.held[Kind.FUNCTION].get(name)
         return entry.value if entry else None
 
+    def rewrite(self, code: str, *, strict: bool = False) -> Rewritten:
+        rewritten = rewrite(code, self.version, self.function, strict=strict)
+        self._sources |= rewritten.sources
+        return rewritten
+
     def catch_up(self, scope: Scope) -> str:
         """The commands that tell it what has changed since it last heard."""
-        commands = []
+        commands: list[str] = []
+        functions = []
         for (kind, name), entry in scope.since(self._heard):
             if kind is Kind.VARIABLE and name in self.skip:
                 continue
             if kind is Kind.VARIABLE:
                 commands += self._variable(name, entry)
             elif kind is Kind.FUNCTION:
-                commands += self._function(name, entry)
+                functions.append(name)
             elif kind is Kind.UMASK and entry:
                 self._setup[kind, name] = f"builtin umask {entry.value}"
+            elif name == LOOSE_PIPES:
+                self._setup[kind, name] = f"__d_loose={':' + name if entry else ''}"
             elif name != "xtrace":
                 self._setup[kind, name] = f"builtin {_ON_AND_OFF[kind][entry is None]} {name}"
             if entry:
@@ -53,6 +75,14 @@ class Mirror:
             else:
                 self.held[kind].pop(name, None)
         self._heard = len(scope.log)
+        if functions:
+            # How a call is rewritten depends on what it calls, so callers are defined anew too.
+            held = self.held[Kind.FUNCTION]
+            callers = [
+                name for name in held if any(called in (held[name].value or "") for called in functions)
+            ]
+            for name in dict.fromkeys(functions + callers):
+                commands += self._function(name, held.get(name))
         return "".join(f"{command}; " for command in commands)
 
     def _variable(self, name: str, entry: Entry | None) -> list[str]:
@@ -73,7 +103,9 @@ class Mirror:
         commands = [f"builtin unset -f -- {quote(name)}"]
         if entry and entry.value:
             self.reworded.add((Kind.FUNCTION, name))
-            commands.append(define(rewrite(entry.value, self.version, strict=False)))
+            rewritten = self.rewrite(entry.value)
+            self.sites |= rewritten.sites
+            commands.append(define(rewritten.text))
             commands += [f"builtin export -f {quote(name)}"] if entry.flags else []
         return commands
 
@@ -123,9 +155,9 @@ class Mirror:
         for kind, held in self.held.items():
             if kind not in dump:
                 continue
-            now = read_entries(kind, dump, old=self.old)
+            now = self._read(kind, dump)
             if before:
-                held = read_entries(kind, before, old=self.old)
+                held = self._read(kind, before)
                 self.reworded -= {
                     (kind, name) for name, entry in held.items() if self.held[kind].get(name) == entry
                 }
@@ -149,6 +181,18 @@ class Mirror:
             ):
                 changes[Kind.FUNCTION, name] = Entry(entry.flags, source)
         return changes
+
+    def _read(self, kind: Kind, dump: dict[str, bytes]) -> Entries:
+        """A function that was rewritten reads as it was written."""
+        entries = read_entries(kind, dump, old=self.old)
+        if kind is not Kind.FUNCTION:
+            return entries
+        marks = {name: FUNCTION_MARK.search(entry.value or "") for name, entry in entries.items()}
+        return entries | {
+            name: Entry(entries[name].flags, self._sources[mark[0]])
+            for name, mark in marks.items()
+            if mark and mark[0] in self._sources
+        }
 
 
 def define(function: str) -> str:

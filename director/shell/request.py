@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from director.common.secret_shapes import MIN_SECRET_LENGTH, SECRET_ERE, is_secret_name
+from director.shell.failure import Site
 from director.shell.job import Job
-from director.shell.mirror import Mirror, define
+from director.shell.mirror import Mirror
 from director.shell.reach import Reach, reach_of
-from director.shell.rewrite import rewrite
-from director.shell.state import Kind, Scope, quote
+from director.shell.state import Scope, quote
 
 PINNED = "DIRECTOR_OVERRIDDEN_"
 
@@ -34,6 +34,7 @@ class Request(NamedTuple):
     # The bash that runs the block: the driver, or one of its own.
     mirror: Mirror
     reach: Reach
+    sites: Mapping[str, Site]
 
 
 class Place(NamedTuple):
@@ -57,17 +58,17 @@ def build_request(
     head = f"__d_key={job.receipt} __d_limit={math.ceil(job.timeout) if job.timeout else ''} "
     if not (job.sudo or job.tty):
         changes = mirror.catch_up(scope)
-        text, reach = _block(job, place, mirror)
-        return Request(f"{head}{text}; {changes}", mirror, reach)
+        text, reach, sites = _block(job, place, mirror)
+        return Request(f"{head}{text}; {changes}", mirror, reach, sites)
 
     inner = Mirror(mirror.version, mirror.skip)
     changes = inner.catch_up(scope)
-    text, reach = _block(job, place, inner)
+    text, reach, sites = _block(job, place, inner)
     # sudo clears the environment. What root has none of is still there to be read, but isn't exported.
     inherited = "".join(
         f"[[ ${{{name}+set}} ]] || {name}={quote(value)}; " for name, value in environment.items()
     )
-    nested = f"{script('block', 'nested')}{inherited}{text}; {changes}"
+    nested = f"{script('rule', 'block', 'nested')}{inherited}{text}; {changes}"
     launcher = (
         [sys.executable, "-IS", "-c", _IN_SESSION, place.terminal] if job.tty and not place.bridge else []
     )
@@ -77,10 +78,10 @@ def build_request(
         f"__d_password={quote(job.sudo_password or '')} __d_launcher=({' '.join(map(quote, launcher))})\n"
         + script("launch")
     )
-    return Request(f"{head}__d_setup={quote(outer)}", inner, reach)
+    return Request(f"{head}__d_setup={quote(outer)}", inner, reach, sites)
 
 
-def _block(job: Job, place: Place, mirror: Mirror) -> tuple[str, Reach]:
+def _block(job: Job, place: Place, mirror: Mirror) -> tuple[str, Reach, Mapping[str, Site]]:
     """The assignments that block.bash expects."""
     code = job.code
     if job.pinned:
@@ -99,40 +100,32 @@ def _block(job: Job, place: Place, mirror: Mirror) -> tuple[str, Reach]:
     setup = f"builtin trap '' HUP; exec <>{quote(place.terminal)} >&0 2>&0; " if job.tty else ""
     setup += f"builtin cd -- {quote(place.folder)} || builtin exit 126; " if place.folder else ""
     setup += mirror.setup
-    setup += _strict_functions(reach, mirror) if job.strict else ""
     if job.sudo or job.tty or (dump and mirror.needs_baseline(reach)):
         setup += 'builtin eval "$__d_baseline"; '
-    setup += ("__d_strict=1; " if job.strict else "") + _pinning(job.pinned)
+    setup += f"__d_on=$$ __d_strict={'1' if job.strict else ''}; "
+    # A block's own ERR trap must not be inherited by its functions. block.bash adds ours to it.
+    # On bash 3.2 any trap overwrites PIPESTATUS.
+    if "ERR" not in reach.words and not (mirror.old and "PIPESTATUS" in reach.words):
+        setup += 'builtin eval "$__d_watch"; '
+    setup += _pinning(job.pinned)
 
     # Tracing starts inside the eval, or the traced source would be there for Expected to find.
-    code = ("set -x; " if mirror.tracing else "") + rewrite(
-        code, mirror.version, strict=job.strict, functions=reach.commands
-    )
+    rewritten = mirror.rewrite(code, strict=job.strict)
+    code = ("set -x; " if mirror.tracing else "") + rewritten.text
     parts = {"setup": setup, "code": code, "dump": dump, "keep": keep}
-    return " ".join(f"__d_{name}={quote(text)}" for name, text in parts.items()), reach
-
-
-def _strict_functions(reach: Reach, mirror: Mirror) -> str:
-    """A function that a check calls is part of that check."""
-    commands = ""
-    for name in reach.commands:
-        text = mirror.held[Kind.FUNCTION][name].value or ""
-        if (strict := rewrite(text, mirror.version, strict=True, functions=reach.commands)) != text:
-            commands += f"{define(strict)}; "
-            mirror.reworded.add((Kind.FUNCTION, name))
-    return commands
+    return " ".join(f"__d_{name}={quote(text)}" for name, text in parts.items()), reach, rewritten.sites
 
 
 def _pinning(pinned: Mapping[str, str]) -> str:
     if not pinned:
         return ""
     pins = "".join(
-        f'[ "${{{name}-}}" = {quote(value)} ] || {{ {PINNED}{name}=${{{name}-}}; {name}={quote(value)}; }}; '
+        f"[[ ${{{name}-}} = {quote(value)} ]] || {{ {PINNED}{name}=${{{name}-}}; {name}={quote(value)}; }}; "
         for name, value in pinned.items()
     )
     # Not inside a function, where the name may be a local.
-    pin = f'{{ [ -n "${{FUNCNAME-}}" ] || {{ {pins}}}; }} 2>/dev/null'
-    return f"builtin set -T; builtin trap {quote(pin)} DEBUG"
+    pin = f"{{ [[ ${{FUNCNAME-}} ]] || {{ {pins}}}; }} 2>/dev/null"
+    return f'builtin set -T; __d_pin={quote(pin)}; builtin trap "$__d_pin" DEBUG'
 
 
 def _keeping(job: Job, reach: Reach) -> str:

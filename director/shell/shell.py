@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from director.common.cancel import Cancel
 from director.shell.driver import Driver, Watch
+from director.shell.failure import find_failure
 from director.shell.job import Job, Receipt, Result, Unreachable
 from director.shell.local import LocalDriver, Machine
 from director.shell.receipts import Book, find_receipt, spent
@@ -143,7 +144,7 @@ class Shell:
         self._settled.add(job.receipt)
         if job.tty and job.attended and ending.exit_code == 128 + signal.SIGINT and not ending.stopped:
             self._cancel.trip(signal.SIGINT)
-        before, after, notes = read_report(ending.report)
+        before, after, notes, failures = read_report(ending.report)
         overridden = {}
         if after:
             for key, entry in request.mirror.changes(before, after, request.reach).items():
@@ -151,6 +152,10 @@ class Shell:
                     overridden[key[1].removeprefix(PINNED)] = (entry and entry.value) or ""
                 else:
                     self._adopt(key, entry, job)
+        mirror = request.mirror
+        failure = find_failure(
+            failures, ending.exit_code, job.code, request.sites, mirror.sites, mirror.function
+        )
         return Result(
             ending.exit_code,
             timed_out=ending.stopped and watch.timed_out,
@@ -158,9 +163,10 @@ class Shell:
             state_read=bool(after) or "A" in notes or request.reach.is_inert,
             folder=(after and os.fsdecode(after["F"])) or folder,
             overridden=overridden,
-            missing=os.fsdecode(notes.get("M", b"")),
+            missing=failure.missing if failure else "",
             started="A" not in notes,
             needs_password=notes.get("A") == b"password",
+            failure=None if ending.stopped else failure,
         )
 
     def _not_run(self, exit_code: int) -> Result:

@@ -118,7 +118,7 @@ class HostDriver(Driver):
         self._scanned = 0
         settings = f"__d_nonce={self._session} __d_name={self._name} __d_lease={LEASE}\n"
         ready = 'builtin printf "\\036%sE" "$__d_nonce"\n'
-        self._send(f"\0{settings}{ready}{script('block', 'driver', 'host')}\0".encode())
+        self._send(f"\0{settings}{ready}{script('rule', 'block', 'driver', 'host')}\0".encode())
 
     def _take_lock(self, on_wait: Callable[[], object]) -> None:
         # A run whose connection went silent needs a lease to notice that.

@@ -14,9 +14,11 @@ _ELEMENT = rb"\[(\d+)\]=(%s|%s)" % (_DOUBLE, _ANSI)
 _ANSI_ESCAPE = rb"\\(?:([0-7]{1,3})|x([0-9a-fA-F]{1,2})|(.))"
 _ANSI_LETTERS = dict(zip(b"abeEfnrtv", b"\a\b\x1b\x1b\f\n\r\t\v", strict=True))
 _UNSAFE = re.compile(rb"[^ -&(-\[\]-~]")
-# Another process may write one of these in the middle of a dump: sudo's refusal, what the bash is, a missing
+# Another process may write one of these in the middle of a dump: sudo's refusal, what the bash is, a failed
 # command, the block's pid.
 _NOTE = re.compile(rb"\0([AIMP])([^\0]*)\0\.")
+# Stands among the options after `set +o pipefail`, which bash alone can't tell from never having set it.
+LOOSE_PIPES = "loose-pipes"
 # bash keeps these itself. Every block starts in its own folder, so PWD is one of them.
 _BASH_OWN = re.compile(
     rb"__d_.*|BASH(?:_(?!ENV$).*|OPTS|PID)?|_|DIRSTACK|EPOCH(?:REALTIME|SECONDS)|E?UID|FUNCNAME|GROUPS|HISTCMD"
@@ -76,11 +78,14 @@ class Report(NamedTuple):
     after: dict[str, bytes] | None
     # The first note of each letter.
     notes: dict[str, bytes]
+    # All the notes of failed commands.
+    failures: list[bytes]
 
 
 def read_report(data: bytes) -> Report:
     before = after = None
-    notes = {letter.decode(): text for letter, text in reversed(_NOTE.findall(data))}
+    noted = _NOTE.findall(data)
+    notes = {letter.decode(): text for letter, text in reversed(noted)}
     dump: dict[str, bytes] = {}
     for field in _NOTE.sub(b"", data).split(b"\0")[1:]:
         letter, text = field[:1].decode("latin-1"), field[1:]
@@ -92,7 +97,7 @@ def read_report(data: bytes) -> Report:
             before, after = after, None
         else:
             dump[letter] = text
-    return Report(before, after, notes)
+    return Report(before, after, notes, [text for letter, text in noted if letter == b"M"])
 
 
 def read_entries(kind: Kind, dump: dict[str, bytes], *, old: bool) -> Entries:

@@ -87,7 +87,7 @@ def run_block(
     if attempt and acting:
         attempt.cut = cut_of(result.exit_code, stopped=interrupted or result.timed_out)
 
-    found = Match(_bad_exit(result, job.timeout), [])
+    found = Match(result.complaint(job, None if block.interpreter else block.line), [])
     if block.expected and not found.failure:
         found = match(block.expected, output, site.shell.values, clipped=capture.clipped)
     if not quiet:
@@ -98,7 +98,9 @@ def run_block(
         observed = run.masker.mask("\n".join(found.lines))
     else:
         observed = _end_of(masked) or found.failure or "exit 0"
-    broken = result.timed_out or _is_broken(result.exit_code)
+    broken = (
+        result.timed_out or result.met_empty_value or (_is_broken(result.exit_code) and not result.missing)
+    )
     return BlockResult(found.failure, observed, broken, result, found.diff)
 
 
@@ -172,19 +174,6 @@ def _with_receipt(job: Job, active: ActiveStep, attempt: Attempt) -> Job:
 
 def _is_broken(exit_code: int) -> bool:
     return exit_code in (126, 127) or 128 < exit_code < 128 + signal.NSIG
-
-
-def _bad_exit(result: Result, timeout: float | None) -> str:
-    code = result.exit_code
-    if result.timed_out:
-        return f"timed out after {timeout:g} s"
-    if code in (126, 127):
-        return f"exit {code}: a command {'was not found' if code == 127 else 'could not be run'}"
-    if _is_broken(code):
-        return f"exit {code}: ended by signal {code - 128}"
-    if result.missing:
-        return f"the command `{result.missing}` was not found"
-    return f"exit {code}" if code else ""
 
 
 def _end_of(output: str) -> str:

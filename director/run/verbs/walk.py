@@ -285,7 +285,7 @@ class _Walk:
             site.emit(ev.Instruction(step.id, text, [entry.result.code]))
         if passed or stopped:
             return "" if passed else "stopped by Ctrl-C"
-        return f"exit {result.exit_code}" + ": a command was not found" * (result.exit_code == 127)
+        return result.complaint(job, entry.line)
 
     def _stop(self, entry: Entry, failure: str, fix: str = "") -> Stop:
         again = self._site.run.command(*["--cleanup"] * entry.in_cleanup)

@@ -36,9 +36,9 @@ false; echo unreached >>../did"""),
     assert plan.did == ["trapped", "0", "f", "1", "b", "c-", "x", "y", "sub", "0077", "unset", "pipefail"]
 
 
-def test_a_block_has_no_input_no_pipefail_and_is_in_no_argument_list(write, box):
+def test_a_block_has_no_input_and_is_in_no_argument_list(write, box):
     box.env["PATH"] = box.env["PATH"].replace(f"{BIN}:", "")
-    code = "false | true\ncat >did\nps -A -o args >args # needle-in-block\ndirector --version"
+    code = "cat >did\nps -A -o args >args # needle-in-block\ndirector --version"
     plan = write("## 1. A", sh(code), "Expected: `director`.")
     box.run(BIN / "director", "apply", plan.name, stdin="typed")
     assert plan.did == []
