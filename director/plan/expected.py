@@ -29,7 +29,7 @@ _BOTH = r"§(?:(?:, §)+,?)? and §"
 _THESE = r"(?:these|this|the following)(?: lines?)?"
 _AND = r"(?:[,;] (?:and |but )?| and | but )"
 _LEAD_IN = r"(?:(?:output|result)s?(?::|$) ?)?(?:(?:and|but|also|then),? )?"
-_FOR_A_PERSON = rf"{_AND}(?:a human|confirm)\b[^§]*$"
+_FOR_A_PERSON = rf"{_AND}(?:a human|confirm)\b[^§]{{0,1000}}+$"
 
 # Each clause, and what it says of its spans. The first that fits is taken.
 _CLAUSES = (

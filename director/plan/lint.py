@@ -57,12 +57,11 @@ def _on_hosts(plan: Plan) -> set[Step]:
 
 
 def _blocks(plan: Plan) -> Iterator[Pitfall]:
-    pipefail = any("pipefail" in block.script.words for step, block in plan.blocks() if step.id == "0")
     remote, secrets = _on_hosts(plan), {question.name for question in plan.inputs if question.secret}
     for step in (*plan.all_steps, *plan.rollback):
         for block in (block for block in step.blocks if block.is_shell):
             if block.is_check or block.role is Role.OBSERVE:
-                yield from pitfalls.in_check(block, pipefail=pipefail)
+                yield from pitfalls.in_check(block)
             if step in remote and not block.local:
                 yield from pitfalls.secrets_in_heredocs(block, secrets)
 

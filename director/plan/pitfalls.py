@@ -31,39 +31,27 @@ _GIVES_UP = r"\b(?:(?:exit|return) [1-9\"$]|false)|:\?"
 _TELL = "Let its exit code tell, or add an Expected paragraph."
 
 
-def in_check(block: Block, *, pipefail: bool) -> Iterator[Pitfall]:
-    """Failures that neither `set -e` nor Director's stricter reading of a check would notice."""
+def in_check(block: Block) -> Iterator[Pitfall]:
+    """Checks that pass whatever they find, but may be meant to. `hides_failure` has those that can't be."""
     root = parse_shell(block.code.encode())
-    if root.has_error or not (statements := statements_of(root)):
+    if block.expected or root.has_error or not (statements := statements_of(root)):
         return
-    if not block.expected and any(hides_failure(block)):
-        return
-    pipefail = pipefail or "pipefail" in block.script.words
-    if block.expected:
-        yield from () if pipefail else _echoed_text(block, root)
-    elif verdict := _cannot_fail(block, statements, pipefail):
+    if not any(hides_failure(block)) and (verdict := _cannot_fail(block, statements)):
         yield line_of(block, statements[-1]), verdict, _TELL
-        return
-    for node in descend(root, ("command_substitution", "function_definition")):
-        if node.type == "declaration_command" and _may_fail(node):
-            message = f"`{node.children[0].type}` hides a failure of the command in `$(…)`"
-            yield line_of(block, node), message, "Assign the variable in a statement of its own."
-        elif block.expected:
-            continue
-        elif node.type in _LOOPS and (reason := _leaky_loop(node, statements[-1], pipefail)):
-            yield line_of(block, node), *reason
-        elif _only_reports(node) and not _is_last(node, root):
-            message = "a failure before this `&&` doesn't fail the check, since more commands follow"
-            yield line_of(block, node), message, "Put the test on a line of its own."
 
 
 def hides_failure(block: Block) -> Iterator[Pitfall]:
     """A check with no Expected paragraph that looks for a failure, and passes when it finds one."""
-    if not re.search(r"\|\||\b(?:else|break)\b", block.code) or re.search(_GIVES_UP, block.code):
+    if not re.search(r"\|\||&&|\b(?:else|break)\b", block.code):
         return
     root = parse_shell(block.code.encode())
+    for node in () if root.has_error else descend(root, ("command_substitution", "function_definition")):
+        if _only_reports(node) and not _is_last(node, root):
+            message = "a `no` before this `&&` doesn't fail the check, since more commands follow"
+            fix = "Put the test on a line of its own; or, if either answer will do, write it with `if`."
+            yield line_of(block, node), message, fix
     tests = [without_redirects(part) for part in statements_of(root) if not _is_inert(part)]
-    if root.has_error or len(tests) != 1:
+    if root.has_error or len(tests) != 1 or re.search(_GIVES_UP, block.code):
         return
     (test,) = tests
     body = statements_of(test.child_by_field_name("body") or test) if test.type in _LOOPS else []
@@ -107,7 +95,7 @@ def line_of(block: Block, node: Node) -> int:
     return block.line + 1 + block.code.encode().count(b"\n", 0, node.start_byte)
 
 
-def _cannot_fail(block: Block, statements: list[Node], pipefail: bool) -> str | None:
+def _cannot_fail(block: Block, statements: list[Node]) -> str | None:
     last = without_redirects(statements[-1])
     gives_up = re.search(_GIVES_UP, block.code)
     if last.type == "list" and last.children[1].type == "||":
@@ -117,12 +105,13 @@ def _cannot_fail(block: Block, statements: list[Node], pipefail: bool) -> str | 
         otherwise = [part for part in last.named_children if part.type == "else_clause"]
         passes = bool(otherwise) and _only_prints(otherwise[0]) and not gives_up
     else:
-        passes = all(map(_only_prints, statements)) and not gives_up
+        passes = all(map(_is_inert, statements)) and not gives_up
     if passes:
         return "this check cannot fail: it ends with exit 0 whatever it finds"
     last = without_redirects(last.children[-1]) if last.type == "list" else last
-    if last.type == "pipeline" and not pipefail and (name := _passes_anything(stages_of(last)[-1])):
-        return f"this check cannot fail: a pipe exits as its last command, `{name}`, does"
+    stages = stages_of(last) if last.type == "pipeline" and len(statements) == 1 else []
+    if stages and name_of(stages[0]) == "grep" and (name := _passes_anything(stages[-1])):
+        return f"this check passes whether or not `grep` finds anything, since `{name}` follows it"
     return None
 
 
@@ -141,53 +130,8 @@ def _passes_anything(stage: Node) -> str | None:
     return name if name in _FILTERS and not decides else None
 
 
-def _echoed_text(block: Block, root: Node) -> Iterator[Pitfall]:
-    """An error message tends to repeat the command's arguments, and so would match."""
-    groups = block.expected.groups if block.expected else ()
-    wanted = [span.text for group in groups for span in group if not span.absent]
-    for pipeline in descend(root, ("pipeline", "command_substitution")):
-        if pipeline.type != "pipeline":
-            continue
-        *feeding, last = stages_of(pipeline)
-        hides = _passes_anything(last) or (name_of(last) == "grep" and "2>&1" in text_of(pipeline))
-        typed = " ".join(text_of(stage) for stage in feeding if name_of(stage) not in _PRINTERS)
-        echoed = [text for text in wanted if re.search(rf"(?<![\w-]){re.escape(text)}(?![\w-])", typed)]
-        if hides and echoed:
-            message = (
-                f"this pipe hides a failure, and an error that repeats `{echoed[0]}` would pass the check"
-            )
-            yield line_of(block, pipeline), message, "Start the block with `set -o pipefail`."
-
-
 def _may_fail(node: Node) -> bool:
     return any(name_of(command) not in _NEVER_FAIL for command in commands_in(node))
-
-
-def _leaky_loop(loop: Node, last: Node, pipefail: bool) -> tuple[str, str] | None:
-    feeders = loop.children_by_field_name("value")
-    if (around := loop.parent) and around.type == "redirected_statement":
-        feeders += around.named_children[1:]
-    if around and around.type == "pipeline" and not pipefail:
-        feeders += [stage for stage in stages_of(around) if stage.start_byte < loop.start_byte]
-    if any(map(_may_fail, feeders)):
-        message = "if the command that feeds this loop fails, the loop runs no check and passes"
-        return message, "Assign its output to a variable first."
-    body = loop.child_by_field_name("body") or loop
-    names = [name_of(command) for command in commands_in(body)]
-    if re.search(r"\b(?:exit|return) [1-9]|\bfalse\b", text_of(body)) or loop.end_byte < last.start_byte:
-        return None
-    endless = re.match(r"while (?:true|:)\W", text_of(loop))
-    if ("break" in names or "exit" in names) and not endless:
-        return "this loop passes even if no try succeeds", "Write the test once, with wait=30s on the fence."
-    if any(_falls_back(without_redirects(part)) for part in statements_of(body)):
-        return "a failure in this loop doesn't fail the check", "End that line with `|| exit 1`."
-    return None
-
-
-def _falls_back(node: Node) -> bool:
-    return (
-        node.type == "list" and node.children[1].type == "||" and name_of(node.children[-1]) in _PRINTERS[:2]
-    )
 
 
 def _only_reports(node: Node) -> bool:
@@ -196,8 +140,10 @@ def _only_reports(node: Node) -> bool:
         return False
     parent = next(around for around in ancestors(node) if around.type != "redirected_statement")
     first = text_of(node.children[0])
-    is_guard = re.match(r"\[|test |\(\(", first) and not re.search(r"\s-[a-mo-y]\s|\$\(", first)
-    return parent.type in ("program", "do_group") and not is_guard
+    # Any other command that fails there fails the block.
+    is_question = re.match(r"(?:! )?(?:\[\[?|test|grep|diff|cmp|command|pgrep) ", first)
+    is_guard = re.match(r"\[|test ", first) and not re.search(r"\s-[a-mo-y]\s|\$\(", first)
+    return parent.type in ("program", "do_group") and bool(is_question) and not is_guard
 
 
 def _is_last(node: Node, root: Node) -> bool:

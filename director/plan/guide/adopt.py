@@ -221,7 +221,10 @@ class _Writer:
             if lines:
                 lines += ["", *fenced]
             elif entry and entry.block and entry.prints:
-                lines += [*fenced, "", f"Expected: `{entry.prints}`.", ""]
+                lines += [*fenced, "", f"Expected: `{entry.prints}`."]
+                # Without a blank line, what follows would join that paragraph.
+                if len(parts) == 1 and "".join(self._source[listing.end : listing.end + 1]).strip(" >"):
+                    lines.append("")
             else:
                 lines += fenced
         indented = [(indent + line) if line else indent.rstrip() for line in lines[1:]]

@@ -148,12 +148,13 @@ def _destroyer_within(command: Node, depth: int) -> str:
         return found
     if words[0] in ("echo", "printf", "grep", "egrep", "cat", "tee", "git"):
         return ""
-    arguments, fed = " ".join(words), input_of(command) if is_fed(command) or _is_piped_on(command) else ""
+    arguments = " ".join(words)
     # The container that a client runs in is often named after it, which is as good a sign.
     is_client = re.search(rf"(?<![\w-]){_DATABASE}(?![\w.-])", arguments)
+    reads_shell = re.search(r"(?:^|[ /])(?:ba|z|da)?sh(?: -\w+)*$", arguments) or (inner and not inner.code)
+    fed = input_of(command) if is_client or reads_shell or inner or re.search(r"sql|db", words[0]) else ""
     if found := _line_with(_DROPS_IN_CLIENT if is_client else _DROPS, f"{arguments}\n{fed}"):
         return found
-    reads_shell = re.search(r"(?:^|[ /])(?:ba|z|da)?sh(?: -\w+)*$", arguments) or (inner and not inner.code)
     return destroyer(fed, depth + 1) if reads_shell and fed and depth < _MOST_NESTED else ""
 
 

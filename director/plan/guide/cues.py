@@ -168,7 +168,7 @@ def caution_for(headings: list[str], prose: list[str], *, conditions: bool = Tru
     """With `conditions` off, a sentence such as "If you no longer need it" is no reason for caution."""
     opening = re.sub(r"[*_]", "", "\n".join([*headings, *prose])).lower()
     conditional = (
-        r"(?m)(?:^\W*|[.!:] )(?:if|unless|should you|in case)\b|\bonly (?:\w+ ){0,3}(?:if|when)\b"
+        r"(?m)(?:^\W*|[.!:] |\()(?:if|unless|should you|in case)\b|\bonly (?:\w+ ){0,3}(?:if|when)\b"
         r"|\b(?:if|when|as) (?:needed|necessary|required|you (?:want|wish|need|prefer))\b|\blast resort\b"
         r"|\b(?:start|starting) (?:over|again|afresh|fresh|from scratch)\b"
     )

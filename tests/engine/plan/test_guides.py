@@ -219,6 +219,7 @@ def test_an_ssh_anywhere_in_a_block_cautions_later_headings(code, cautious):
     ("parts", "held"),
     [
         (["## Reset (optional)"], True),
+        (["## Reset (if it is stale)"], True),
         (["## Troubleshooting", "### It hangs"], True),
         (["## A", "If it is corrupt, stop it:", sh("ls"), "Then delete it:"], True),
         (["## A", "Do this only when the disk is full."], True),

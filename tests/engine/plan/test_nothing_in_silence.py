@@ -135,6 +135,8 @@ MODE = inputs(("MODE", "`a` / `b`", "`a`"))
         ([*STEP, verify("if ls a; then\n  echo A\nelse\n  echo GONE\nfi")], "cannot fail"),
         ([*STEP, verify("for f in a b; do ls $f || echo no; done")], "cannot fail"),
         ([*STEP, verify("for n in 1 2; do ls a && break; sleep 1; done")], "no try succeeds"),
+        ([*STEP, verify("for f in a b; do test -e $f && echo ok; done")], "before this `&&`"),
+        ([*STEP, verify("grep -q a b && echo ok\ntest -e b")], "before this `&&`"),
         # Commands in the wrong place.
         ([*STEP, sh("ssh -p 22 -i key web\nrm -r /srv/app")], "would run here"),
         ([*STEP, sh("ssh web"), sh("reboot")], "would run here"),
