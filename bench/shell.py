@@ -56,6 +56,9 @@ def main() -> None:
     work(":", ":", 10)
     used, seconds = work(":", "test -n #", 1000)
     print(f"a block that does nothing: {used:.2f} ms of CPU, {seconds:.2f} ms")
+    for block in ("echo # | grep -q . && echo $(echo #)", "[ -e /nothing/# ] && :"):
+        used, seconds = work(":", block, 500)
+        print(f"{block}: {used * 2:.2f} ms of CPU, {seconds * 2:.2f} ms")
     compare(
         "2,000 blocks that each record a new variable, against 200",
         *(partial(work, ":", "NEW#=value#", count, "NEW#") for count in (2000, 200)),

@@ -8,6 +8,7 @@ import click
 from director.host import secrets
 from director.host.environments import current_environment, env_flag
 from director.host.errors import HostError
+from director.shell.secrets import announce
 
 account_option = click.option(
     "--account", help="Whose secret. [default: $KEYCHAIN_ACCOUNT, else your login name]"
@@ -69,7 +70,7 @@ def set_(
 def get(name: str, stored: bool, account: str | None, environment: str | None) -> None:
     """Print a secret's value. Exits 1 if it is missing, and 126 if the store can't be asked.
 
-    In a plan, give it to a variable that is named like a secret, so that it is masked.
+    In a plan's block, the value is masked from then on.
 
     \b
     Example:
@@ -80,6 +81,7 @@ def get(name: str, stored: bool, account: str | None, environment: str | None) -
         raise HostError(
             f"there is no {name}; store it with `director secret set {name}{env_flag(environment)}`"
         )
+    announce(value)
     # As bytes, since click drops escape codes from text that goes to a pipe.
     click.echo(os.fsencode(value))
 

@@ -42,7 +42,7 @@ fi'
 
 # bash drops a job's exit code if a trapped signal interrupts `wait` just as the job ends, and would then wait
 # for it for ever. That shows as a running job with no process, and its outcome is unknown.
-__d_attend='[[ ! $__d_alone || ! $__d_lock ]] || builtin echo "$__d_group alone $__d_boot" >"$__d_lock"
+__d_attend='[[ ! $__d_alone || ! $__d_lock ]] || builtin echo "$__d_group alone $__d_life" >"$__d_lock"
 while [[ ! $__d_ask ]] && builtin kill -0 "$__d_group"; do
   if [[ $__d_limit ]] && ((SECONDS > __d_began + __d_limit)); then __d_ask=TERM; else builtin eval "$__d_pause"; fi
 done
@@ -72,7 +72,7 @@ while IFS= TMOUT= builtin read -r "$__d_exactly" 10 __d_size <&231 && [[ $__d_si
   (builtin set +m; builtin eval "exec 231<&- 232>&- $__d_private";
     exec >"$__d_output" 2>&1 || builtin exit 126; __d_code=$__d_pad$__d_code; '$__d_block') </dev/null &
   __d_group=$!;
-  if [[ $__d_lock ]]; then builtin echo "$__d_group - $__d_boot" 1<>"$__d_lock";
+  if [[ $__d_lock ]]; then builtin echo "$__d_group - $__d_life" 1<>"$__d_lock";
   else builtin printf "\0P%s\0." "$__d_group" >&233; fi;
   while [[ ! $__d_ask$__d_alone ]] || builtin eval "$__d_attend";
     __d_woken=; builtin command wait "$__d_group"; __d_code=$?; [[ $__d_woken ]]; do :; done;

@@ -9,7 +9,11 @@
 #
 # Two more processes serve the driver: a listener, which waits for nothing but input, and a relay for output.
 exec 232>&2 233>&2 2>/dev/null 234>&1 >/dev/null 235<&0 </dev/null
-set +eu; unset BASH_ENV
+set +eu
+# A host may export functions under the names of commands, such as an `rm` that asks first.
+unset -f cat cd echo eval exec kill mkdir mkfifo printf read rm rmdir set sleep umask wait
+# A container that restarts keeps its boot id and uses the same pids again, so a lock also says when pid 1 began.
+read -r -a __d_life </proc/1/stat && __d_life=$__d_boot.${__d_life[21]} || __d_life=$__d_boot
 __d_say() { builtin printf '\036%s%s\n' "$__d_nonce" "$1" >&232; }
 __d_folder=$HOME/.director-runs
 __d_stem=$__d_folder/$__d_name
@@ -22,7 +26,7 @@ __d_holder() {
     pid=${lock%.lock}; pid=${pid##*.}
     [ "$pid" != $$ ] && [ -e "$lock" ] || continue
     read -r group state boot <"$lock"
-    if [ "${boot:-$__d_boot}" = "$__d_boot" ]; then
+    if [[ $__d_life. = "${boot:-$__d_boot}".* ]]; then
       if kill -0 "$pid"; then __d_say "W$state $pid"; return; fi
       if [ -n "$group" ] && kill -0 "$group"; then __d_say "Walone $group"; return; fi
     fi
@@ -34,7 +38,7 @@ __d_holder() {
 # Announce, then look: two runs may both step back, but can never both start.
 __d_umask=$(umask); umask 077
 while :; do
-  for _ in 1 2 3; do mkdir -p "$__d_folder" && echo "$$ - $__d_boot" >"$__d_lock" && break; done ||
+  for _ in 1 2 3; do mkdir -p "$__d_folder" && echo "$$ - $__d_life" >"$__d_lock" && break; done ||
     { __d_say "Fit can't write to $__d_folder"; builtin exit; }
   __d_holder; __d_found=$?
   [ $__d_found != 2 ] || break

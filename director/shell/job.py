@@ -22,6 +22,7 @@ class Job(NamedTuple):
     receipt: str = ""
     # The variables whose final values the receipt holds, unless one has a secret in it.
     keep: tuple[str, ...] = ()
+    # The values known to be secrets. A `sudo` block is sent only those that it can reach.
     secrets: tuple[str, ...] = ()
     # On a host's shell: run on this machine, with that host's variables.
     local: bool = False
@@ -31,6 +32,8 @@ class Job(NamedTuple):
     answers: tuple[tuple[str, str], ...] = ()
     # False gives a tty block a pseudo-terminal but no keyboard.
     attended: bool = True
+    # Hears of each value that `director secret get` gives the block, before any output that could hold it.
+    on_secret: Callable[[str], None] = lambda _: None
 
 
 class Result(NamedTuple):

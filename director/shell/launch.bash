@@ -28,7 +28,8 @@ fi
 
 # `sleep` holds the input open until the block ends or is signalled.
 exec 231< <(exec 2>/dev/null 233>&-; [[ ! $__d_bridge ]] || exec >"$__d_bridge.in"
-  builtin printf '%s\n\0%s\n__d_receipts=%q __d_flag=%q\0' "$__d_password" "$__d_script" "$__d_receipts" "$__d_flag"
+  builtin printf '%s\n\0%s\n__d_receipts=%q __d_flag=%q __d_secrets_to=%q\0' \
+    "$__d_password" "$__d_script" "$__d_receipts" "$__d_flag" "$__d_secrets_to"
   PATH=$__d_path; exec sleep 2147483647)
 __d_holder=$!
 builtin trap : INT PIPE TERM

@@ -19,6 +19,9 @@ from director.shell.state import (
 
 _ON_AND_OFF = {Kind.OPTION: ("set -o", "set +o"), Kind.SHOPT: ("shopt -s", "shopt -u")}
 
+# Among the flags of a function that another program supplied. It runs as written, as a script does.
+_BORROWED = "b"
+
 
 class Mirror:
     def __init__(self, version: int, skip: Iterable[str] = ()) -> None:
@@ -79,7 +82,10 @@ class Mirror:
             # How a call is rewritten depends on what it calls, so callers are defined anew too.
             held = self.held[Kind.FUNCTION]
             callers = [
-                name for name in held if any(called in (held[name].value or "") for called in functions)
+                name
+                for name, entry in held.items()
+                if (Kind.FUNCTION, name) in scope.entries and _BORROWED not in entry.flags
+                if any(called in (entry.value or "") for called in functions)
             ]
             for name in dict.fromkeys(functions + callers):
                 commands += self._function(name, held.get(name))
@@ -103,10 +109,11 @@ class Mirror:
         commands = [f"builtin unset -f -- {quote(name)}"]
         if entry and entry.value:
             self.reworded.add((Kind.FUNCTION, name))
-            rewritten = self.rewrite(entry.value)
+            borrowed = _BORROWED in entry.flags
+            rewritten = Rewritten(entry.value, {}, {}) if borrowed else self.rewrite(entry.value)
             self.sites |= rewritten.sites
             commands.append(define(rewritten.text))
-            commands += [f"builtin export -f {quote(name)}"] if entry.flags else []
+            commands += [f"builtin export -f {quote(name)}"] if "x" in entry.flags else []
         return commands
 
     def is_open(self, reach: Reach) -> bool:
@@ -171,6 +178,14 @@ class Mirror:
             if kind is Kind.VARIABLE:
                 # `PORT=${PORT:-80}` makes PORT the plan's, also where the environment had it already.
                 changes |= {(kind, name): now[name] for name in reach.assigned if name in now}
+        for (kind, name), entry in changes.items() if reach.borrows else ():
+            if (
+                kind is Kind.FUNCTION
+                and entry
+                and name not in reach.functions
+                and name not in self.held[kind]
+            ):
+                changes[kind, name] = Entry(entry.flags + _BORROWED, entry.value)
         for name, source in reach.functions.items():
             # Some versions of bash misprint a here-document, so the block's own text is kept.
             if (
@@ -187,12 +202,16 @@ class Mirror:
         entries = read_entries(kind, dump, old=self.old)
         if kind is not Kind.FUNCTION:
             return entries
-        marks = {name: FUNCTION_MARK.search(entry.value or "") for name, entry in entries.items()}
-        return entries | {
-            name: Entry(entries[name].flags, self._sources[mark[0]])
-            for name, mark in marks.items()
-            if mark and mark[0] in self._sources
-        }
+        written = {}
+        for name, entry in entries.items():
+            mark, borrowed = (
+                FUNCTION_MARK.search(entry.value or ""),
+                Entry(entry.flags + _BORROWED, entry.value),
+            )
+            if mark and mark[0] in self._sources:
+                entry = Entry(entry.flags, self._sources[mark[0]])
+            written[name] = borrowed if self.held[kind].get(name) == borrowed else entry
+        return written
 
 
 def define(function: str) -> str:

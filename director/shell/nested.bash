@@ -4,6 +4,8 @@
 # The driver's signals don't reach a process of root, or one in another session. So the block that starts
 # this shell holds its input open, and the end of that input is the order to stop.
 exec 233>&2 2>&1 231<&0 </dev/null
+# sudo may have taken these from the host's /etc/environment.
+unset TMOUT CDPATH
 (
   builtin trap '' HUP INT QUIT TERM
   exec 233>&- >/dev/null 2>&1

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from director.plan.grammar import parse_shell
+from director.plan.grammar import descend, parse_shell
 
 _WORD = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _PLAIN_COMMAND = re.compile(rb"[\w.:+@%,=-]+|.*/[\w.+-]+\"?", re.S)
@@ -37,6 +37,13 @@ _CHANGING_NODES = _ARITHMETIC | {"variable_assignment", "function_definition"}
 # Arithmetic can assign wherever it stands, and `{fd}>file` sets a variable.
 _CHANGING_TEXT = re.compile(r"\(\(|\$\[|\[\[.*\w=|\+\+|\w--|\{\w+\}[<>]")
 
+_BORROWS = re.compile(r"\beval\s|(?:\bsource|(?<![^\s\\;&|])\.) +[\"']?[~/$<]")
+# Builtins, and programs that take no secret from their environment and start no other program.
+_SELF_CONTAINED = re.compile(
+    r":|true|false|echo|printf|test|cd|exit|return|read|set|umask|cat|chgrp|chmod|chown|cmp|cp|cut|diff|grep|head"
+    r"|id|install|ln|ls|mkdir|mktemp|mv|readlink|rm|rmdir|sleep|stat|tail|tee|touch|tr|wc"
+)
+
 
 class Reach(NamedTuple):
     words: frozenset[str]
@@ -48,6 +55,8 @@ class Reach(NamedTuple):
     functions: dict[str, str | None]
     is_open: bool
     is_inert: bool
+    # It takes in code that the plan's author didn't write, as `source ~/.nvm/nvm.sh` does.
+    borrows: bool = False
 
 
 def reach_of(code: str, function: Callable[[str], str | None]) -> Reach:
@@ -65,7 +74,17 @@ def reach_of(code: str, function: Callable[[str], str | None]) -> Reach:
             defined |= {other: None for other in inner.functions if other != name}
             waiting += inner.words | inner.commands
     is_inert = own.is_inert and not called
-    return Reach(frozenset(words), frozenset(called), own.assigned, defined, is_open, is_inert)
+    return Reach(frozenset(words), frozenset(called), own.assigned, defined, is_open, is_inert, own.borrows)
+
+
+def reads_environment(code: str, reach: Reach, function: Callable[[str], str | None]) -> bool:
+    """Whether a block runs a program that may read an exported variable which the block doesn't name."""
+    for text in (code, *(function(name) or "" for name in reach.commands)):
+        for node in descend(parse_shell(os.fsencode(text))):
+            name = os.fsdecode(_text(node.child_by_field_name("name"))) if node.type == "command" else ":"
+            if not (_SELF_CONTAINED.fullmatch(name) or name in reach.commands or name in reach.functions):
+                return True
+    return False
 
 
 @lru_cache(maxsize=500)
@@ -110,8 +129,10 @@ def _read(code: str) -> Reach:
         ]
     if words & {"read", "select", "mapfile", "readarray", "getopts"}:
         words |= _IMPLICIT
-    is_inert = not (is_open or changes)
-    return Reach(frozenset(words), frozenset(commands), frozenset(assigned), functions, is_open, is_inert)
+    is_inert, borrows = not (is_open or changes), bool(_BORROWS.search(code))
+    return Reach(
+        frozenset(words), frozenset(commands), frozenset(assigned), functions, is_open, is_inert, borrows
+    )
 
 
 def _is_open_command(command: Node) -> bool:

@@ -8,14 +8,29 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from director.common.secret_shapes import MIN_SECRET_LENGTH, SECRET_ERE, is_secret_name
+from director.common.secret_shapes import MIN_SECRET_LENGTH, SECRET_ERE, has_token, is_secret_name
 from director.shell.failure import Site
 from director.shell.job import Job
 from director.shell.mirror import Mirror
-from director.shell.reach import Reach, reach_of
-from director.shell.state import Scope, quote
+from director.shell.reach import Reach, reach_of, reads_environment
+from director.shell.secrets import VARIABLE
+from director.shell.state import Entry, Kind, Scope, quote
 
 PINNED = "DIRECTOR_OVERRIDDEN_"
+
+# In the environment, each of these changes how bash reads and runs a script. No driver starts with them.
+BASH_SETTINGS = (
+    *(
+        "SHELLOPTS",
+        "BASHOPTS",
+        "BASH_ENV",
+        "BASH_COMPAT",
+        "BASH_XTRACEFD",
+        "POSIXLY_CORRECT",
+        "POSIX_PEDANTIC",
+    ),
+    *("TMOUT", "CDPATH", "GLOBIGNORE", "EXECIGNORE", "FUNCNEST", "GREP_OPTIONS"),
+)
 
 # Reads a script and runs it. With no backslash, `!`, `'` or newline, it is the same to sh, csh and fish.
 # What comes before the first NUL is dropped: a password that sudo turned out not to want.
@@ -53,16 +68,25 @@ def script(*names: str) -> str:
 
 
 def build_request(
-    job: Job, place: Place, scope: Scope, mirror: Mirror, environment: Mapping[str, str]
+    job: Job, place: Place, scope: Scope, mirror: Mirror, environment: Mapping[str, str], token: str
 ) -> Request:
     head = f"__d_key={job.receipt} __d_limit={math.ceil(job.timeout) if job.timeout else ''} "
+    head += f'{VARIABLE}="{token}:$__d_output" '
     if not (job.sudo or job.tty):
         changes = mirror.catch_up(scope)
         text, reach, sites = _block(job, place, mirror)
         return Request(f"{head}{text}; {changes}", mirror, reach, sites)
 
-    inner = Mirror(mirror.version, mirror.skip)
+    withheld = _out_of_reach(job, scope, environment) if job.sudo else set()
+    inner = Mirror(mirror.version, mirror.skip | withheld)
     changes = inner.catch_up(scope)
+    environment = {name: value for name, value in environment.items() if name not in withheld}
+    if job.sudo:
+        # The receipt is kept free of these, which takes sending them.
+        sent = [*environment.values(), *(entry.value or "" for entry in inner.held[Kind.VARIABLE].values())]
+        job = job._replace(
+            secrets=tuple(secret for secret in job.secrets if any(secret in text for text in sent))
+        )
     text, reach, sites = _block(job, place, inner)
     # sudo clears the environment. What root has none of is still there to be read, but isn't exported.
     inherited = "".join(
@@ -79,6 +103,33 @@ def build_request(
         + script("launch")
     )
     return Request(f"{head}__d_setup={quote(outer)}", inner, reach, sites)
+
+
+def _out_of_reach(job: Job, scope: Scope, environment: Mapping[str, str]) -> set[str]:
+    """The variables with a secret in them that a block can't read. sudo may log all that it is sent."""
+
+    def function(name: str) -> str | None:
+        entry = scope.entries.get((Kind.FUNCTION, name))
+        return entry.value if entry else None
+
+    variables = {name: Entry("", value) for name, value in environment.items()}
+    variables |= {
+        name: entry for (kind, name), entry in scope.entries.items() if kind is Kind.VARIABLE and entry
+    }
+    reach = reach_of(job.code, function)
+    if reach.is_open or any("n" in variables[word].flags for word in reach.words if word in variables):
+        return set()
+    exports_count = reads_environment(job.code, reach, function)
+    named = (entry.value or "" for name, entry in variables.items() if is_secret_name(name))
+    secrets = [*job.secrets, *(value for value in named if len(value) >= MIN_SECRET_LENGTH)]
+    return {
+        name
+        for name, entry in variables.items()
+        if name not in reach.words and not (exports_count and "x" in entry.flags)
+        if is_secret_name(name)
+        or has_token(entry.value or "")
+        or any(secret in (entry.value or "") for secret in secrets)
+    }
 
 
 def _block(job: Job, place: Place, mirror: Mirror) -> tuple[str, Reach, Mapping[str, Site]]:
@@ -102,7 +153,7 @@ def _block(job: Job, place: Place, mirror: Mirror) -> tuple[str, Reach, Mapping[
     setup += mirror.setup
     if job.sudo or job.tty or (dump and mirror.needs_baseline(reach)):
         setup += 'builtin eval "$__d_baseline"; '
-    setup += f"__d_on=$$ __d_strict={'1' if job.strict else ''}; "
+    setup += f"builtin export {VARIABLE}; __d_on=$$ __d_strict={'1' if job.strict else ''}; "
     # A block's own ERR trap must not be inherited by its functions. block.bash adds ours to it.
     # On bash 3.2 any trap overwrites PIPESTATUS.
     if "ERR" not in reach.words and not (mirror.old and "PIPESTATUS" in reach.words):

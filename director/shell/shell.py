@@ -15,7 +15,8 @@ from director.shell.failure import find_failure
 from director.shell.job import Job, Receipt, Result, Unreachable
 from director.shell.local import LocalDriver, Machine
 from director.shell.receipts import Book, find_receipt, spent
-from director.shell.request import PINNED, build_request
+from director.shell.request import BASH_SETTINGS, PINNED, build_request
+from director.shell.secrets import Listener
 from director.shell.state import Entry, Key, Kind, Scope, read_report
 
 if TYPE_CHECKING:
@@ -25,12 +26,13 @@ __all__ = ["Job", "Receipt", "Result", "Shell", "Unreachable", "shell_environmen
 
 # What ssh itself exits with when it fails.
 _LOST = 255
+_BETWEEN_LOGINS = 1.0
 _LOGIN_VARIABLES = ("HOME", "LOGNAME", "PATH", "SHELL", "USER")
 _PATH = (Kind.VARIABLE, "PATH")
 
 
 def shell_environment(base: Mapping[str, str]) -> dict[str, str]:
-    env = {name: value for name, value in base.items() if name not in ("SHELLOPTS", "BASHOPTS", "BASH_ENV")}
+    env = {name: value for name, value in base.items() if name not in BASH_SETTINGS}
     launcher = Path(sys.argv[0])
     commands = (
         str(launcher.resolve().parent) if launcher.name == "director" else sysconfig.get_path("scripts")
@@ -56,6 +58,7 @@ class Shell:
         self._machine = Machine(env, locks, receipts, on_pid)
         self._cancel, self._name = cancel, name
         self._scope = Scope()
+        self._token = os.urandom(8).hex()
         self._values: dict[str, str] = {}
         self._changed: set[str] = set()
         self._settled: set[str] = set()
@@ -118,6 +121,9 @@ class Shell:
         self._settled.add(key)
         return find_receipt(key, self._machine.evidence(key), self._driver().boot)
 
+    def log_in_afresh(self, seconds: float = 0, on_second: Callable[[], None] = lambda: None) -> None:
+        """Only a host has a login."""
+
     def on_host(self, host: str) -> "Shell":
         """It connects when it is first needed, or on `start`, and is closed with this shell."""
         return self._hosts.get(host) or self._hosts.setdefault(host, HostShell(self, host))
@@ -137,10 +143,13 @@ class Shell:
     def _run_on(self, driver: Driver, job: Job, folder: str) -> Result:
         if job.receipt and isinstance(driver, LocalDriver) and not self._machine.receipts:
             job = job._replace(receipt="")
+        listener = Listener(self._token, job.on_output, job.on_secret)
+        job = job._replace(on_output=listener.feed)
         with driver.placing(job, folder) as place:
-            request = build_request(job, place, self._scope, driver.mirror, driver.environment)
+            request = build_request(job, place, self._scope, driver.mirror, driver.environment, self._token)
             watch = Watch(job, self._cancel)
             ending = driver.run(request.text, watch)
+        listener.finish()
         self._settled.add(job.receipt)
         if job.tty and job.attended and ending.exit_code == 128 + signal.SIGINT and not ending.stopped:
             self._cancel.trip(signal.SIGINT)
@@ -219,6 +228,8 @@ class HostShell(Shell):
         self._remote: HostDriver | None = None
         self._written: list[str] = []
         self._failure, self._retry_at = "", 0.0
+        # Whether it may use a connection that ssh keeps open for others, which holds an older login.
+        self._shares = True
         names = ("DIRECTOR_PLAN", "DIRECTOR_PLAN_ID", "DIRECTOR_ENV")
         self.assign(
             {name: self._machine.env[name] for name in names if name in self._machine.env}, export=True
@@ -244,6 +255,29 @@ class HostShell(Shell):
         """Connect, and wait for a block that an earlier run left going there."""
         self._driver(Watch(Job("", on_second=on_second), None).signal_due)
 
+    def log_in_afresh(self, seconds: float = 0, on_second: Callable[[], None] = lambda: None) -> None:
+        """End any connection, and try for `seconds` to make a new one. Raises Unreachable after that.
+
+        The host's variables and functions stay as the last block that reported left them.
+        """
+        self.close()
+        self._shares = False
+        tick, deadline = Watch(Job("", on_second=on_second), None).signal_due, time.monotonic() + seconds
+        while True:
+            self._retry_at = 0.0
+            try:
+                self._driver(tick)
+                return
+            except Unreachable:
+                if (left := deadline - time.monotonic()) <= 0:
+                    self._retry_at = 0.0
+                    raise
+            pause = time.monotonic() + min(left, _BETWEEN_LOGINS)
+            while time.monotonic() < pause:
+                self._cancel.check()
+                time.sleep(0.05)
+                tick()
+
     def collect(self, key: str) -> Receipt | None:
         here = [book for book in self._machine.evidence(key) if key in book.receipts]
         if here:
@@ -268,21 +302,25 @@ class HostShell(Shell):
             self._remote = None
 
     def _driver(self, on_wait: Callable[[], object] = lambda: None) -> "HostDriver":
-        from director.shell.ssh import HostDriver
+        from director.shell.ssh import connect
 
         if self._remote and not self._remote.is_alive():
             self.close()
         if not self._remote:
             if (began := time.monotonic()) < self._retry_at:
                 raise Unreachable(self._failure)
-            remote = HostDriver(self._host, self._name, self._machine.env, self._cancel)
             try:
-                remote.connect(on_wait)
+                remote = connect(
+                    self._host, self._name, self._machine.env, self._cancel, on_wait, shares=self._shares
+                )
             except Unreachable as error:
                 # A host that is slow to fail must not cost every step that long.
                 self._failure, self._retry_at = str(error), began + 10 * (time.monotonic() - began)
                 raise
             self._remote, self._written = remote, []
+            # What an earlier login had, such as SSH_AUTH_SOCK, is gone with it.
+            for name in [name for name in self._values if (Kind.VARIABLE, name) not in self._scope.entries]:
+                del self._values[name]
             self._learn(remote.environment)
         return self._remote
 

@@ -2,22 +2,23 @@
 
 import hashlib
 import os
+import random
 import resource
 import select
-import shlex
 import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from director.common.cancel import Cancel
-from director.common.text import printable
+from director.shell import login
 from director.shell.channels import LINGER
 from director.shell.driver import Driver, Ending, Watch, read_exit
 from director.shell.job import Job, Unreachable
 from director.shell.receipts import Book, read_book
-from director.shell.request import BOOT, Place, script
+from director.shell.request import BASH_SETTINGS, BOOT, Place, script
 from director.shell.state import quote
 
 # Either side gives the other up after this many seconds of silence.
@@ -26,21 +27,51 @@ _GOODBYE = 7
 
 # The host speaks first, so that a start-up file which reads its input can't eat the script.
 _GREETING = "director-is-listening"
-_COMMAND = f"exec bash --noprofile --norc -c 'echo {_GREETING} >&2; {BOOT}' bash"
+_BASH = f"env {' '.join(f'-u {name}' for name in BASH_SETTINGS)} bash --noprofile --norc"
+_COMMAND = f"exec {_BASH} -c 'echo {_GREETING} >&2; {BOOT}' bash"
 # Only sshd can give a terminal to a host that has nothing but bash. launch.bash is at the FIFOs' other end.
 _TERMINAL_COMMAND = (
-    "exec bash --noprofile --norc -c '__d_f=$HOME/.director-runs/$1; set --; "
+    f"exec {_BASH} -c '__d_f=$HOME/.director-runs/$1; set --; "
     f'mkfifo -m 600 "$__d_f.in" "$__d_f.out" && printf {_GREETING} && '
     f"""exec <"$__d_f.in" 2>"$__d_f.out" || exit; {BOOT}' bash """
 )
-_OPTIONS = ["-e", "none", "-o", "BatchMode=yes", "-o", "RemoteCommand=none"]
-# These notice a dead connection while no block runs. Through a shared ControlMaster they do nothing, so the
-# host also answers our own heartbeats.
-_OPTIONS += ["-o", "ServerAliveInterval=10", "-o", "ServerAliveCountMax=3"]
+# How many times a login that a busy server dropped is made again.
+_RETRIES = 5
+
+
+def connect(
+    host: str,
+    name: str,
+    env: Mapping[str, str],
+    cancel: Cancel,
+    on_wait: Callable[[], object],
+    *,
+    shares: bool,
+) -> "HostDriver":
+    """`shares` lets it use a connection that ssh keeps open already."""
+    try:
+        ssh = login.ssh_command(env, shares=shares)
+    except ValueError as error:
+        raise login.cannot_start(host, env, error) from None
+    tries = 0
+    while True:
+        try:
+            with login.turn(cancel), login.log_file() as log:
+                driver = HostDriver(host, name, env, cancel, ssh, log)
+                driver.log_in(on_wait, log)
+        except login.Busy:
+            if (tries := tries + 1) > _RETRIES:
+                raise
+            time.sleep(random.uniform(0.1, 0.4) * tries)
+        else:
+            driver.begin(on_wait)
+            return driver
 
 
 class HostDriver(Driver):
-    def __init__(self, host: str, name: str, env: Mapping[str, str], cancel: Cancel) -> None:
+    def __init__(
+        self, host: str, name: str, env: Mapping[str, str], cancel: Cancel, ssh: list[str], log: Path
+    ) -> None:
         self._host, self._cancel = host, cancel
         self._session = os.urandom(8).hex()
         # A block may print the driver's variables, so the mark's first byte is in none of them.
@@ -57,21 +88,8 @@ class HostDriver(Driver):
         self._lost = ""
         self._leaving = 0.0
         _allow_descriptors()
-        try:
-            self._env, self._ssh = env, [*(shlex.split(env.get("DIRECTOR_SSH", "")) or ["ssh"]), *_OPTIONS]
-            # In a session of its own, or Ctrl-C would end ssh before the host could be told.
-            self._process = subprocess.Popen(
-                [*self._ssh, "-T", "--", host, _COMMAND],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                bufsize=0,
-                env=env,
-                start_new_session=True,
-            )
-        except (OSError, ValueError) as error:
-            fix = "Check DIRECTOR_SSH" if env.get("DIRECTOR_SSH") else "Install OpenSSH's client"
-            raise Unreachable(f"can't start ssh for {host}: {error}. {fix}.") from None
+        self._env, self._ssh, self._verbose = env, ssh, False
+        self._process = login.start([*ssh, "-E", str(log), "-T", "--", host, _COMMAND], host, env)
         assert self._process.stdin and self._process.stdout and self._process.stderr
         self._pipes = (self._process.stdin, self._process.stdout, self._process.stderr)
         self._input = self._process.stdin.fileno()
@@ -85,9 +103,8 @@ class HostDriver(Driver):
             self._poll.register(descriptor, select.POLLIN)
         self._heard = time.monotonic()
 
-    def connect(self, on_wait: Callable[[], object]) -> None:
+    def begin(self, on_wait: Callable[[], object]) -> None:
         try:
-            self._log_in(on_wait)
             self._take_lock(on_wait)
             threading.Thread(target=self._beat, daemon=True).start()
             if not self.greet():
@@ -96,7 +113,7 @@ class HostDriver(Driver):
             self._hang_up()
             raise
 
-    def _log_in(self, on_wait: Callable[[], object]) -> None:
+    def log_in(self, on_wait: Callable[[], object], log: Path) -> None:
         deadline = time.monotonic() + LEASE
         try:
             while f"{_GREETING}\n".encode() not in self._errors:
@@ -105,15 +122,13 @@ class HostDriver(Driver):
                 on_wait()
                 if time.monotonic() > deadline:
                     raise Unreachable("")
-        except Unreachable:
-            lines = printable(self._errors.decode(errors="replace")).strip().splitlines()
-            reason = " ".join(line.strip() for line in lines[-2:]).removeprefix("ssh: ").rstrip(".")
-            if time.monotonic() > deadline:
-                reason = f"no answer in {LEASE} s"
-            raise Unreachable(
-                f"can't reach {self._host}: {reason or 'ssh ended without a word'}. "
-                f"Check that `ssh {self._host} bash --version` works with no question asked."
-            ) from None
+        except BaseException as error:
+            self._hang_up()
+            if not isinstance(error, Unreachable):
+                raise
+            reason = f"no answer in {LEASE} s" if time.monotonic() > deadline else ""
+            raise login.refusal(self._host, bytes(self._errors) + log.read_bytes(), reason) from None
+        self._verbose = bool(login.DEBUG_LINE.search(self._errors))
         self._errors.clear()
         self._scanned = 0
         settings = f"__d_nonce={self._session} __d_name={self._name} __d_lease={LEASE}\n"
@@ -160,10 +175,17 @@ class HostDriver(Driver):
                 yield place
                 return
             bridge = f"{self._fifo}.{os.urandom(4).hex()}"
-            command = [*self._ssh, "-qtt", "--", self._host, _TERMINAL_COMMAND + bridge.rpartition("/")[2]]
+            # The first connection has the forwards.
+            command = [*self._ssh, "-o", "ClearAllForwardings=yes", "-qtt", "--", self._host]
+            command.append(_TERMINAL_COMMAND + bridge.rpartition("/")[2])
             end = terminal.far_end
             process = subprocess.Popen(
-                command, stdin=end, stdout=end, stderr=end, env=self._env, start_new_session=True
+                command,
+                stdin=end,
+                stdout=end,
+                stderr=subprocess.DEVNULL,
+                env=self._env,
+                start_new_session=True,
             )
             try:
                 self._await_terminal(process, terminal.sources[0])
@@ -286,6 +308,8 @@ class HostDriver(Driver):
             self._send(b"")
         events = self._poll.poll((min(seconds, 0.002) if self._unsent else seconds) * 1000)
         ended = not events and self._process.poll() is not None and not self._poll.poll(0)
+        # A line of ssh's log may have begun in the last read.
+        recent = max(len(self._errors) - 2048, 0)
         for descriptor, _ in events:
             if data := os.read(descriptor, 1 << 16):
                 self._buffers[descriptor] += data
@@ -293,6 +317,9 @@ class HostDriver(Driver):
             else:
                 self._poll.unregister(descriptor)
                 ended = ended or self._buffers[descriptor] is self._errors
+        if self._verbose and events:
+            self._errors[recent:] = login.DEBUG_LINE.sub(b"", self._errors[recent:])
+            self._scanned = min(self._scanned, recent)
         self._take_lines()
         if ended or b"L" in self._said:
             self._lost = self._lost or f"the connection to {self._host} dropped"

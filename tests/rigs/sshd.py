@@ -6,7 +6,8 @@ namespaces, so this machine's accounts stay as they are and one signal ends the 
         fleet.home("h1") / "file"
 
 A host's name may start with a user: `t@` (the default; sudo asks nothing), `pw@` (sudo asks for PASSWORD),
-`plain@` (no sudo), `noisy@` (a banner and a chatty .bashrc), and `zsh@`, `tcsh@`, `fish@` and `dash@`.
+`plain@` (no sudo), `noisy@` (a banner and a chatty .bashrc), `logged@` (sudo keeps its input in /srv/iolog),
+and `zsh@`, `tcsh@`, `fish@` and `dash@`.
 With DIRECTOR_TEST_BASH set, that is every host's bash.
 """
 
@@ -16,7 +17,7 @@ import socket
 import subprocess
 import tempfile
 import threading
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -28,7 +29,9 @@ from tests.rigs.sandbox import free_port, wait_for
 PASSWORD = "rig-sudo-pass"
 LOGIN_SHELLS = ("zsh", "tcsh", "fish", "dash")
 
-_USERS = dict.fromkeys(("t", "pw", "plain", "noisy"), "bash") | {name: name for name in LOGIN_SHELLS}
+_USERS = dict.fromkeys(("t", "pw", "plain", "noisy", "logged"), "bash") | {
+    name: name for name in LOGIN_SHELLS
+}
 # A mount on /etc/passwd itself would go when that file is replaced, as when another test installs a package.
 _START = """mount -t overlay -o "lowerdir=$1/etc:/etc" etc /etc
 for folder in home srv tmp; do mount --bind "$1/$2/$folder" "/$folder"; done
@@ -51,7 +54,7 @@ class Fleet:
         self.root.chmod(0o755)
         self.hosts = [f"h{number}" for number in range(1, count + 1)]
         self.ports, self._servers = {}, {}
-        self.config = self.root / "config"
+        self.config, self._settings = self.root / "config", ""
         self.ssh = f"ssh -F {self.config}"
 
     def __enter__(self):
@@ -145,11 +148,43 @@ class Fleet:
         return list(filter(None, found))
 
     def logins(self, host):
-        return (self.root / host / "log").read_text().count("Accepted publickey")
+        return self.log(host).count("Accepted publickey")
 
     def cable(self, host):
         """A link to a host that can be cut. Until it is closed, the host's name leads through it."""
         return Cable(self, host)
+
+    @contextmanager
+    def configured(self, text):
+        """With these lines first in the user's ssh config."""
+        self._settings = text
+        self._write_config()
+        try:
+            yield
+        finally:
+            self._settings = ""
+            self._write_config()
+
+    @contextmanager
+    def agent(self, env):
+        """The key is in an ssh-agent, whose socket goes into `env`, and nowhere that ssh would look."""
+        path = self.root / "agent"
+        agent = subprocess.Popen(["ssh-agent", "-D", "-a", path], stdout=subprocess.DEVNULL)
+        key = self.root / "key"
+        try:
+            wait_for(path.exists, "ssh-agent")
+            env["SSH_AUTH_SOCK"] = str(path)
+            subprocess.run(["ssh-add", "-q", key], env=env, check=True)
+            key.rename(self.root / "key.away")
+            yield
+        finally:
+            with suppress(FileNotFoundError):
+                (self.root / "key.away").rename(key)
+            agent.terminate()
+            agent.wait()
+
+    def log(self, host):
+        return (self.root / host / "log").read_text()
 
     def _write_files(self):
         root, etc = self.root, self.root / "etc"
@@ -175,6 +210,7 @@ class Fleet:
         )
         (etc / "sudoers").write_text(
             "Defaults !fqdn\nALL,!plain ALL=(ALL) NOPASSWD: ALL\npw ALL=(ALL) PASSWD: ALL\n"
+            "Defaults:logged log_input,!compress_io,iolog_dir=/srv/iolog\nDefaults:pw logfile=/srv/sudo.log\n"
         )
         (etc / "sudoers").chmod(0o440)
         (root / "bin").mkdir()
@@ -203,7 +239,7 @@ class Fleet:
         hosts = "".join(f"Host {host}\n  Port {port}\n" for host, port in (self.ports | ports).items())
         # Any other name leads to the closed port, and never to this machine's own sshd.
         self.config.write_text(
-            f"{hosts}Host *\n  HostName 127.0.0.1\n  Port {self.ports['down']}\n  User t\n"
+            f"{self._settings}{hosts}Host *\n  HostName 127.0.0.1\n  Port {self.ports['down']}\n  User t\n"
             f"  IdentityFile {self.root}/key\n"
             f"  IdentitiesOnly yes\n  HostKeyAlias rig\n  UserKnownHostsFile {self.root}/known\n"
         )

@@ -3,6 +3,7 @@
 import signal
 import time
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 from director.plan.matching import Match, match
@@ -12,7 +13,6 @@ from director.run.context import Site, Stop
 from director.run.steps.active import ActiveStep, require_runnable
 from director.run.steps.capture import Capture, for_journal
 from director.run.steps.values import Attempt, record_values
-from director.run.sudo import SECRET
 from director.shell.shell import Job, Result
 from director.shell.state import quote
 from director.state import events as ev
@@ -107,24 +107,19 @@ def run_block(
 def run_job(site: Site, step: Step, block: Block, job: Job) -> Result:
     """Run shell for a block, where and as whom the block says."""
     run, shell = site.run, site.shell
-    job = job._replace(local=block.local, sudo=block.sudo, sudo_password=run.sudo.value)
+    job = job._replace(local=block.local, sudo=block.sudo, on_secret=partial(run.masker.add, released=False))
     if job.tty and job.attended:
         run.store.save()
         with run.ports.console.floor():
             if site.host:
                 site.emit(ev.Instruction(step.id, f"The keyboard now goes to the block for {site.host}."))
-            result = shell.run(job)
+            result = run.sudo.run(shell, job)
     else:
-        result = shell.run(job)
-    if result.needs_password and job.sudo_password is None and (password := run.sudo.seek()):
-        result = shell.run(job._replace(sudo_password=password))
+        result = run.sudo.run(shell, job)
     run.masker.learn({name: shell.values[name] for name in shell.changed if name in shell.values})
     shell.changed.clear()
     if result.needs_password:
-        why = "sudo refused the password" if run.sudo.value else "sudo needs a password"
-        raise lost(
-            site, step, block.line, why, f"Run `director secret set {SECRET}`, or use a terminal.", False
-        )
+        raise lost(site, step, block.line, *run.sudo.complaint, False)
     if result.lost:
         run.ports.cancel.check()
         raise lost(site, step, block.line, result.lost, "Once it answers, run this again.", result.started)

@@ -265,6 +265,7 @@ class _Walk:
         capture = Capture(run.masker, lambda text: site.emit(ev.Output(step.id, text, tty)), keep_escapes=tty)
         code = f"trap 'exit {_STOPPED}' INT; {block.code}" if tty else block.code
         job = Job(code, None, capture.feed, lambda: site.emit(ev.StillRunning(step.id)), tty, self._pinned)
+        job = job._replace(on_secret=lambda secret: run.masker.add(secret, released=False))
         carried_folder, started = shell.folder, time.monotonic()
         shell.folder = self._carried.folder_for(entry)
         result = shell.run(job)

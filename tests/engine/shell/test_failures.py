@@ -214,6 +214,25 @@ def test_opting_out_of_pipes_carries_and_a_function_is_kept_as_written(judge, sh
     assert "errtrace" not in judge("trap : ERR; echo $SHELLOPTS")[1]
 
 
+def test_another_programs_functions_run_as_written_and_the_plans_own_file_does_not(judge, box):
+    box.write("lib.sh", "own() { false | cat; }")
+    box.write("tool.sh", "tool() { false | cat; }")
+    judge(". ./lib.sh")
+    judge('source "$PWD/tool.sh"')
+    assert [judge(code)[0].exit_code for code in ("own", "tool", "eval :; g() { :; }", "tool")] == [
+        1,
+        0,
+        0,
+        0,
+    ]
+
+
+def test_a_job_in_the_background_fails_only_where_it_is_waited_for(judge):
+    for job in ("(echo $(fail 3))", "{ echo $(fail 3); }", "f() { echo $(fail 3); }; f"):
+        assert judge(f"{job} & wait $! || echo handled")[0].exit_code == 0, job
+        assert judge(f"{job} & wait $!")[0].exit_code != 0, job
+
+
 def test_the_rule_holds_where_an_input_is_pinned_and_on_a_terminal(shells, bash, run):
     shell = shells.open()
     for options in ({"pinned": {"A": "a"}}, {"tty": True, "attended": False}):
