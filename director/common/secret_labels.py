@@ -50,7 +50,7 @@ _STAND_IN = (
     rf"|(?:[{{\[]\s*[\]}}]?|[|>][-+]?|—|-)(?:\s|\Z)|[{{\[]\"|{PATH}"
     rf"|(?i:{_STATES})(?=[\s,;.)}}\]`'\"]*(?:\s|\Z))"
 )
-_COUNT = r"\d{1,5}(?=[,;.)}\]]*(?:\s|\Z))"
+_COUNT = r"\d{1,7}(?=[,;.)}\]]*(?:\s|\Z))"
 # In mid-line, as in `cannot read the secret: permission denied`.
 _PROSE = r"[A-Za-z][a-z]{0,19},? [A-Za-z]"
 
