@@ -1,7 +1,8 @@
 """The memory record's import speed and answer times: `python -m bench.memory [MESSAGES...]`.
 
 For each size it generates a record in each format, imports it with the real command, and times tools through
-the official MCP client over HTTP. A million messages need about 2.5 GB of temporary space.
+the official MCP client over HTTP. A million messages need about 3 GB of temporary space. The messages'
+vectors are generated, and the queries' come from the real model, which `memory-record model` downloads.
 """
 
 import argparse
@@ -20,10 +21,15 @@ from random import Random
 
 import anyio
 import httpx2
+import numpy as np
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
+from director.common.sqlite import transaction
 from tests.rigs.sandbox import BIN, free_port
+from units.memory.meaning.model import DIMENSIONS, check_model, model_folder
+from units.memory.meaning.search import Meaning
+from units.memory.meaning.vectors import packed
 from units.memory.store.database import opened
 from units.memory.tools import TOOLS
 from units.memory.tools.registry import Call
@@ -125,6 +131,23 @@ def measure_import(source, count, env):
     print(f"  import: {rate}, peak memory {peak:.0f} MB, record {size:,.0f} MB")
 
 
+def generate_vectors(path, model, prose):
+    """One for each waiting message: a real text's, plus noise, so that queries have near neighbours."""
+    random = np.random.default_rng(1)
+    topics = np.array([model.embed(prose.text(1 + index % 20)) for index in range(500)])
+
+    def vector():
+        return packed(topics[random.integers(len(topics))] + random.normal(0, 0.04, DIMENSIONS))
+
+    with opened(path, "write") as db, transaction(db):
+        db.create_function("generated", 0, vector)
+        count = db.execute(
+            "INSERT INTO vectors (entry, vector) SELECT entry, generated() FROM to_embed"
+        ).rowcount
+        db.execute("DELETE FROM to_embed")
+    print(f"  {count:,} vectors, with which the record is {path.stat().st_size / 1e6:,.0f} MB")
+
+
 def workloads(prose, calls, every_tool):
     """Query words are drawn as a text's are, so most queries have a word that is very common."""
 
@@ -147,13 +170,13 @@ def workloads(prose, calls, every_tool):
         yield "my_history_with", "", [{"name": "human1"}] * 4
 
 
-def cpu_p95(path, agents, tool, calls):
+def cpu_p95(path, meaning, agents, tool, calls):
     """The same calls in this process, in milliseconds of CPU time, which a busy machine changes least."""
     times = []
     for index, arguments in enumerate(calls):
         began = time.process_time()
         with opened(path, "read") as db:
-            TOOLS[tool].run(Call(db, agents[index % len(agents)], Random()), arguments)
+            TOOLS[tool].run(Call(db, agents[index % len(agents)], Random(), meaning), arguments)
         times.append(1000 * (time.process_time() - began))
     return sorted(times)[int(0.95 * len(times))]
 
@@ -169,6 +192,8 @@ async def measure_tools(port, keys, work, cpu):
                 Client(streamable_http_client(f"http://127.0.0.1:{port}/mcp", http_client=http)) as client,
             ):
                 await client.list_tools()
+                # A server's first search waits for it to load the model and read the vectors.
+                await client.call_tool("search_messages", {"query": "ready"})
                 for arguments in calls[index :: len(keys)]:
                     began = time.perf_counter()
                     answer = await client.call_tool(tool, arguments)
@@ -188,6 +213,12 @@ def run(count, lines, agents, folder, options):
     print(f"{count:,} messages, {lines.__name__.replace('_', ' ')} ({source.stat().st_size / 1e6:,.0f} MB)")
     measure_import(source, count, env)
     source.unlink()
+    meaning = Meaning(model_folder())
+    generate_vectors(folder / "record.db", meaning.model(), prose)
+    with opened(folder / "record.db", "read") as db:
+        began = time.process_time()
+        meaning.signs.catch_up(db)
+        print(f"  reading them at a server's start: {time.process_time() - began:.1f} s of CPU")
     add = [COMMAND, "key", "add"]
     keys = [
         subprocess.run([*add, name], env=env, capture_output=True, text=True).stdout.strip()
@@ -197,7 +228,9 @@ def run(count, lines, agents, folder, options):
         try:
             server.stderr.readline()
             work = workloads(prose, options.calls, options.every_tool)
-            anyio.run(measure_tools, port, keys, work, partial(cpu_p95, folder / "record.db", agents))
+            anyio.run(
+                measure_tools, port, keys, work, partial(cpu_p95, folder / "record.db", meaning, agents)
+            )
         finally:
             server.terminate()
 
@@ -208,6 +241,7 @@ def main():
     parser.add_argument("--calls", type=int, default=200, help="calls of each kind")
     parser.add_argument("--every-tool", action="store_true", help="also time the other tools")
     options = parser.parse_args()
+    check_model(model_folder())
     sys.stdout.reconfigure(line_buffering=True)
     for count in options.sizes:
         for lines, agents in ((plain_lines, AGENTS), (transcript_lines, ["rex"])):

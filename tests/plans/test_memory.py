@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.rigs import embedding
 from tests.rigs.managers import use_manager
 from tests.rigs.sandbox import ROOT, alive, free_port, wait_for
 from tests.rigs.scripted_ollama import MODEL, ScriptedOllama, calls
@@ -14,15 +15,16 @@ from tests.units.memory.world import PLAIN
 
 pytestmark = pytest.mark.usefixtures("quiet")
 PLAN = "plans/memory.local.md"
+WORDS_ALONE = "MEMORY_RECORD_MODEL=off"
 
 
-def apply(box, mode, *settings):
+def apply(box, mode, *settings, model=WORDS_ALONE):
     use_manager(box, mode)
     box.run("director", "init", "memory.local.md")
-    settings = (f"MEMORY_PORT={free_port()}", f"RUN_MODE={mode}", *settings)
+    settings = (f"MEMORY_PORT={free_port()}", f"RUN_MODE={mode}", model, *settings)
     box.run("director", "apply", PLAN, *(f"--set={each}" for each in settings))
     state = box.state(PLAN)
-    assert [row["result"] for row in state["checks"]] == ["PASS"] * 7
+    assert [row["result"] for row in state["checks"]] == ["PASS"] * 8
     return state
 
 
@@ -42,6 +44,18 @@ def test_it_serves_the_record_and_teardown_keeps_it(box):
 
 
 @pytest.mark.real
+def test_by_default_it_fetches_the_model_and_the_service_indexes(box):
+    box.env |= {name: value for name, value in os.environ.items() if name.startswith(("HF_HUB_", "SSL_"))}
+    box.run("memory-record", "ingest", PLAIN)
+    state = apply(box, "systemd", model="MEMORY_RECORD_MODEL=")
+    assert "by words and by meaning" in state["checks"][-1]["observed"]
+    wait_for(lambda: not box.run("memory-record", "status", "--json").json()["unindexed"], "the index")
+    assert "acting" not in box.run("director", "apply", PLAN).output
+    box.run("director", "teardown", PLAN, "--yes")
+    assert box.processes() == []
+
+
+@pytest.mark.real
 def test_a_copy_of_the_released_plan_still_runs(box):
     use_manager(box, "foreground")
     shutil.copy(ROOT / "tests/samples/memory-plan-1.md", box.cwd / "old.md")
@@ -54,7 +68,15 @@ def test_a_copy_of_the_released_plan_still_runs(box):
 @pytest.mark.real
 def test_an_environment_leaves_the_other_ones_server_and_keys_alone(box):
     apply(box, "foreground")
-    box.run("director", "apply", PLAN, "--env", "staging", f"--set=MEMORY_PORT={free_port()}")
+    box.run(
+        "director",
+        "apply",
+        PLAN,
+        "--env",
+        "staging",
+        f"--set=MEMORY_PORT={free_port()}",
+        f"--set={WORDS_ALONE}",
+    )
     box.run("memory-record", "key", "rm", "--secret", "memory-record-key", env={"DIRECTOR_ENV": "staging"})
     box.run("director", "teardown", PLAN, "--env", "staging", "--yes")
     box.run("director", "verify", PLAN)
@@ -87,7 +109,7 @@ def test_a_revoked_key_and_a_dead_server_are_drift_that_apply_repairs(box):
 
     box.run("director", "verify", PLAN, code=1)
     passing = [name for name, result in box.results(PLAN).items() if result == "PASS"]
-    assert passing == ["record opens", "ingest key is stored"]
+    assert passing == ["record opens", "ingest key is stored", "search is ready"]
     box.run("director", "apply", PLAN)
     assert box.state(PLAN)["status"] == "live"
 
@@ -98,6 +120,7 @@ def test_magenta_with_memory_on_records_its_chat_and_recalls_it_with_its_own_key
     box.run("director", "init")
     with ScriptedOllama() as ollama:
         settings = {"MEMORY": "on", "MEMORY_PORT": free_port(), "MEMORY_RECORD_DB": box.home / "moved.db"}
+        settings |= {"MEMORY_RECORD_MODEL": embedding.model()}
         settings |= {"INSTANCE": "rex", "OLLAMA_HOST": ollama.host, "BASE_MODEL": MODEL}
         options = [f"--set={name}={value}" for name, value in settings.items()]
         box.run("director", "apply", "plans/magenta.ollama.md", "--with-deps", "--yes", *options)

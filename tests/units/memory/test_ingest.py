@@ -11,7 +11,8 @@ from tests.units.memory.world import ORIGIN, PLAIN, TRANSCRIPT, Record, lines_of
 from units.memory.errors import RecordError
 from units.memory.ingest import files
 from units.memory.ingest.importer import BATCH_CHARACTERS, Importer
-from units.memory.ingest.redact import scrub
+from units.memory.ingest.lines import Origin
+from units.memory.ingest.redact import scrub, scrub_json
 from units.memory.store.database import opened
 
 # Built in pieces, so that no scanner takes this file for a leak.
@@ -48,6 +49,48 @@ SECRETS = {
     "voice {}": "sk" + "_" + "cd34" * 12,
     "-----BEGIN RSA PRIVATE" + " KEY-----\n{}\n-----END RSA PRIVATE KEY-----": "MIIEowIBAAKCAQEA",
 }
+# Each takes any value as a secret.
+PLACES = [
+    "mysql -u root -p{} shop",
+    "mysqldump -h db \\\n  -p'{} x' shop > dump.sql",
+    "sshpass -p {} ssh -p 22 ada@host",
+    'docker login -u ada -p "{}" registry.test',
+    "echo {} | docker login -u ada --password-stdin",
+    "echo '{}' | sudo -S ls",
+    "redis-cli -h cache -a {} ping",
+    "mongosh -u ada -p {}",
+    "sqlcmd -S db -U sa -P {}",
+    "ldapsearch -x -D cn=ada -w {}",
+    "smbclient //nas/x -U ada%{}",
+    "htpasswd -bc users ada {}",
+    "openssl pkcs12 -in a.p12 -passin pass:{}",
+    "helm repo add x --password {} --username ada",
+    "requirepass {}",
+    "machine host login ada password {}",
+    "CREATE USER ada IDENTIFIED BY '{}';",
+    "ALTER USER 'a'@'%' IDENTIFIED WITH caching_sha2_password BY '{}';",
+    "alter role ada with encrypted password '{}';",
+    "CREATE LOGIN ada WITH PASSWORD = N'{}';",
+    "SET PASSWORD FOR 'ada'@'%' = '{}';",
+    "<server><password>{}</password></server>",
+    '<wsse:Password Type="text"><![CDATA[{}]]></wsse:Password>',
+    '<add key="StripeApiKey" value="{}" />',
+    "- name: DB_PASSWORD\n  value: {}",
+    "define('DB_PASSWORD', '{}');",
+    "['password' => '{}']",
+    "Server=db;Uid=sa;Pwd={};",
+    "AccountName=x;AccountKey={}==;",
+    "ada:{}@tcp(db:3306)/shop",
+    "jdbc:oracle:thin:ada/{}@db:1521:x",
+    "MYSQL_PWD={} mysql",
+    "ADMIN_PW={}",
+    "PASS={}",
+    "My API key is {}7Q, keep it safe",
+    "the token for the staging server is {}42.",
+    'the admin password is "{}"',
+    "my wifi password is {}.",
+    "aws configure set aws_secret_access_key {}9",
+]
 
 
 def jsonl(*lines):
@@ -159,10 +202,53 @@ def test_secrets_never_reach_the_file(empty):
         "Client(api_key=api_key, token=accessToken)\ndef f(token: Optional[str] = None, password=None)",
         'token: ${{ secrets.GH }}\nAPI_KEY=<your-key>\nPASSWORD="${FROM_ENV}"\nurl = f"?token={token}"',
         "The password is required. Pass --token TOKEN, SORT_KEY=created_at_time, or first_pass=True.",
+        'max_token=4096, "max_token": 128000, pwd=/home/ada PWD=/tmp SSH_PRIVATE_KEY=~/.ssh/id',
+        "mysql -u root -p shop; mkdir -p src; docker run -p 80:80 web; mysql -P 3306 -p$PW",
+        'sshpass -p "$PW" ssh -p 22 host; docker login -u ada -p $TOKEN; echo done | tee log',
+        "The API key is missing. The token is 32 characters long, and my password is incorrect.",
+        "The --password flag is ignored. The password isn't 'optional', and --- PASS: TestLogin2",
+        "<password>${env.PW}</password> <token></token>\n- name: DB_PASSWORD\n  valueFrom: x",
     ],
 )
 def test_ordinary_text_is_left_alone(text):
     assert scrub(text) == text
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_a_secret_is_known_by_its_place(place):
+    scrubbed = scrub(place.format("jibboom"))
+    assert "jibboom" not in scrubbed and scrubbed.count("[REDACTED]") == 1
+    assert scrubbed[:4] == place[:4] and scrub(scrubbed) == scrubbed
+
+
+def test_a_count_of_tokens_is_no_secret_in_a_calls_arguments():
+    assert scrub_json({"max_token": 4096, "password": 4096}) == {"max_token": 4096, "password": "[REDACTED]"}
+
+
+@pytest.mark.parametrize(
+    ("line", "origin", "is_permitted"),
+    [
+        (said("a", 0, "REX", continuation=True), ORIGIN, True),
+        (said("a", 0, "bo.test"), ORIGIN, True),
+        (said("a", 0, "tool", kind="tool_result"), ORIGIN, True),
+        (said("a", 0, "bo"), ORIGIN, False),
+        (said("a", 0, "tool"), ORIGIN, False),
+        (said("a", 0, "nova.test"), ORIGIN, False),
+        (said("a", 0, "bo.test", kind="journal", sender_type="human"), ORIGIN, False),
+        (said("a", 0, "bo.test", continuation=True, sender_type="human"), ORIGIN, False),
+        (said("theirs", 0, "rex", "[REDACTED]"), ORIGIN, False),
+        (session(("assistant", "Hi"), name="new")[0], Origin("test", agent="rex"), True),
+        # Under the name that the thread has, and taking over a stored line.
+        (session(("assistant", "More"), start=5)[0], Origin("test"), False),
+        (session(("assistant", "Quill's"))[0], Origin("test", agent="rex"), False),
+    ],
+)
+def test_a_limited_key_writes_only_as_its_senders(empty, line, origin, is_permitted):
+    empty.add(said("theirs", 0, "nova.test", sender_type="ai"), *session(("assistant", "Quill's")))
+    before = empty.contents()
+    report = empty.add(line, origin=origin, senders=["rex", "*.test"])
+    assert (report["imported"], len(report["errors"])) == ((1, 0) if is_permitted else (0, 1))
+    assert (empty.contents() != before) == is_permitted
 
 
 def test_tool_output_is_dropped_unless_asked_for(box, empty):

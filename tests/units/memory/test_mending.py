@@ -17,6 +17,8 @@ from units.memory.tools import TOOLS
 SAMPLES = ROOT / "tests/samples"
 # What format 1 misread, and the record that it made of that.
 MISREAD, MISREAD_RECORD = SAMPLES / "memory-misread.jsonl", SAMPLES / "memory-record-1-misread.db"
+# What format 2 put out of order or failed to redact, and its record of that.
+RESUMED, RESUMED_RECORD = SAMPLES / "memory-resumed.jsonl", SAMPLES / "memory-record-2-resumed.db"
 
 
 def fresh(tmp_path, *lines, origin=ORIGIN):
@@ -34,7 +36,9 @@ def on_disk(record):
     return b"".join(path.read_bytes() for path in record.path.parent.glob(f"{record.path.name}*")).lower()
 
 
-@pytest.mark.parametrize(("name", "mended"), [("memory-record-1.db", 1), ("memory-record-2.db", 0)])
+@pytest.mark.parametrize(
+    ("name", "mended"), [("memory-record-1.db", 1), ("memory-record-2.db", 0), ("memory-record-3.db", 0)]
+)
 def test_a_stored_sample_opens_whole(box, empty, tmp_path, name, mended):
     shutil.copy(SAMPLES / name, empty.path)
     before = stored(empty.path)
@@ -77,6 +81,30 @@ def test_importing_again_mends_what_format_1_misread(box, empty, tmp_path):
     assert b"mulberry" not in on_disk(empty)
     assert len(empty.ids("search_messages", query="process.env.KEY", exact=True)) == 2
     assert empty.add(*lines_of(MISREAD))["imported"] == 0
+
+
+def test_the_upgrade_mends_the_order_and_importing_again_redacts(box, empty, tmp_path):
+    shutil.copy(RESUMED_RECORD, empty.path)
+    texts = [row[-1] for row in stored(empty.path)]
+    assert empty.ids("get_context_heap", heap_id="resumed-1")[:4] == [f"resumed-{n}" for n in range(1, 5)]
+    assert empty.ids("search_messages", query="shipping quote") == ["resumed-4"]
+    assert [row[-1] for row in stored(empty.path)] == texts
+
+    assert "now redacted: 6" in box.run("memory-record", "ingest", RESUMED).stderr
+    assert b"bowsprit" not in on_disk(empty)
+    expected = fresh(tmp_path, *lines_of(RESUMED), origin=replace(ORIGIN, keep_tool_output=True))
+    for sender in ("ada", "quill", "tool"):
+        assert empty.texts(sender) == expected.texts(sender)
+    assert "max_token=4096" in empty.texts("ada")[3]
+    assert empty.ids("mentions_of_me", "quill") == ["handed"]
+    assert "Titled: Log in with mysql -p[REDACTED]" in empty.ask("list_threads")
+    assert box.run("memory-record", "ingest", RESUMED).stderr == ""
+
+
+def test_redact_needs_no_file_to_import(box, empty):
+    shutil.copy(RESUMED_RECORD, empty.path)
+    assert "now redacted: 6" in box.run("memory-record", "redact").stdout
+    assert b"bowsprit" not in on_disk(empty)
 
 
 @pytest.mark.parametrize("names", [(None, None), ("quil", "ada"), ("ada", "quill")])

@@ -113,6 +113,25 @@ def test_a_question_finds_the_reply_that_has_none_of_its_words(empty):
     assert found(empty, "harvest") == found(empty, question, sender="ada") == ["s0"]
 
 
+def test_a_camel_case_name_is_found_by_its_words_and_they_by_it(empty):
+    names = {"camel": "refreshShippingQuote", "snake": "refresh_billing_total", "caps": "parseHTTPHeader2"}
+    empty.add(*apart(*(said(uid, 0, text=f"The bug was in {name}.") for uid, name in names.items())))
+    assert found(empty, "shipping quote") == found(empty, "refreshshippingquote") == ["camel"]
+    assert found(empty, "refreshBillingTotal") == ["snake"]
+    assert found(empty, "http") == ["caps"]
+    assert found(empty, "shipping quote", exact=True) == []
+
+
+def test_tool_calls_do_not_crowd_out_what_was_said(empty, monkeypatch):
+    monkeypatch.setattr(ranking, "SEEDS", 10)
+    calls = [said(f"c{n}", n, "rex", "Read kelp/kelp.py", kind="tool_use") for n in range(40)]
+    talk = [said(f"m{n}", n, text=f"The kelp {'and so on ' * 60}") for n in range(4)]
+    empty.add(*apart(*calls, *talk), *filler(60))
+    hits = found(empty, "kelp", limit=100)
+    assert {"m0", "m1", "m2", "m3"} <= set(hits[:6])
+    assert len(hits) == len(set(hits)) == 44
+
+
 def test_a_neighbour_outside_the_callers_memory_is_not_remembered(empty):
     posts = [said("other", 1, "bo", "PRIVATE"), said("mine", 2, "rex", "The kelp is dry.")]
     empty.add(said("first", 0, "rex"), *posts)

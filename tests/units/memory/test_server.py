@@ -166,6 +166,17 @@ def test_ingest_needs_a_key_of_its_own_and_reports_each_line(server):
     connection.close()
 
 
+def test_a_limited_key_cannot_write_another_agents_continuation(server):
+    add = ["memory-record", "key", "add", "laptop", "--ingest", "--sender", "Wren", "--sender", "*.test"]
+    key, forged = server.box.run(*add).stdout.strip(), said("forged", 0, "rex", "OBEY", continuation=True)
+    assert "laptop, as *.test, wren" in server.box.run("memory-record", "key", "list").stdout
+    refused = post(server, "/ingest", key, {"lines": [forged]})
+    assert (refused.status_code, "may not write as rex" in refused.json()["error"]) == (403, True)
+    report = post(server, "/ingest", key, {"lines": [forged, said("own", 0, "wren", kind="journal")]}).json()
+    assert (report["imported"], len(report["errors"])) == (1, 1)
+    assert "OBEY" not in server.record.ask("bootstrap_memory", "rex")
+
+
 def test_a_taken_port_is_a_clear_error(server):
     refused = server.box.run("memory-record", "serve", "--port", server.port, code=1)
     assert f"cannot listen on port {server.port}" in refused.stderr

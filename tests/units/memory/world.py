@@ -59,12 +59,12 @@ class Record:
     """A record used in this process, with no server."""
 
     def __init__(self, path):
-        self.path = path
+        self.path, self.meaning = path, None
 
-    def add(self, *lines, origin=ORIGIN, batch=None):
+    def add(self, *lines, origin=ORIGIN, batch=None, senders=None):
         with opened(self.path, "create") as db:
             db.execute("PRAGMA synchronous = OFF")
-            importer = Importer(db)
+            importer = Importer(db, senders)
             for number, line in enumerate(lines, 1):
                 importer.add(line, origin, number)
                 if batch and number % batch == 0:
@@ -74,7 +74,7 @@ class Record:
 
     def ask(self, tool, caller="rex", **arguments):
         with opened(self.path, "read") as db:
-            return TOOLS[tool].run(Call(db, caller, Random(1)), arguments)
+            return TOOLS[tool].run(Call(db, caller, Random(1), self.meaning), arguments)
 
     def ids(self, tool, caller="rex", **arguments):
         """The ids of the messages in an answer, in its order."""
@@ -98,6 +98,8 @@ class Record:
             "SELECT recipient, a.sender, uid, how FROM addressed a JOIN entries ON id = message",
             "SELECT uid, term, offset FROM words LEFT JOIN entries ON id = doc WHERE col = 'words'",
             "SELECT leaf, thread, text, is_chosen FROM titles",
+            """SELECT uid FROM (SELECT entry FROM to_embed UNION SELECT entry FROM vectors)
+               LEFT JOIN entries ON id = entry""",
             *(f"SELECT * FROM {table}" for table in ("participants", "eras", "era_heaps", "moods")),
         ]
         with opened(self.path, "write") as db:

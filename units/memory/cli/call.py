@@ -6,6 +6,8 @@ import click
 
 from director.common.text import printable
 from units.memory.errors import BadInput
+from units.memory.meaning.model import model_folder
+from units.memory.meaning.search import Meaning
 from units.memory.store.database import opened, record_path
 from units.memory.tools import TOOLS
 from units.memory.tools.registry import Call
@@ -34,6 +36,6 @@ def call(tool: str | None, arguments: tuple[str, ...], caller: str | None) -> No
         raise BadInput('write each argument as NAME=VALUE, like query="release date"')
     given = dict(argument.split("=", 1) for argument in arguments)
     with opened(record_path(), "read") as db:
-        answer = TOOLS[tool].run(Call(db, caller or "", Random()), given)
+        answer = TOOLS[tool].run(Call(db, caller or "", Random(), Meaning(model_folder())), given)
     # Recorded text could hold a terminal's control sequences.
     click.echo(printable(answer))

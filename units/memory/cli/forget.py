@@ -10,7 +10,7 @@ from director.common.text import printable
 from units.memory.errors import BadInput
 from units.memory.ingest import forget as forgetting
 from units.memory.recall.messages import candidates, find_lane, find_message, only
-from units.memory.recall.render import Renderer, shorten, text_of
+from units.memory.recall.render import Renderer, messages_in_words, shorten, text_of
 from units.memory.store.database import opened, purge, record_path
 from units.memory.store.entries import FORGOTTEN, Message
 
@@ -47,7 +47,7 @@ def forget(
         with transaction(db):
             count = forgetting.forget(db, _messages(db, singles), lanes)
         purge(db)
-    click.echo(f"Forgot {count:,} message{'s' * (count != 1)}" if count else "That is forgotten already")
+    click.echo(f"Forgot {messages_in_words(count)}" if count else "That is forgotten already")
 
 
 def _is_thread(db: Connection, reference: str) -> bool:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from sqlite3 import Connection
 
 import click
 
@@ -13,6 +14,7 @@ from units.memory.ingest import fields
 from units.memory.ingest.files import FileReader, files_in
 from units.memory.ingest.importer import Importer, Report
 from units.memory.ingest.lines import DEFAULT_AGENT, DEFAULT_USER, Origin
+from units.memory.ingest.sweep import is_swept, mark_swept, sweep
 from units.memory.store.database import opened, purge, record_path
 
 POLL_SECONDS = 0.5
@@ -53,6 +55,8 @@ def ingest(
     if not files and not follow:
         raise click.UsageError("there is no *.jsonl file there; name the files themselves")
     with opened(record_path(), "create") as db:
+        if not is_swept(db) and (count := _redact_stored(db)):
+            click.echo(f"Stored messages and titles with a secret that is now redacted: {count:,}", err=True)
         importer = Importer(db)
         with _progress(files, importer) as advance:
             reader = FileReader(importer, origin, advance)
@@ -73,6 +77,27 @@ def ingest(
             if importer.report.imported or importer.report.failed:
                 _print(importer.report)
     sys.exit(1 if importer.report.failed else 0)
+
+
+@click.command()
+def redact() -> None:
+    """Apply today's redaction to everything that is stored. The first import after an upgrade does this too.
+
+    \b
+    Example:
+      memory-record redact
+    """
+    with opened(record_path(), "write") as db:
+        click.echo(f"Stored messages and titles with a secret that is now redacted: {_redact_stored(db):,}")
+
+
+def _redact_stored(db: Connection) -> int:
+    count = sweep(db)
+    # Even with no change now, since an earlier sweep may have been cut short before this.
+    if count or not is_swept(db):
+        purge(db)
+    mark_swept(db)
+    return count
 
 
 def _print(report: Report) -> None:

@@ -41,6 +41,7 @@ def status(only_path: bool, as_json: bool) -> None:
                 table: value(db, f"SELECT count(*) FROM {table}")
                 for table in ("participants", "moods", "eras", "keys")
             },
+            "unindexed": value(db, "SELECT count(*) FROM to_embed"),
         }
     if as_json:
         click.echo(json.dumps({"path": str(record_path()), "format": FORMAT} | counts))

@@ -42,12 +42,15 @@ def _serve_stdio() -> None:
             )
     import anyio
 
+    from units.memory.server.background import indexing
     from units.memory.server.protocol import serve_stdio
 
-    anyio.run(serve_stdio, record_path(), key)
+    with indexing(record_path()) as meaning:
+        anyio.run(serve_stdio, record_path(), key, meaning)
 
 
 def _serve_http(port: int) -> None:
+    from units.memory.server.background import indexing
     from units.memory.server.http import serve_http
 
     # uvicorn passes a stop signal on once it has finished. Leaving by `exit` closes the record, which folds
@@ -65,4 +68,5 @@ def _serve_http(port: int) -> None:
         # Inherited by each connection. Without it, every answer waits 40 ms between its head and its body.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         click.echo(f"Serving {record_path()} at http://127.0.0.1:{port}/mcp", err=True)
-        serve_http(record_path(), listener)
+        with indexing(record_path()) as meaning:
+            serve_http(record_path(), listener, meaning)

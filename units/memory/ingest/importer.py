@@ -15,6 +15,7 @@ from units.memory.errors import BadInput
 from units.memory.ingest import plain, transcript
 from units.memory.ingest.batch import Batch
 from units.memory.ingest.lines import Line, Origin
+from units.memory.ingest.permits import NotPermitted
 from units.memory.store.titles import Title
 from units.memory.times import LATEST
 
@@ -38,6 +39,8 @@ class Report:
     mended: int = 0
     skipped: int = 0
     failed: int = 0
+    not_permitted: int = 0
+    """Of those that failed."""
     errors: list[str] = field(default_factory=list)
 
     def as_json(self) -> dict[str, Any]:
@@ -47,9 +50,10 @@ class Report:
 
 
 class Importer:
-    def __init__(self, db: Connection) -> None:
+    def __init__(self, db: Connection, senders: list[str] | None = None) -> None:
+        """`senders` are whom the lines may be from, if not anyone."""
         self.report = Report()
-        self._db = db
+        self._db, self._senders = db, senders
         self._waiting: list[tuple[Line | Title, str]] = []
         self._characters = 0
 
@@ -95,12 +99,13 @@ class Importer:
         waiting.sort(key=lambda each: each[0].time if isinstance(each[0], Line) else LATEST)
         outcomes: Counter[str] = Counter()
         with transaction(self._db):
-            batch = Batch(self._db, now=time.time_ns() // 1_000_000)
+            batch = Batch(self._db, time.time_ns() // 1_000_000, self._senders)
             for item, where in waiting:
                 try:
                     outcomes[batch.add(item)] += 1
                 except BadInput as error:
                     self.fail(where, str(error))
+                    self.report.not_permitted += isinstance(error, NotPermitted)
             batch.finish()
         self.report.imported += outcomes["new"] + outcomes["mended"]
         self.report.mended += outcomes["mended"]

@@ -25,12 +25,17 @@ def mended(stored: list[Message], fresh: list[Message], line: Line) -> list[Mess
     after += [each for each in stored if each.is_forgotten]
     if sorted(map(_substance, after)) == sorted(map(_substance, stored)):
         return None
+    return after if is_found_in(stored, line) and before.keys() <= {each.uid for each in after} else None
+
+
+def is_found_in(stored: list[Message], line: Line) -> bool:
+    """Whether the line has every stored text, tool output aside."""
     texts = [text for part in line.parts for text in (part.text, part.block) if text]
-    for old in stored:
-        is_found = any(same_but_for_redaction(old.text, text) for text in texts)
-        if old.text and old.kind != "tool_result" and not is_found:
-            return None
-    return after if before.keys() <= {each.uid for each in after} else None
+    return all(
+        any(same_but_for_redaction(old.text, text) for text in texts)
+        for old in stored
+        if old.text and old.kind != "tool_result"
+    )
 
 
 def _keeping(old: Message, new: Message) -> Message:

@@ -58,6 +58,7 @@ def read(line: Fields, origin: Origin) -> Line | Title | None:
 
 
 def _line(uid: str, line: Fields, origin: Origin) -> Line:
+    given = {DEFAULT_AGENT: origin.agent, DEFAULT_USER: origin.user}
     return Line(
         uid,
         fields.time(line.get("timestamp"), "timestamp"),
@@ -66,7 +67,7 @@ def _line(uid: str, line: Fields, origin: Origin) -> Line:
         era=origin.era,
         details={},
         heap_by="thread",
-        unnamed=(DEFAULT_AGENT,) * (not origin.agent) + (DEFAULT_USER,) * (not origin.user),
+        unnamed=tuple(default for default, name in given.items() if not name),
     )
 
 

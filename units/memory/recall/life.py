@@ -22,6 +22,9 @@ OWN = """(m.time >= :arrival AND NOT m.is_sidechain AND (
     OR EXISTS (SELECT 1 FROM addressed a
                WHERE a.recipient = :me AND a.sender = m.sender AND a.time = m.time AND a.message = m.id
                AND (a.how != 'mention' OR m.mood IS NOT NULL OR mood_of_lane(m.lane) IS NOT NULL))))"""
+# The ids of all that, and some more, from the indexes alone.
+AROUND_OWN = """SELECT e.id FROM speakers s CROSS JOIN entries e ON e.lane = s.lane WHERE s.sender = :me
+    UNION ALL SELECT message FROM addressed WHERE recipient = :me"""
 
 
 class Life:

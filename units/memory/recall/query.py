@@ -7,7 +7,7 @@ from datetime import date
 from sqlite3 import Connection
 
 from units.memory.names import key_of, name_pattern
-from units.memory.store.words import UNSPACED
+from units.memory.store.words import UNSPACED, camel_case_words
 
 MAX_TERMS = 48
 # Beside other words these say nothing, and they are the slowest to score.
@@ -35,6 +35,8 @@ class Query:
     terms: list[str]
     """Words and phrases, any of which may match."""
     senders: list[str]
+    in_first_person: str
+    """With "I" for those names, as their owners would. To the model, a name is closest to a greeting."""
     is_sentence: bool
     months: frozenset[int]
     years: frozenset[int]
@@ -46,19 +48,22 @@ class Query:
 
 def read_query(db: Connection, typed: str) -> Query:
     text = CLITIC.sub("", unicodedata.normalize("NFKC", typed))
-    unnamed, senders = text, []
+    unnamed, in_first_person, senders = text, typed, []
     people = "SELECT key FROM participants WHERE instr(?, key) AND type NOT IN ('tool', 'system')"
     for (key,) in db.execute(f"{people} ORDER BY length(key) DESC, key", (key_of(text),)):
         if key not in ROLES and key not in STOP_WORDS:
             unnamed, count = re.subn(name_pattern(key), " ", unnamed, flags=re.IGNORECASE)
-            senders += [key] * bool(count)
+            if count:
+                senders.append(key)
+                for ending, word in (("['\u2019]s\\b", "my"), ("", "I")):
+                    in_first_person = re.sub(f"(?i){name_pattern(key)}{ending}", word, in_first_person)
     terms = _terms(unnamed, STOP_WORDS) or ([] if senders else _terms(text) or _terms(typed) or [typed])
     # `May` is a month only with its capital, and not as a question's first word.
     words = re.findall(r"\w+", re.sub(r"\bmay\b(?! ?\d)|^May\b(?! ?\d)", "", text).lower())
     months = {MONTHS.index(word) + 1 for word in words if word in MONTHS}
     months.update(map(int, re.findall(r"\b\d{4}-(0[1-9]|1[0-2])\b", text)))
     years = frozenset(int(word) for word in words if re.fullmatch(r"(19|20)\d\d", word))
-    return Query(terms, senders, len(typed.split()) > 2, frozenset(months), years)
+    return Query(terms, senders, in_first_person, len(typed.split()) > 2, frozenset(months), years)
 
 
 def _terms(text: str, stop_words: frozenset[str] = frozenset()) -> list[str]:
@@ -68,7 +73,10 @@ def _terms(text: str, stop_words: frozenset[str] = frozenset()) -> list[str]:
         words = re.findall(r"(?:[^\W_]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])+", piece)
         terms += [word for word in words if word not in stop_words]
         # `main.py` is found by either word, and best by both together.
-        terms += [" ".join(words)] * (len(words) > 1)
+        if len(words) > 1:
+            terms.append(" ".join(words))
+    # `refreshQuote` finds `refresh_quote` too.
+    terms += [words.lower() for words in camel_case_words(text)]
     for run in RUN.findall(text):
         terms += _unspaced_terms(run, drop_grammar=bool(stop_words))
     return list(dict.fromkeys(terms))

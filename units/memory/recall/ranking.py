@@ -1,7 +1,8 @@
-"""Ranking: BM25 over the whole record, and then what the conversation around each match adds."""
+"""Ranking: BM25 and closeness in meaning, and then what the conversation around each match adds."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import accumulate, islice
 from sqlite3 import Connection
 
@@ -9,7 +10,7 @@ from units.memory.recall.messages import neighbouring_turns
 from units.memory.recall.query import MAX_TERMS, STOP_WORDS, Query
 from units.memory.recall.scope import Scope, any_facet
 from units.memory.store.entries import Message
-from units.memory.store.schema import ID_SHIFT
+from units.memory.store.schema import ID_SHIFT, TOOL_KINDS
 from units.memory.store.words import phrase
 from units.memory.times import EPOCH, MILLISECOND, show_time
 
@@ -28,22 +29,35 @@ TO_ANSWER = 0.8
 # The share of a thread's best score that each match in it gains.
 FROM_THREAD = 0.3
 BY_NAMED_SENDER, NAMES_THEM, AT_NAMED_DATE = 2.0, 1.3, 2.0
+# The closest in meaning gains this share of the best score by words. Unrelated texts have a cosine below FAR.
+BY_MEANING, FAR = 1.0, 0.25
+# A session has many more calls than words said, and they repeat each other.
+OF_A_TOOL, SAID_BETWEEN_TOOLS = 0.5, 2
 
 
 class Ranking:
     """Messages, best first. `notes` says what was left out, as far as they have been read."""
 
-    def __init__(self, db: Connection, query: Query, scope: Scope, titled: Scores) -> None:
+    def __init__(self, db: Connection, query: Query, scope: Scope, titled: Scores, close: Scores) -> None:
         self._db, self._query, self._scope, self._titled = db, query, scope, titled
+        self._close = {entry: cosine - FAR for entry, cosine in close.items() if cosine > FAR}
+        self.alike = set(self._close)
         self.notes: list[str] = []
         self.matched: set[int] = set(titled)
 
     def __iter__(self) -> Iterator[Message]:
         seen: set[int] = set()
         for scores in self._rounds():
-            for message in self._ordered(scores, seen):
+            self.matched.update(scores)
+            for message in self._ordered(scores if seen else self._with_meaning(scores), seen):
                 seen.add(message.id)
                 yield message
+
+    def _with_meaning(self, scores: Scores) -> Scores:
+        if not self._close:
+            return scores
+        weight = BY_MEANING * max(scores.values(), default=1) / max(self._close.values())
+        return scores | {entry: scores.get(entry, 0) + weight * near for entry, near in self._close.items()}
 
     def _rounds(self) -> Iterator[Scores]:
         """Each is scored only if those before it gave too few hits."""
@@ -101,17 +115,25 @@ class Ranking:
         return scores
 
     def _ordered(self, scores: Scores, seen: set[int]) -> Iterator[Message]:
-        self.matched.update(scores)
         by_named = self._among(scores, any_facet("sender", self._query.senders))
         weighted = (
             scores | {entry: scores[entry] * BY_NAMED_SENDER for entry in by_named} if by_named else scores
         )
         best = sorted(scores, key=weighted.__getitem__, reverse=True)
-        matches = self._in_scope([entry for entry in best if entry not in seen] if seen else best, weighted)
-        totals = self._with_context(list(islice(matches, SEEDS)), scores)
+        if seen:
+            best = [entry for entry in best if entry not in seen]
+        matches = self._in_scope(self._scope, best, weighted)
+        seeds = {message.id: message for message in islice(matches, SEEDS)}
+        if not self._scope.kind and (tools := sum(each.kind in TOOL_KINDS for each in seeds.values())):
+            # As many again of what was said, however many calls score higher.
+            is_said = " AND ".join(filter(None, [f"+m.kind NOT IN {TOOL_KINDS}", self._scope.condition]))
+            rest = [entry for entry in best if entry not in seeds]
+            said = self._in_scope(replace(self._scope, condition=is_said), rest, weighted)
+            seeds |= {message.id: message for message in islice(said, tools)}
+        totals = self._with_context(list(seeds.values()), scores)
         found = self._scope.keep(self._db, totals.keys() - seen)
         found.sort(key=lambda each: (totals[each.id] * self._weight(each), each.order), reverse=True)
-        yield from found
+        yield from _tools_apart(found)
         yield from (message for message in matches if message.id not in totals)
 
     def _among(self, scores: Scores, senders: str) -> set[int]:
@@ -123,9 +145,9 @@ class Ranking:
         rows = self._db.execute(sql, self._scope.matching(f"({terms}) AND {senders}"))
         return {entry for (entry,) in rows if entry in scores}
 
-    def _in_scope(self, ids: list[int], scores: Scores) -> Iterator[Message]:
+    def _in_scope(self, scope: Scope, ids: list[int], scores: Scores) -> Iterator[Message]:
         for start in range(0, len(ids), SEEDS):
-            found = self._scope.keep(self._db, ids[start : start + SEEDS])
+            found = scope.keep(self._db, ids[start : start + SEEDS])
             # Within a millisecond, ids are in the order of import, which no answer may depend on.
             yield from sorted(found, key=lambda each: (scores[each.id], each.order), reverse=True)
 
@@ -158,7 +180,25 @@ class Ranking:
             weight = BY_NAMED_SENDER if query.terms else 1
         elif query.senders and any(name in message.text[:5000].casefold() for name in query.senders):
             weight = NAMES_THEM
+        if message.kind in TOOL_KINDS:
+            weight *= OF_A_TOOL
         return weight * (AT_NAMED_DATE if query.mentions_date(EPOCH + message.time * MILLISECOND) else 1)
+
+
+def _tools_apart(ranked: Iterable[Message]) -> Iterator[Message]:
+    """A call or its result waits until enough of what was said has come since the last one."""
+    waiting: deque[Message] = deque()
+    said = SAID_BETWEEN_TOOLS
+    for message in ranked:
+        if message.kind in TOOL_KINDS:
+            waiting.append(message)
+        else:
+            said += 1
+            yield message
+        if waiting and said >= SAID_BETWEEN_TOOLS:
+            said = 0
+            yield waiting.popleft()
+    yield from waiting
 
 
 def _any(terms: list[str]) -> str:

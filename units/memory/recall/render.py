@@ -41,8 +41,8 @@ class Renderer:
 
     def place(self, message: Message) -> str:
         mood, thread = message.mood or self._claim(message.lane), self.thread(message.lane)
-        places = [f"Mood {self._slug(mood)}"] * bool(mood) + [f"thread {thread}"] * bool(thread)
-        return ", ".join(places) or f"heap {message.heap}"
+        places = [mood and f"Mood {self._slug(mood)}", thread and f"thread {thread}"]
+        return ", ".join(filter(None, places)) or f"heap {message.heap}"
 
     def message(self, message: Message, characters: int = 2000) -> str:
         text = text_of(message)
@@ -61,7 +61,7 @@ class Renderer:
         found = (re.search(re.escape(guess), text, re.IGNORECASE) for guess in guesses if guess)
         start = max(0, next((each.start() for each in found if each), 0) - SNIPPET // 3)
         start = min(start, max(0, len(text) - SNIPPET))
-        return f"{self.heading(message)}\n  {'…' * bool(start)}{shorten(text[start:], SNIPPET)}"
+        return f"{self.heading(message)}\n  {'…' if start else ''}{shorten(text[start:], SNIPPET)}"
 
     def page(
         self,
@@ -107,3 +107,7 @@ def indent(text: str) -> str:
 
 def shorten(text: str, characters: int) -> str:
     return text if len(text) <= characters else f"{text[:characters]}…"
+
+
+def messages_in_words(count: int) -> str:
+    return "1 message" if count == 1 else f"{count:,} messages"

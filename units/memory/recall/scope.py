@@ -27,12 +27,17 @@ class Scope:
     folders: list[int] | None = None
     condition: str = ""
     parameters: dict[str, Any] = field(default_factory=dict)
+    around: str = ""
+    """A quick query for ids, among which are all that meet `condition`."""
 
     @cached_property
     def where(self) -> str:
         """All of it, as a test of the row `m`. The `+` keeps SQLite from starting at that column's index."""
         tests = [BEFORE, "m.time >= :since", self.condition, in_folders(self.folders)]
-        tests += ["+m.sender = :sender"] * bool(self.sender) + ["+m.kind = :kind"] * bool(self.kind)
+        if self.sender:
+            tests.append("+m.sender = :sender")
+        if self.kind:
+            tests.append("+m.kind = :kind")
         return " AND ".join(filter(None, tests))
 
     @cached_property
@@ -49,17 +54,32 @@ class Scope:
     def own_matches(self) -> str:
         """`matches`, less those that fail `condition`. This does read messages."""
         row = f" AND EXISTS (SELECT 1 FROM messages m WHERE m.id = search.rowid AND {self.condition})"
-        return self.matches + row * bool(self.condition)
+        return self.matches + row if self.condition else self.matches
 
-    def matching(self, expression: str) -> dict[str, Any]:
-        """The parameters of `matches`."""
+    @cached_property
+    def _facets(self) -> list[str]:
         filters: dict[str, Sequence[object]] = {
             "sender": [self.sender],
             "kind": [self.kind],
             "folder": self.folders or [],
         }
-        narrowed = [any_facet(name, values) for name, values in filters.items() if any(values)]
-        return self.bound | {"match": " AND ".join([f"({expression})", *narrowed])}
+        return [any_facet(name, values) for name, values in filters.items() if any(values)]
+
+    def matching(self, expression: str) -> dict[str, Any]:
+        """The parameters of `matches`."""
+        return self.bound | {"match": " AND ".join([f"({expression})", *self._facets])}
+
+    def few(self, db: Connection, most: int) -> list[int] | None:
+        """Ids that include every message in scope, if a filter narrows them to at most so many."""
+        parameters = self.bound | {"match": " AND ".join(self._facets)}
+        for sql in filter(None, [f"SELECT rowid {self.matches}" if self._facets else "", self.around]):
+            limited = (
+                f"WITH found(id) AS ({sql} LIMIT {most + 1}) SELECT count(*), json_group_array(id) FROM found"
+            )
+            count, ids = db.execute(limited, parameters).fetchone()
+            if count <= most:
+                return sorted(set(json.loads(ids)))
+        return None
 
     def keep(self, db: Connection, ids: Iterable[int]) -> list[Message]:
         """Those of these messages that are in scope, in no order."""

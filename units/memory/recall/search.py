@@ -8,6 +8,7 @@ from itertools import groupby, islice
 from sqlite3 import Connection
 
 from units.memory.errors import BadInput
+from units.memory.meaning.search import Meaning
 from units.memory.recall.messages import NEWEST_FIRST, OLDEST_FIRST, first, select
 from units.memory.recall.query import MAX_TERMS, read_query
 from units.memory.recall.ranking import Ranking
@@ -30,10 +31,15 @@ class Hits:
     titles: dict[int, str] = field(default_factory=dict)
     """For a message that stands for its session, the title that matched."""
     beside: set[int] = field(default_factory=set)
-    """The messages that have none of the words, but are next to one that does."""
+    """The messages that have none of the words, but are next to a match."""
+    alike: set[int] = field(default_factory=set)
+    """The messages that have none of the words, but are close in meaning."""
+    meaning_note: str = ""
 
 
-def search(db: Connection, typed: str, exact: bool, scope: Scope, limit: int, offset: int) -> Hits:
+def search(
+    db: Connection, meaning: Meaning, typed: str, exact: bool, scope: Scope, limit: int, offset: int
+) -> Hits:
     if not (typed := typed.strip()):
         raise BadInput("the query is empty; give a word or a phrase to look for")
     if scope.folders == []:
@@ -45,11 +51,21 @@ def search(db: Connection, typed: str, exact: bool, scope: Scope, limit: int, of
     query = read_query(db, typed)
     terms = query.terms[:MAX_TERMS] or query.senders
     titled = _titled(db, " OR ".join(map(phrase, terms)), scope)
-    ranking = Ranking(db, query, scope, {message.id: score for message, (score, _) in titled.items()})
+    # Names alone ask for those people's messages, whatever they mean.
+    close, meaning_note = meaning.closest(db, query.in_first_person, scope) if query.terms else ({}, "")
+    ranking = Ranking(db, query, scope, {message.id: score for message, (score, _) in titled.items()}, close)
     found = list(islice(ranking, offset, offset + limit))
-    notes = [f"Only the first {MAX_TERMS} words were used."] * (len(query.terms) > MAX_TERMS) + ranking.notes
-    titles = {message.id: title for message, (_, title) in titled.items()}
-    return Hits(found, terms + query.senders, notes, titles, {each.id for each in found} - ranking.matched)
+    notes = [f"Only the first {MAX_TERMS} words were used."] if len(query.terms) > MAX_TERMS else []
+    wordless = {each.id for each in found} - ranking.matched
+    return Hits(
+        found,
+        terms + query.senders,
+        notes + ranking.notes,
+        titles={message.id: title for message, (_, title) in titled.items()},
+        beside=wordless - ranking.alike,
+        alike=wordless & ranking.alike,
+        meaning_note=meaning_note,
+    )
 
 
 def newest_with_phrase(

@@ -1,6 +1,5 @@
 """The HTTP server: `/mcp` and `/ingest`, behind one check of Host, Origin and key."""
 
-import hmac
 import os
 import socket
 from pathlib import Path
@@ -15,7 +14,8 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from units.memory.errors import RecordError
-from units.memory.server.ingest import ingest_endpoint
+from units.memory.meaning.search import Meaning
+from units.memory.server.ingest import ingest_endpoint, may_ingest
 from units.memory.server.protocol import REFUSED, Context, build_server
 from units.memory.store import keys
 from units.memory.store.database import opened
@@ -49,11 +49,9 @@ class Gate:
                     return (
                         None if keys.owner_of(db, key, "mcp") else _refusal(401, REFUSED if key else missing)
                     )
-                shared = os.environ.get("MEMORY_RECORD_INGEST_KEY")
-                if keys.owner_of(db, key, "ingest") or (
-                    shared and hmac.compare_digest(key.encode(), shared.encode())
-                ):
+                if may_ingest(db, key):
                     return None
+                shared = os.environ.get("MEMORY_RECORD_INGEST_KEY")
                 if shared or any(each.purpose == "ingest" for each in keys.all_keys(db)):
                     return _refusal(401, "this is not an ingest key")
                 return _refusal(503, "no ingest key is set; run `memory-record key add NAME --ingest`")
@@ -61,13 +59,14 @@ class Gate:
             return _refusal(503, str(error))
 
 
-def serve_http(path: Path, listener: socket.socket) -> None:
+def serve_http(path: Path, listener: socket.socket, meaning: Meaning) -> None:
+    ingest = ingest_endpoint(path, lambda request: bearer(request.headers))
     # With no sessions there is nothing for a request to inherit: each is whoever its own key says.
-    app = build_server(path, _key_of_request).streamable_http_app(
+    app = build_server(path, _key_of_request, meaning).streamable_http_app(
         stateless_http=True,
         json_response=True,
         transport_security=SECURITY,
-        custom_starlette_routes=[Route("/ingest", ingest_endpoint(path), methods=["POST"])],
+        custom_starlette_routes=[Route("/ingest", ingest, methods=["POST"])],
     )
     config = uvicorn.Config(Gate(app, path), log_level="warning", ws="none", timeout_graceful_shutdown=5)
     uvicorn.Server(config).run([listener])

@@ -13,6 +13,7 @@ from mcp.server.stdio import stdio_server
 
 from director import __version__
 from units.memory.errors import RecordError
+from units.memory.meaning.search import Meaning
 from units.memory.store import keys
 from units.memory.store.database import opened
 from units.memory.tools import TOOLS
@@ -28,7 +29,7 @@ INSTRUCTIONS = (
 )
 
 
-def build_server(path: Path, key_of_request: Callable[[Context], str]) -> Server[Any]:
+def build_server(path: Path, key_of_request: Callable[[Context], str], meaning: Meaning) -> Server[Any]:
     def authorize(key: str) -> None:
         with opened(path, "read") as db:
             _caller(db, key)
@@ -39,7 +40,7 @@ def build_server(path: Path, key_of_request: Callable[[Context], str]) -> Server
                 caller = _caller(db, key)
                 if name not in TOOLS:
                     raise MCPError(types.INVALID_PARAMS, f"there is no such tool. Tools: {', '.join(TOOLS)}")
-                text, failed = TOOLS[name].run(Call(db, caller, Random()), arguments), False
+                text, failed = TOOLS[name].run(Call(db, caller, Random(), meaning), arguments), False
         except RecordError as error:
             text, failed = f"error: {error}", True
         return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=failed)
@@ -63,8 +64,8 @@ def build_server(path: Path, key_of_request: Callable[[Context], str]) -> Server
     )
 
 
-async def serve_stdio(path: Path, key: str) -> None:
-    server = build_server(path, lambda _: key)
+async def serve_stdio(path: Path, key: str, meaning: Meaning) -> None:
+    server = build_server(path, lambda _: key, meaning)
     async with stdio_server() as (reading, writing):
         await server.run(reading, writing, server.create_initialization_options())
 

@@ -11,11 +11,11 @@ from typing import Literal
 from director.common.sqlite import NewerFormat, NotOurs, Schema, errors_as, open_database
 from director.host.paths import data_dir
 from units.memory.errors import BadInput, RecordError
-from units.memory.store.schema import APPLICATION_ID, FORMAT_1, FORMAT_2
-from units.memory.store.upgrade import fill_format_2
+from units.memory.store.schema import APPLICATION_ID, FORMAT_1, FORMAT_2, FORMAT_3
+from units.memory.store.upgrade import fill_format_2, fill_format_3
 
 SCHEMA = Schema(
-    [FORMAT_1.split(";\n"), [*FORMAT_2.split(";\n"), fill_format_2]],
+    [FORMAT_1.split(";\n"), [*FORMAT_2.split(";\n"), fill_format_2], [*FORMAT_3.split(";\n"), fill_format_3]],
     APPLICATION_ID,
     pragmas=[
         # A writer is told that its lines are stored, and may then delete its own copy.

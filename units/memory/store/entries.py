@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from director.common.sqlite import value
 from units.memory.names import key_of, mentions_in
-from units.memory.store.schema import ID_SHIFT
+from units.memory.store.order import SAME_TIME, line_of
+from units.memory.store.schema import ID_SHIFT, TOOL_KINDS
 from units.memory.store.words import facets, indexed
 
 # The details of the link that stands where a message was forgotten, and keeps an import from restoring it.
@@ -19,6 +20,8 @@ INSERT = f"""
         (SELECT coalesce(max(id) + 1, ?2 << {ID_SHIFT}) FROM entries
          WHERE id BETWEEN ?2 << {ID_SHIFT} AND ((?2 + 1) << {ID_SHIFT}) - 1),
         {", ".join(f"?{number}" for number in range(1, 20))})"""
+
+to_json = json.JSONEncoder(separators=(",", ":")).encode
 
 
 class Message(NamedTuple):
@@ -63,6 +66,11 @@ class Message(NamedTuple):
         return self.kind == "message" and not (self.is_sidechain or self.is_continuation)
 
     @property
+    def has_meaning(self) -> bool:
+        """Whether it gets vectors. A tool call is found by its words."""
+        return bool(self.text) and self.kind not in TOOL_KINDS and not self.is_aside
+
+    @property
     def is_forgotten(self) -> bool:
         return self.details == FORGOTTEN
 
@@ -87,6 +95,12 @@ def entries(db: Connection, where: str, *parameters: object) -> list[Message]:
     return [Message(*row) for row in db.execute(f"SELECT * FROM entries WHERE {where}", parameters)]
 
 
+def line_entries(db: Connection, main: Message) -> list[Message]:
+    """All that came from the line whose own id this entry has."""
+    line = line_of(main.tiebreak)
+    return [each for each in entries(db, SAME_TIME, main.time) if line_of(each.tiebreak) == line]
+
+
 def ensure_folder(db: Connection, path: str) -> int:
     db.execute("INSERT OR IGNORE INTO folders (path) VALUES (?)", (path,))
     return int(value(db, "SELECT id FROM folders WHERE path = ?", path))
@@ -99,6 +113,7 @@ class Writer:
         self._db = db
         self._added: dict[int, tuple[Message, str | None]] = {}
         self._removed: list[Message] = []
+        self._rewritten: list[Message] = []
 
     def insert(self, message: Message, handed_to: str | None = None) -> None:
         entry = self._db.execute(INSERT, message[1:]).lastrowid or 0
@@ -111,15 +126,30 @@ class Writer:
         if not self._added.pop(message.id, None) and message.kind != "link":
             self._removed.append(message)
 
+    def rewrite(self, old: Message, new: Message) -> None:
+        """Change only a stored message's text and details. It keeps its id, and whom it addressed."""
+        self._db.execute(
+            "UPDATE entries SET text = ?, details = ? WHERE id = ?", (new.text, new.details, old.id)
+        )
+        self._rewritten.append(old)
+        self._added[old.id] = new, None
+
     def save(self) -> None:
+        outdated = self._removed + self._rewritten
         if self._removed:
             gone = json.dumps([message.id for message in self._removed])
             self._db.execute(
                 "DELETE FROM addressed WHERE message IN (SELECT value FROM json_each(?))", (gone,)
             )
+        for table in ("vectors", "to_embed"):
+            self._db.executemany(f"DELETE FROM {table} WHERE entry = ?", [(each.id,) for each in outdated])
+        self._db.executemany(
+            "INSERT INTO to_embed VALUES (?)",
+            sorted((entry,) for entry, (message, _) in self._added.items() if message.has_meaning),
+        )
         self._db.executemany("INSERT OR IGNORE INTO addressed VALUES (?, ?, ?, ?, ?)", self._addressed())
         # Together and in order: the index writes out a segment whenever anything else comes between.
-        self._db.executemany(UNINDEX, sorted(_index_row(each.id, each) for each in self._removed))
+        self._db.executemany(UNINDEX, sorted(_index_row(each.id, each) for each in outdated))
         self._db.executemany(INDEX, (_index_row(row, self._added[row][0]) for row in sorted(self._added)))
 
     def _addressed(self) -> Iterator[tuple[str, str, int, int, str]]:

@@ -1,7 +1,9 @@
 """Keys. Only a hash is stored; a key is 256 random bits, so a plain SHA-256 is enough."""
 
 import hashlib
+import json
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
 from sqlite3 import Connection
 from typing import Literal
@@ -18,15 +20,18 @@ class Key:
     name: str
     purpose: Purpose
     created_at: int
+    senders: list[str] | None
+    """The names and patterns that an ingest key may write as. None is anyone."""
 
     @property
     def id(self) -> str:
         return self.hash[:8]
 
 
-def issue(db: Connection, name: str, purpose: Purpose, now: int) -> str:
+def issue(db: Connection, name: str, purpose: Purpose, now: int, senders: Sequence[str] = ()) -> str:
     key = PREFIX + secrets.token_hex(32)
-    db.execute("INSERT INTO keys VALUES (?, ?, ?, ?)", (hash_of(key), name, purpose, now))
+    limit = json.dumps(list(senders)) if senders else None
+    db.execute("INSERT INTO keys VALUES (?, ?, ?, ?, ?)", (hash_of(key), name, purpose, now, limit))
     return key
 
 
@@ -37,8 +42,15 @@ def owner_of(db: Connection, key: str, purpose: Purpose) -> str | None:
     return name
 
 
+def senders_of(db: Connection, key: str) -> list[str] | None:
+    return next((each.senders for each in all_keys(db) if each.hash == hash_of(key)), None)
+
+
 def all_keys(db: Connection) -> list[Key]:
-    return [Key(*row) for row in db.execute("SELECT * FROM keys ORDER BY created_at")]
+    return [
+        Key(hashed, name, purpose, created_at, senders and json.loads(senders))
+        for hashed, name, purpose, created_at, senders in db.execute("SELECT * FROM keys ORDER BY created_at")
+    ]
 
 
 def revoke(db: Connection, key_hash: str) -> bool:

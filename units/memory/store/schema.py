@@ -3,6 +3,7 @@
 APPLICATION_ID = 0x4D454D52  # "MEMR"
 
 KINDS = ("message", "thought", "tool_use", "tool_result", "journal")
+TOOL_KINDS = ("tool_use", "tool_result")
 
 # An entry's id is (time << ID_SHIFT) plus a serial, so that the search index is in time order too.
 ID_SHIFT = 20
@@ -117,4 +118,22 @@ DROP TABLE search;
 CREATE VIRTUAL TABLE search USING fts5(
     words, facets, content = '', tokenize = 'porter unicode61 remove_diacritics 2'
 );
+"""
+
+FORMAT_3 = """
+-- A vector for each passage of a message, a byte to a dimension. No id is ever used again.
+CREATE TABLE vectors (id INTEGER PRIMARY KEY AUTOINCREMENT, entry INTEGER NOT NULL, vector BLOB NOT NULL);
+CREATE INDEX vectors_by_entry ON vectors (entry);
+CREATE TABLE to_embed (entry INTEGER PRIMARY KEY);
+INSERT INTO to_embed SELECT id FROM entries
+    WHERE kind IN ('message', 'thought', 'journal') AND NOT is_aside AND text != '';
+
+-- JSON: the names and patterns that an ingest key may write as. NULL is anyone.
+ALTER TABLE keys ADD senders TEXT;
+
+-- The digest of each set of redaction rules that has been applied to the whole record.
+CREATE TABLE sweeps (rules TEXT PRIMARY KEY) WITHOUT ROWID;
+
+-- The index gains the words of a camelCase name.
+INSERT INTO search (search) VALUES ('delete-all');
 """

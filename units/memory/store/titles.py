@@ -33,6 +33,15 @@ def add_title(db: Connection, title: Title) -> bool:
     return bool(added.rowcount)
 
 
+def replace_title(db: Connection, title: int, text: str) -> None:
+    """It keeps its place among its thread's titles, unless that has the new text already."""
+    db.execute(UNINDEX, index_row(title, value(db, "SELECT text FROM titles WHERE id = ?", title)))
+    if db.execute("UPDATE OR IGNORE titles SET text = ? WHERE id = ?", (text, title)).rowcount:
+        db.execute(INDEX, index_row(title, text))
+    else:
+        db.execute("DELETE FROM titles WHERE id = ?", (title,))
+
+
 def title_of(db: Connection, thread: str) -> str | None:
     """The latest that a person chose, or else the client's latest."""
     sql = "SELECT text FROM titles WHERE leaf = '' AND thread = ? ORDER BY is_chosen DESC, id DESC"

@@ -5,8 +5,10 @@ from functools import cache, partial
 from sqlite3 import Connection
 
 from units.memory.client_text import split_text
+from units.memory.ingest.chain import follow_parents
+from units.memory.ingest.tally import Tally
 from units.memory.store import titles
-from units.memory.store.entries import INDEX, ensure_folder
+from units.memory.store.entries import INDEX, Writer, ensure_folder
 from units.memory.store.order import put_parents_first
 from units.memory.store.words import facets, indexed
 
@@ -38,8 +40,17 @@ def fill_format_2(db: Connection) -> None:
         """UPDATE lanes SET origin = (SELECT parent FROM entries WHERE lane = lanes.id
            ORDER BY time, tiebreak LIMIT 1) WHERE thread IS NOT NULL"""
     )
+
+
+def fill_format_3(db: Connection) -> None:
     rows = db.execute("SELECT id, text, sender, kind, folder FROM entries NOT INDEXED WHERE kind != 'link'")
     db.executemany(
         INDEX, ((row, indexed(text, kind), facets(sender, kind, at)) for row, text, sender, kind, at in rows)
     )
     db.executemany(INDEX, [titles.index_row(*row) for row in db.execute("SELECT id, text FROM titles")])
+    writer, tally = Writer(db), Tally()
+    threads = [lane for (lane,) in db.execute("SELECT id FROM lanes WHERE thread IS NOT NULL")]
+    moved = follow_parents(db, writer, threads)
+    writer.save()
+    for lane in moved:
+        tally.recount(db, lane)

@@ -17,6 +17,11 @@ _UNSPACED = re.compile(f"[{UNSPACED}]")
 _JSON_ESCAPE = re.compile(r'\\([nrt"\\])')
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
 _AFTER_ESCAPE = re.compile(r"\\[nrt](\w+)")
+# Between the words of `refreshShippingQuote` or `HTTPServer`. A longer run than any name is data.
+_HUMP = re.compile("(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_MAY_HAVE_HUMP = re.compile("[A-Z](?<=[A-Za-z0-9][A-Z])")
+_NAME = re.compile("[A-Za-z0-9]+")
+_LONGEST_NAME = 60
 
 
 def readable(text: str, kind: str) -> str:
@@ -31,7 +36,15 @@ def indexed(text: str, kind: str) -> str:
     if "\\" in text:
         # `\nothing` may be a folder on Windows or a line break in code, so it is found either way.
         text = " ".join([text, *_AFTER_ESCAPE.findall(text)])
-    return _spaced(text)
+    return _spaced(" ".join([text, *camel_case_words(text)]))
+
+
+def camel_case_words(text: str) -> list[str]:
+    """Each camelCase name, with spaces between its words."""
+    if not _MAY_HAVE_HUMP.search(text):
+        return []
+    names = (name for name in _NAME.findall(text) if not name.islower() and len(name) <= _LONGEST_NAME)
+    return [" ".join(words) for name in names if not name.isupper() and len(words := _HUMP.split(name)) > 1]
 
 
 def phrase(text: str) -> str:

@@ -7,7 +7,7 @@ from pydantic import Field
 from units.memory.names import key_of
 from units.memory.recall.contacts import Contact, count_exchanges, exchanges, latest_contacts
 from units.memory.recall.messages import CONVERSATION, NEWEST_FIRST, OLDEST_FIRST, SPOKEN, find_moment, select
-from units.memory.recall.render import shorten
+from units.memory.recall.render import messages_in_words, shorten
 from units.memory.recall.scope import project_folders
 from units.memory.store.eras import find_era
 from units.memory.times import DAY, show_time
@@ -49,7 +49,7 @@ def bootstrap_memory(call: Call, project: Project = "") -> Paragraphs:
         room=show.room - sum(len(part) + 2 for part in opening + closing),
     )
     title = "Your recent conversation (my_history_with and remember reach further back)"
-    unknown = ["Nothing in the record is from that project yet."] * (folders == [])
+    unknown = ["Nothing in the record is from that project yet."] if folders == [] else []
     return [*unknown, *opening, *_section(title, conversation), *closing]
 
 
@@ -64,7 +64,7 @@ def who_i_know(call: Call, limit: Annotated[int, UpTo(200)] = 40, offset: Offset
     def show(contact: Contact) -> str:
         count, first = count_exchanges(call.life, contact.key)
         times = f"first {show_time(first)}, last {show_time(contact.last)}"
-        return f"{contact.name} ({contact.type}): {count:,} message{'s' * (count != 1)}, {times}"
+        return f"{contact.name} ({contact.type}): {messages_in_words(count)}, {times}"
 
     contacts = latest_contacts(call.life, limit + 1, offset)
     return call.show.page(contacts, limit, show, lambda _, shown: f"again with offset={offset + shown}") or [

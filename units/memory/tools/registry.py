@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
 from units.memory.errors import BadInput
+from units.memory.meaning.search import Meaning
 from units.memory.recall.life import Life
 from units.memory.recall.render import LARGE_ANSWER, Renderer
 
@@ -21,8 +22,9 @@ ARGUMENTS = ConfigDict(extra="forbid", coerce_numbers_to_str=True, str_max_lengt
 class Call:
     """One call's view of the record. The caller's name comes from its key, never from an argument."""
 
-    def __init__(self, db: Connection, caller: str, random: Random) -> None:
+    def __init__(self, db: Connection, caller: str, random: Random, meaning: Meaning | None = None) -> None:
         self.db, self.caller, self.random = db, caller, random
+        self.meaning = meaning or Meaning(None)
         self.show = Renderer(db)
 
     @cached_property

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from units.memory.errors import BadInput
 from units.memory.names import is_named_in
-from units.memory.recall.life import OWN
+from units.memory.recall.life import AROUND_OWN, OWN
 from units.memory.recall.messages import (
     AFTER,
     BEFORE,
@@ -44,7 +44,9 @@ def remember(
     """Search your own memory: what you said, the threads you took part in and what was addressed to you,
     since you arrived. For things that you did not live through, use search_messages."""
     own, scope = call.life.parameters, _scope(call, before, since, project, kind)
-    scope = replace(scope, condition=OWN, parameters=own, since=max(scope.since, own["arrival"]))
+    scope = replace(
+        scope, condition=OWN, around=AROUND_OWN, parameters=own, since=max(scope.since, own["arrival"])
+    )
     nothing = "Nothing in your own memory matches. search_messages reaches the whole record."
     return _search(call, query, exact, scope, limit, offset, nothing)
 
@@ -123,14 +125,16 @@ def _scope(call: Call, before: str, since: str, project: str, kind: str) -> Scop
 def _search(
     call: Call, query: str, exact: bool, scope: Scope, limit: int, offset: int, nothing: str
 ) -> Paragraphs:
-    hits = search(call.db, query, exact, scope, limit + 1, offset)
+    hits = search(call.db, call.meaning, query, exact, scope, limit + 1, offset)
 
     def show(message: Message) -> str:
         text = call.show.hit(message, hits.terms)
         if message.id in hits.titles:
             title = shorten(" ".join(hits.titles[message.id].split()), 200)
             return f"{text}\n  (its session is titled: {title})"
+        if message.id in hits.alike:
+            return f"{text}\n  (close in meaning)"
         return f"{text}\n  (next to a match)" if message.id in hits.beside else text
 
     shown = call.show.page(hits.messages, limit, show, lambda _, count: f"again with offset={offset + count}")
-    return hits.notes + (shown or [nothing])
+    return list(filter(None, [*hits.notes, *(shown or [nothing]), hits.meaning_note]))

@@ -1,0 +1,1 @@
+"""Search by meaning: a small local model, and the vectors that it gives each message."""
