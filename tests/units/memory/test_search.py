@@ -130,6 +130,9 @@ def test_tool_calls_do_not_crowd_out_what_was_said(empty, monkeypatch):
     hits = found(empty, "kelp", limit=100)
     assert {"m0", "m1", "m2", "m3"} <= set(hits[:6])
     assert len(hits) == len(set(hits)) == 44
+    assert [hit[0] for hit in hits[:6]].count("c") == 2
+    empty.add(said("exact", 50, "rex", "Bash harvest kelp", kind="tool_use"))
+    assert found(empty, "harvest kelp")[0] == "exact"
 
 
 def test_a_neighbour_outside_the_callers_memory_is_not_remembered(empty):

@@ -10,6 +10,7 @@ from sqlite3 import Connection
 
 import click
 
+from director.common.sqlite import value
 from units.memory.ingest import fields
 from units.memory.ingest.files import FileReader, files_in
 from units.memory.ingest.importer import Importer, Report
@@ -93,8 +94,8 @@ def redact() -> None:
 
 def _redact_stored(db: Connection) -> int:
     count = sweep(db)
-    # Even with no change now, since an earlier sweep may have been cut short before this.
-    if count or not is_swept(db):
+    # Even with no change now, since an earlier sweep may have been cut short before its purge.
+    if count or (not is_swept(db) and value(db, "SELECT 1 FROM entries")):
         purge(db)
     mark_swept(db)
     return count

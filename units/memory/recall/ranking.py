@@ -1,7 +1,7 @@
 """Ranking: BM25 and closeness in meaning, and then what the conversation around each match adds."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import accumulate, islice
 from sqlite3 import Connection
@@ -32,7 +32,9 @@ BY_NAMED_SENDER, NAMES_THEM, AT_NAMED_DATE = 2.0, 1.3, 2.0
 # The closest in meaning gains this share of the best score by words. Unrelated texts have a cosine below FAR.
 BY_MEANING, FAR = 1.0, 0.25
 # A session has many more calls than words said, and they repeat each other.
-OF_A_TOOL, SAID_BETWEEN_TOOLS = 0.5, 2
+SAID_BETWEEN_TOOLS = 2
+# To come first, a call must match the words this many times better than the best of what was said.
+TOOL_FIRST = 2
 
 
 class Ranking:
@@ -49,7 +51,7 @@ class Ranking:
         seen: set[int] = set()
         for scores in self._rounds():
             self.matched.update(scores)
-            for message in self._ordered(scores if seen else self._with_meaning(scores), seen):
+            for message in self._ordered(scores, seen):
                 seen.add(message.id)
                 yield message
 
@@ -114,7 +116,8 @@ class Ranking:
             scores.update(cursor.execute(sql, scope.matching(f"({required}) AND ({_any(optional)})")))
         return scores
 
-    def _ordered(self, scores: Scores, seen: set[int]) -> Iterator[Message]:
+    def _ordered(self, by_words: Scores, seen: set[int]) -> Iterator[Message]:
+        scores = by_words if seen else self._with_meaning(by_words)
         by_named = self._among(scores, any_facet("sender", self._query.senders))
         weighted = (
             scores | {entry: scores[entry] * BY_NAMED_SENDER for entry in by_named} if by_named else scores
@@ -133,7 +136,7 @@ class Ranking:
         totals = self._with_context(list(seeds.values()), scores)
         found = self._scope.keep(self._db, totals.keys() - seen)
         found.sort(key=lambda each: (totals[each.id] * self._weight(each), each.order), reverse=True)
-        yield from _tools_apart(found)
+        yield from _with_tools_apart(found, by_words)
         yield from (message for message in matches if message.id not in totals)
 
     def _among(self, scores: Scores, senders: str) -> set[int]:
@@ -180,25 +183,21 @@ class Ranking:
             weight = BY_NAMED_SENDER if query.terms else 1
         elif query.senders and any(name in message.text[:5000].casefold() for name in query.senders):
             weight = NAMES_THEM
-        if message.kind in TOOL_KINDS:
-            weight *= OF_A_TOOL
         return weight * (AT_NAMED_DATE if query.mentions_date(EPOCH + message.time * MILLISECOND) else 1)
 
 
-def _tools_apart(ranked: Iterable[Message]) -> Iterator[Message]:
-    """A call or its result waits until enough of what was said has come since the last one."""
-    waiting: deque[Message] = deque()
-    said = SAID_BETWEEN_TOOLS
-    for message in ranked:
-        if message.kind in TOOL_KINDS:
-            waiting.append(message)
-        else:
-            said += 1
-            yield message
-        if waiting and said >= SAID_BETWEEN_TOOLS:
-            said = 0
-            yield waiting.popleft()
-    yield from waiting
+def _with_tools_apart(ranked: list[Message], by_words: Scores) -> Iterator[Message]:
+    """A call has no meaning or context to gain from, so it competes for its place by its words alone."""
+    tools = deque(message for message in ranked if message.kind in TOOL_KINDS)
+    since_tool, margin = SAID_BETWEEN_TOOLS, TOOL_FIRST
+    for said in (message for message in ranked if message.kind not in TOOL_KINDS):
+        is_better = tools and by_words.get(tools[0].id, 0) > margin * by_words.get(said.id, 0)
+        if is_better and since_tool >= SAID_BETWEEN_TOOLS:
+            yield tools.popleft()
+            since_tool = 0
+        yield said
+        since_tool, margin = since_tool + 1, 1
+    yield from tools
 
 
 def _any(terms: list[str]) -> str:
