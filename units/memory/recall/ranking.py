@@ -23,12 +23,14 @@ MAX_COMMON = 4
 # How many of the best matches have the turns around them looked at.
 SEEDS = 150
 # The share of a turn's score that goes to the two before it and the two after it, nearest first.
-TO_EARLIER, TO_LATER = (0.4, 0.35), (0.5, 0.35)
+TO_EARLIER, TO_LATER = (0.3, 0.3), (0.4, 0.3)
 # The turn after a question is likely to be its answer.
 TO_ANSWER = 0.8
 # The share of a thread's best score that each match in it gains.
 FROM_THREAD = 0.3
-BY_NAMED_SENDER, NAMES_THEM, AT_NAMED_DATE = 2.0, 1.3, 2.0
+BY_NAMED_SENDER, NAMES_THEM, AT_NAMED_DATE = 1.8, 1.3, 2.0
+# Both measures favour a short text, but "Thanks!" seldom answers a question. Length counts up to a paragraph.
+SHORTEST, PARAGRAPH, BY_LENGTH = 20, 300, 0.3
 # The closest in meaning gains this share of the best score by words. Unrelated texts have a cosine below FAR.
 BY_MEANING, FAR = 1.0, 0.25
 # A session has many more calls than words said, and they repeat each other.
@@ -183,6 +185,8 @@ class Ranking:
             weight = BY_NAMED_SENDER if query.terms else 1
         elif query.senders and any(name in message.text[:5000].casefold() for name in query.senders):
             weight = NAMES_THEM
+        if query.is_sentence:
+            weight *= (SHORTEST + min(len(message.text), PARAGRAPH)) ** BY_LENGTH
         return weight * (AT_NAMED_DATE if query.mentions_date(EPOCH + message.time * MILLISECOND) else 1)
 
 
