@@ -8,13 +8,13 @@ from sqlite3 import Connection
 
 from units.memory.meaning.indexing import waiting
 from units.memory.meaning.model import Model, NoModel
-from units.memory.meaning.vectors import Signs, rows_of, similarities
+from units.memory.meaning.vectors import Signs, Vector, rows_of, similarities
 from units.memory.recall.scope import Scope
 
 # How many stored vectors are compared with the query, and how many messages come of that.
 CANDIDATES, KEPT = 1000, 100
-# A filter that leaves at most this many messages is applied before the candidates are chosen.
-FEW = 20_000
+# When too few of those are in scope, a filter that leaves at most FEW messages is applied first.
+ENOUGH, FEW = 30, 20_000
 
 
 class Meaning:
@@ -42,20 +42,9 @@ class Meaning:
             return {}, "Searched by words alone: the model reads only English."
         query = model.embed(typed)
         self.signs.catch_up(db)
-        few = scope.few(db, FEW)
-        among = None if few is None else rows_of(db, few)
-        rows = self.signs.nearest(query, CANDIDATES, scope.since, scope.before["time"], among)
-        found = db.execute(
-            "SELECT entry, vector FROM json_each(?) CROSS JOIN vectors v ON v.id = value", (json.dumps(rows),)
-        ).fetchall()
-        scores = similarities(query, (vector for _, vector in found))
-        # A long message is as close as its closest passage.
-        best = {entry: score for score, (entry, _) in sorted(zip(scores, map(tuple, found), strict=True))}
-        ranked, closest = sorted(best, key=best.__getitem__, reverse=True), dict[int, float]()
-        for start in range(0, len(ranked), KEPT):
-            closest |= {each.id: best[each.id] for each in scope.keep(db, ranked[start : start + KEPT])}
-            if len(closest) >= KEPT:
-                break
+        closest = self._nearest(db, query, scope, among=None)
+        if len(closest) < ENOUGH and (few := scope.few(db, FEW)) is not None:
+            closest = self._nearest(db, query, scope, among=rows_of(db, few))
         note = ""
         if count := waiting(db):
             note = (
@@ -63,6 +52,24 @@ class Meaning:
                 "A running server catches up, and so does `memory-record index`."
             )
         return closest, note
+
+    def _nearest(
+        self, db: Connection, query: Vector, scope: Scope, among: list[int] | None
+    ) -> dict[int, float]:
+        rows = self.signs.nearest(query, CANDIDATES, scope.since, scope.before["time"], among)
+        sql = "SELECT entry, vector FROM json_each(?) CROSS JOIN vectors v ON v.id = value"
+        found = db.execute(sql, (json.dumps(rows),)).fetchall()
+        best: dict[int, float] = {}
+        for (entry, _), score in zip(found, similarities(query, (row[1] for row in found)), strict=True):
+            # A long message is as close as its closest passage.
+            best[entry] = max(score, best.get(entry, score))
+        ranked = sorted(best, key=best.__getitem__, reverse=True)
+        closest: dict[int, float] = {}
+        for start in range(0, len(ranked), KEPT):
+            closest |= {each.id: best[each.id] for each in scope.keep(db, ranked[start : start + KEPT])}
+            if len(closest) >= KEPT:
+                break
+        return closest
 
 
 def _is_in_latin_letters(text: str) -> bool:

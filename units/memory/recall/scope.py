@@ -60,7 +60,8 @@ class Scope:
     def _facets(self) -> list[str]:
         filters: dict[str, Sequence[object]] = {
             "sender": [self.sender],
-            "kind": [self.kind],
+            # Most entries are of this kind, so it rules out few, and BM25 would count every one of them.
+            "kind": [] if self.kind == "message" else [self.kind],
             "folder": self.folders or [],
         }
         return [any_facet(name, values) for name, values in filters.items() if any(values)]
