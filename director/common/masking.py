@@ -45,7 +45,7 @@ class Masker:
                 if (
                     len(value) >= MIN_SECRET_LENGTH
                     and value not in self._plan_text
-                    and not _is_key_file(name, value)
+                    and not shapes.is_key_file(name, value)
                 ):
                     self.add(value, released=shapes.always_secret_name(name))
 
@@ -98,11 +98,6 @@ class StreamMasker:
                 at = text.find(secret[0], at + 1, cut)
             cut = cut if at < 0 else at
         return cut
-
-
-def _is_key_file(name: str, value: str) -> bool:
-    is_key = name.upper().endswith("_KEY") and not shapes.always_secret_name(name)
-    return is_key and bool(re.match(shapes.PATH, value))
 
 
 def _decoded(text: str) -> str:

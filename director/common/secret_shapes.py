@@ -156,6 +156,11 @@ def always_secret_name(name: str) -> bool:
     return name.upper().endswith(_ALWAYS_ENDINGS)
 
 
+def is_key_file(name: str, value: str) -> bool:
+    """Whether a variable that is named like a secret only says where one is, as `SSH_KEY=~/.ssh/id` does."""
+    return name.upper().endswith("_KEY") and not always_secret_name(name) and bool(re.match(PATH, value))
+
+
 def secret_spans(text: str) -> list[tuple[int, int]]:
     """Where the secrets are, in order and without overlap. Of a URL, only the password is one."""
     merged: list[tuple[int, int]] = []
