@@ -36,6 +36,7 @@ def _row(tool: Tool) -> str:
         f"cap {tool.max_calls}": tool.max_calls,
         "ends turn": tool.ends_turn,
         "reads others": tool.reads_strangers,
+        "private": tool.private,
         "config": tool.changes_config,
     }
     cells = [

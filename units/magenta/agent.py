@@ -32,9 +32,11 @@ from units.magenta.hooks import Hooks
 from units.magenta.inbox.inbox import Inbox
 from units.magenta.inbox.legacy import import_once
 from units.magenta.mind import Mind
+from units.magenta.mind.writes import LoggedBlocks, LoggedPassages, Writes
 from units.magenta.outbox.after_commit import AfterCommit
 from units.magenta.outbox.commitments import Commitments
 from units.magenta.outbox.committer import Committer
+from units.magenta.outbox.draft import CALL, HERE
 from units.magenta.outbox.drafts import Drafts
 from units.magenta.outbox.outbox import Outbox
 from units.magenta.outbox.preflight import Preflight
@@ -42,7 +44,9 @@ from units.magenta.respond.cycle import Responder
 from units.magenta.respond.observe import Observer
 from units.magenta.respond.propose import Proposer
 from units.magenta.respond.telemetry import Telemetry
+from units.magenta.turns.rule import Ask
 from units.magenta.turns.runner import Turns
+from units.magenta.turns.session import HeldCalls
 from units.magenta.turns.view import Notes, Xrpc
 from units.magenta.wiring import install_features
 
@@ -80,6 +84,8 @@ class Agent:
         def mind() -> Mind:
             return self.mind
 
+        writes = self.writes = Writes(self.store, clock, mind)
+
         # Platforms fill the inbox, and the drives feel what is in it.
         inbox = self.inbox = Inbox(self.store, config, clock)
         drafts = self.drafts = Drafts(self.store, clock)
@@ -94,22 +100,27 @@ class Agent:
         # Everything leaves through the outbox. A send doesn't ask the mind, which may be hanging.
         max_age = config.preflight.max_snapshot_age_seconds
         preflight = Preflight(core, hooks, inbox, drafts, lambda: snapshot_problem(home, clock(), max_age))
-        after_commit = AfterCommit(core, hooks, inbox, drafts, commitments, mind, senses.mind_backoff)
+        after_commit = AfterCommit(core, hooks, inbox, drafts, commitments, mind, senses.mind_backoff, writes)
         look = partial(senses.refresh, recent_will_do=True)
         committer = Committer(
             core, hooks, drafts, preflight, after_commit, self.commit_lock, partial(look, ask_mind=False)
         )
-        self.outbox = Outbox(core, inbox, drafts, preflight, committer)
+        self.outbox = Outbox(core, inbox, drafts, preflight, committer, writes, self.turn_lock)
 
         # A drive wakes a turn.
         people = People(self.store, mind)
         self.notes: Notes = people
+        # Set where the operator is at a terminal, to be asked there and then.
+        self.ask: Ask | None = None
         hooks.tools.append(partial(with_caps, config))
         hooks.around_turn += [
             lambda _: refuse_name_clashes(self.mind, all_tools()),
             lambda _: people.none_left_over(),
         ]
         self.turns = Turns(core, hooks, mind, self.outbox, self.turn_lock, self.model_backoff, self)
+        hooks.handlers[HERE, CALL] = HeldCalls(
+            self, lambda: [*self.turns.attached(), *self.turns.offered("operator")]
+        )
         observer = Observer(core, hooks, inbox, drafts, look)
         proposer = Proposer(core, hooks, self.turns, commitments)
         self.telemetry = Telemetry(core)
@@ -147,6 +158,8 @@ class Agent:
 
         mind = open_mind(self.config, self.store.db, self.budget.count_use)
         self.closing.callback(mind.close)
+        mind.blocks = LoggedBlocks(mind.blocks, self.writes)
+        mind.passages = LoggedPassages(mind.passages, self.writes)
         return mind
 
     @cached_property

@@ -2,18 +2,20 @@
 
 import shlex
 import sys
+import textwrap
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 
 import click
 
 from director.common.errors import DirectorError
-from units.magenta.agent import open_agent
+from units.magenta.agent import Agent, open_agent
 from units.magenta.cli.terminal import printable
 from units.magenta.core.text import as_yaml, clipped
 from units.magenta.pilot.commands import run_command
 from units.magenta.pilot.ops import Result
 from units.magenta.pilot.typed import parse, usage
+from units.magenta.turns.rule import Need
 
 
 @click.command()
@@ -22,7 +24,8 @@ def chat(message: tuple[str, ...]) -> None:
     """Talk to the agent, or look into its memory with the pilot bridge's ops (/help lists them).
 
     With MESSAGE, it answers that and exits. Without a terminal, each line of standard input is a message.
-    The agent has all its tools, and what it publishes goes through the outbox as usual.
+    What it publishes goes through the outbox. Once it has read outside text, it asks before it sends,
+    fetches an address of its own making, or writes to public memory; with no terminal, that is held.
 
     \b
     Example:
@@ -86,7 +89,7 @@ def _handle(line: str) -> bool:
     try:
         command = parse(line)
         # Opened for each line, so that a chat left open obeys a changed config.
-        with _spinner(), open_agent() as agent:
+        with open_agent() as agent, _at_the_terminal(agent):
             result = run_command(agent, command)
     except DirectorError as error:
         result = {"error": str(error)}
@@ -94,18 +97,42 @@ def _handle(line: str) -> bool:
     return result.get("error") is None
 
 
-def _spinner() -> AbstractContextManager[object]:
+@contextmanager
+def _at_the_terminal(agent: Agent) -> Iterator[None]:
+    """A spinner, and the operator's answer to whatever needs it."""
     if not sys.stderr.isatty():
-        return nullcontext()
+        yield
+        return
     from rich.console import Console
 
-    return Console(stderr=True).status("working (Ctrl-C interrupts)")
+    def ask(need: Need) -> bool:
+        spinner.stop()
+        _say("It has read outside text beside your private memory, so this needs your yes.", err=True)
+        _say(f"It wants to {printable(agent.masker.mask(need.what))}{':' if need.text else '.'}", err=True)
+        if need.text:
+            _say(textwrap.indent(agent.masker.mask(need.text), "  > ", lambda _: True), err=True)
+        try:
+            return click.confirm("Allow it?", err=True)
+        except click.Abort:
+            raise KeyboardInterrupt from None
+        finally:
+            spinner.start()
+
+    with Console(stderr=True).status("working (Ctrl-C interrupts)") as spinner:
+        agent.ask = ask if sys.stdin.isatty() else None
+        yield
 
 
 def _show(result: Result) -> None:
     """The answer goes to standard output, and the rest to standard error."""
     for call in result.get("tool_calls", []):
-        click.secho(f"  · {call['name']}: {printable(clipped(call['result'], 100))}", dim=True, err=True)
+        said = call["result"].removeprefix("error: ")
+        line = (
+            f"· {call['name']}: {clipped(said, 100)}"
+            if call["ok"]
+            else f"✗ {call['name']} failed: {clipped(said, 200)}"
+        )
+        click.secho(f"  {printable(line)}", dim=call["ok"], err=True)
     if result.get("error") is not None:
         _say(f"error: {result.get('detail') or result['error']}", err=True)
     elif "response" in result:

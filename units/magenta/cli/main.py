@@ -17,6 +17,7 @@ COMMANDS = {
     "chat": "units.magenta.cli.chat:chat",
     "pilot": "units.magenta.cli.pilot:pilot",
     "outbox": "units.magenta.cli.outbox:outbox",
+    "memory": "units.magenta.cli.memory:memory",
     "people": "units.magenta.cli.people:people",
     "run": "units.magenta.cli.respond:run",
     "queue": "units.magenta.cli.respond:queue",

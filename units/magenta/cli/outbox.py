@@ -5,15 +5,17 @@ import re
 import shutil
 import textwrap
 from collections.abc import Iterator
+from dataclasses import asdict
 from typing import get_args
 
 import click
 
 from units.magenta.agent import Agent, open_agent
+from units.magenta.cli.memory import write_lines
 from units.magenta.cli.terminal import printable
 from units.magenta.core.clock import iso
 from units.magenta.errors import BadInput
-from units.magenta.outbox.draft import OPEN, Draft, Status, thread_text
+from units.magenta.outbox.draft import CALL, OPEN, Draft, Status, thread_text
 from units.magenta.runners.service import heartbeat_status
 
 _NO_REASON = "rejected by a person"
@@ -72,7 +74,9 @@ def show(draft_id: str, as_json: bool) -> None:
     with open_agent() as agent:
         draft = agent.drafts.get(draft_id)
         if as_json:
-            text = json.dumps(draft.view() | {"history": agent.drafts.history(draft.id)}, indent=2)
+            writes = [asdict(write) | {"at": iso(write.at)} for write in agent.writes.of_turn(draft.turn)]
+            more = {"history": agent.drafts.history(draft.id), "memory_writes": writes}
+            text = json.dumps(agent.masker.mask_within(draft.view() | more), indent=2)
         else:
             text = "\n".join(map(printable, [*_details(agent, draft), *_history(agent, draft)]))
         click.echo(agent.masker.mask(text))
@@ -105,10 +109,10 @@ def approve(draft_ids: tuple[str, ...]) -> None:
 @click.option(
     "--reason",
     default=_NO_REASON,
-    help="The agent's next turn is told it, even a stranger's unless it starts `private:`.",
+    help="Told to the agent in its next turn with that person, unless it starts `private:`.",
 )
 def reject(draft_ids: tuple[str, ...], reason: str) -> None:
-    """Abort a draft. Any part of it that is already published stays.
+    """Abort a draft, and undo the memory writes of its turn. Any part that is already published stays.
 
     \b
     Example:
@@ -116,8 +120,7 @@ def reject(draft_ids: tuple[str, ...], reason: str) -> None:
     """
     with open_agent() as agent:
         for draft in [agent.drafts.get(draft_id) for draft_id in draft_ids]:
-            closed = agent.outbox.reject(draft.id, reason)
-            click.echo("\n".join(map(printable, [closed.report(), *_published(closed)])))
+            _reject(agent, draft, reason)
 
 
 @outbox.command()
@@ -171,8 +174,9 @@ def _review(agent: Agent, draft_id: str) -> bool:
             if choice == "a":
                 click.echo(printable(agent.outbox.approve(draft.id, as_read=draft.text).draft.report()))
             elif choice == "r":
-                reason = click.prompt("Why? The agent is told", default="", show_default=False)
-                click.echo(printable(agent.outbox.reject(draft.id, reason.strip() or _NO_REASON).report()))
+                told = " in its next turn with them, unless you start with `private:`" if draft.person else ""
+                reason = click.prompt(f"Why? The agent is told{told}", default="", show_default=False)
+                _reject(agent, draft, reason.strip() or _NO_REASON)
             elif choice == "e":
                 # A text that was refused comes back, so that the work on it isn't lost.
                 text = _from_editor(refused or draft.posts)
@@ -190,6 +194,22 @@ def _review(agent: Agent, draft_id: str) -> bool:
     return True
 
 
+def _reject(agent: Agent, draft: Draft, reason: str) -> None:
+    writes = [write for write in agent.writes.of_turn(draft.turn) if not write.undone]
+    closed = agent.outbox.reject(draft.id, reason)
+    lines = [closed.report(), *_published(closed)]
+    waiting = {write.id for write in agent.writes.rejected()}
+    standing = {write.id for write in agent.writes.of_turn(draft.turn) if not write.undone}
+    for write in writes:
+        if write.id in waiting:
+            lines.append(f"the mind is down, so write {write.id} is undone before its next turn")
+        elif write.id in standing:
+            lines.append(f"write {write.id} still stands: `magenta memory undo {write.id}` says why")
+        else:
+            lines.append(f"undone: its write to {write.label}")
+    click.echo("\n".join(map(printable, lines)))
+
+
 def _from_editor(posts: list[str]) -> str | None:
     """None if the editor was left without saving."""
     edited = click.edit("\n---\n".join(posts) + "\n")
@@ -205,7 +225,7 @@ def _note_unsent(agent: Agent) -> None:
 
 def draft_line(agent: Agent, draft: Draft) -> str:
     actor = f" @{draft.metadata['actor']}" if "actor" in draft.metadata else ""
-    content = " / ".join(draft.posts) or draft.target_uri or json.dumps(draft.metadata.get("record", ""))
+    content = " / ".join(draft.posts) or draft.target_uri or draft.content
     line = printable(agent.masker.mask(f"{draft.id}  {draft.status:<9} {draft.type}{actor}: {content}"))
     width = shutil.get_terminal_size((120, 24)).columns - 2
     return line if len(line) <= width else f"{line[: width - 1]}…"
@@ -230,8 +250,15 @@ def _details(agent: Agent, draft: Draft) -> Iterator[str]:
         yield from _quoted(f"@{answered.actor} wrote:", answered.text)
     for number, post in enumerate(filter(None, draft.posts), 1):
         yield from _quoted(f"Post {number} of {len(draft.posts)}:" if len(draft.posts) > 1 else "Text:", post)
-    if "record" in draft.metadata:
+    if draft.type == CALL:
+        yield from _quoted("Approving makes this call:", draft.content)
+        if written := draft.metadata.get("record", {}).get("writes"):
+            yield from _quoted("It writes:", written)
+    elif "record" in draft.metadata:
         yield from _quoted("Record:", json.dumps(draft.metadata["record"], indent=2, ensure_ascii=False))
+    if writes := agent.writes.of_turn(draft.turn):
+        yield from ["", "Its turn wrote to memory, which rejecting undoes:"]
+        yield from (f"  {line}" for write in writes for line in write_lines(write))
     yield ""
     yield from _published(draft)
 

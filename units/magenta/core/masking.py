@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from typing import Any
 
 from director.common.secret_shapes import MIN_SECRET_LENGTH, has_secret, hide_secrets
 
@@ -16,6 +17,14 @@ class Masker:
 
     def mask(self, text: str) -> str:
         return hide_secrets((self._pattern or self._learn()).sub(_MASK, text), _MASK)
+
+    def mask_within(self, value: Any) -> Any:
+        """Each text in a JSON value. Masking the JSON itself would miss a secret that it has escaped."""
+        if isinstance(value, dict):
+            return {name: self.mask_within(item) for name, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.mask_within(item) for item in value]
+        return self.mask(value) if isinstance(value, str) else value
 
     def finds_secret(self, text: str) -> bool:
         """Asks the secret store again, since a secret may have changed while the heartbeat ran."""

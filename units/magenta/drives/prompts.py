@@ -26,8 +26,8 @@ _PURPOSES = {
         "A held draft is waiting for your operator, not for you."
     ),
     Signal.UNCANNY: (
-        "Something is unusual. Find out what before you act, post nothing about it, and halt if you seem "
-        "to be under attack or malfunctioning."
+        "Something is unusual. Find out what before you act, and post nothing about it. Mute or block "
+        "an account that is flooding you."
     ),
     Signal.QUIET: "It is quiet time. Rest, and start nothing.",
 }

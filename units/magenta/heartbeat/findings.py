@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from units.magenta.core.clock import DAY, iso, span
@@ -42,18 +42,20 @@ class Finder:
     commitments: Commitments
     mind: Callable[[], Mind]
 
-    def findings_for(self, signal: Signal) -> Findings:
+    def findings_for(self, signal: Signal, *, public: bool) -> Findings:
         finders: dict[Signal, Callable[[Any], Findings]] = {
-            Signal.CURIOSITY: self._news,
+            Signal.CURIOSITY: lambda seen: self._news(seen, public),
             Signal.BOREDOM: lambda _: Findings(True, [], idle=True),
             Signal.ANXIETY: self._errors,
             Signal.DRIFT: self._drift,
             Signal.STALE: self._stale,
             Signal.UNCANNY: self._uncanny,
         }
-        return finders[signal](self.core.store.get(f"reviewed.{signal}"))
+        found = finders[signal](self.core.store.get(f"reviewed.{signal}"))
+        # Errors, stuck drafts and the names of slots are private. Someone's own tool can make these public.
+        return replace(found, lines=[]) if public and signal in (Signal.ANXIETY, Signal.STALE) else found
 
-    def _news(self, seen: dict[str, Any] | None) -> Findings:
+    def _news(self, seen: dict[str, Any] | None, public: bool) -> Findings:
         now, latest, seen = self.core.clock(), [], seen or {"at": 0, "ids": []}
         for look in self.hooks.news:
             with suppress(Unavailable, Rejected):
@@ -61,7 +63,7 @@ class Finder:
         lines = (
             [f"New posts in your timeline: {count}."] if (count := len({*latest} - {*seen["ids"]})) else []
         )
-        if self.core.events.tally(["operator_turn"], seen["at"])[0]:
+        if not public and self.core.events.tally(["operator_turn"], seen["at"])[0]:
             lines.append("Your operator has talked to you since you last looked around.")
         return Findings(bool(lines), lines, lambda: {"at": now, "ids": latest or seen["ids"]})
 

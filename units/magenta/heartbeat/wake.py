@@ -70,7 +70,8 @@ class Waker:
             return self._answer()
         if emission.signal == Signal.MAINTENANCE:
             return self._compact(by_hand)
-        findings = self.finder.findings_for(emission.signal)
+        kind = cast(Kind, emission.signal.value)
+        findings = self.finder.findings_for(emission.signal, public=self.turns.is_public(kind))
         if not by_hand:
             if not findings.worth_a_turn:
                 return "skipped", "nothing new to show the model"
@@ -80,7 +81,7 @@ class Waker:
                 return "skipped", "the daily budget is spent"
         lines = [prompt_for(emission), f"The time is {iso(self.core.clock())}.", *findings.lines]
         prompt = "\n".join([*lines, *self.commitments.reminders()])
-        session = self.turns.run(cast(Kind, emission.signal.value), prompt, purse="wakes")
+        session = self.turns.run(kind, prompt, budget="wakes")
         self.core.store.put(f"reviewed.{emission.signal}", findings.reviewed())
         outcome, summary = self._outcome(session)
         if findings.idle:

@@ -63,11 +63,8 @@ class Passages(Protocol):
 
 
 class Mind(Protocol):
-    @property
-    def blocks(self) -> Blocks: ...
-
-    @property
-    def passages(self) -> Passages: ...
+    blocks: Blocks
+    passages: Passages
 
     def turn(
         self,
@@ -78,6 +75,7 @@ class Mind(Protocol):
         *,
         answer: Answer | None = None,
         apart: Sequence[Block] | None = None,
+        on_mixed: Callable[[], None] = lambda: None,
     ) -> Turn:
         """Let the model answer `prompt`, calling `run` for each call to one of `tools`.
 
@@ -90,6 +88,9 @@ class Mind(Protocol):
 
         With `apart`, the model is to see the system prompt, those blocks and `tools` alone, and later turns
         are not to see this one. `Turn.kept_apart` says whether the mind could do that.
+
+        `tools` is read again at each step. `on_mixed` is called as soon as the mind's own service may have
+        put outside text beside the agent's memory: it couldn't keep the turn apart, or ran a tool of its own.
         """
 
     def side_conversation(self) -> AbstractContextManager[Callable[[str], str]]:

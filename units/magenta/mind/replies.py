@@ -10,12 +10,14 @@ _THINKING = re.compile(
 )
 _CALL_MARKS = re.compile(r"</?tool_call>|<function[= ]|\[TOOL_CALLS\]|<\|python_tag\|>|\bto=functions\.")
 _CALL_AS_JSON = re.compile(r'"name"\s*:\s*"([\w.-]+)"\s*,\s*"(?:arguments|parameters)"\s*:')
-# Ollama reports these as faults of its own. The first is from gpt-oss's parser, and the rest from Qwen's.
+# Ollama reports these as faults of its own. Each model's parser has wordings of its own.
 _PARSER_ERRORS = (
     "error parsing tool call",
     "XML syntax error",
     "expected element type",
     "failed to parse JSON",
+    "llama-server returned invalid tool call arguments",
+    "empty function name",
 )
 
 

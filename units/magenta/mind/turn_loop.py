@@ -37,14 +37,21 @@ class TurnLoop:
     _failed_steps: int = 0
     _tool_steps: int = 0
     _corrected: bool = False
+    _tools_asked_for: bool = False
+
+    @property
+    def listed(self) -> list[dict[str, Any]]:
+        """Read at each step, since a call may have added to `tools`."""
+        return [tool.wire() for tool in self.tools if tool.listed]
 
     @property
     def schema(self) -> Mapping[str, Any] | None:
         """What the next step is held to. A model that is held to a schema can't call a tool."""
-        expected = self.expected
-        if expected and (self._corrected or not self.tools or self._tool_steps >= expected.tool_steps):
+        if not (expected := self.expected):
+            return None
+        if self._corrected or not self.tools or self._tool_steps >= expected.tool_steps:
             return expected.schema
-        return None
+        return None if self._tools_asked_for or self._tool_steps else expected.first_schema
 
     def hear(self, text: str, thinking: str = "") -> None:
         said, thoughts = split_thinking(storable(text))
@@ -53,6 +60,10 @@ class TurnLoop:
 
     def correction(self, *, unreadable_call: bool = False) -> str | None:
         """After a step that ran no tool: what to tell the model, or None if the turn is over."""
+        asks = self.expected and self.expected.asks_for_tools(self.reply)
+        if asks and not self._tools_asked_for and self.steps_left > 0:
+            self._tools_asked_for, self.reply = True, ""
+            return "Call the tools that you need now."
         offered = [tool.name for tool in self.tools]
         if unreadable_call or (offered and is_call_as_text(self.reply, offered)):
             self.reply, unreadable_call = "", True
@@ -103,9 +114,8 @@ class TurnLoop:
         elif index >= MAX_CALLS_PER_STEP:
             refusal = f"Not run: make at most {MAX_CALLS_PER_STEP} calls at a time."
         elif not self.run or request.name not in offered:
-            refusal = (
-                f"There is no tool {request.name} in this turn. There are: {', '.join(offered) or 'none'}."
-            )
+            listed = ", ".join(tool["name"] for tool in self.listed) or "none"
+            refusal = f"There is no tool {request.name} in this turn. There are: {listed}."
         elif not isinstance(request.arguments, dict):
             refusal = f"The arguments of {request.name} must be one JSON object."
         else:

@@ -1,7 +1,7 @@
 """The plain values that cross the mind's interface."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
@@ -10,11 +10,18 @@ BLOCK_LIMIT = 5000
 
 @dataclass(frozen=True)
 class ToolSpec:
-    """A tool that this process runs. `parameters` is the JSON Schema of an object."""
+    """A tool that this process runs. `parameters` is the JSON Schema of an object.
+
+    One that isn't `listed` may be called, but the model is not sent its description.
+    """
 
     name: str
     description: str
     parameters: Mapping[str, Any]
+    listed: bool = True
+
+    def wire(self) -> dict[str, Any]:
+        return {"name": self.name, "description": self.description, "parameters": dict(self.parameters)}
 
 
 @dataclass(frozen=True)
@@ -46,12 +53,17 @@ class Answer:
 
     A mind that can do so holds the model to `schema` after `tool_steps` steps, and after a correction.
     It then says the `reminder`, since a small model otherwise answers the last tool's result.
+
+    With a `first_schema` the first step is held too, so that most answers take one call. The model then
+    gets its tools only by a reply that `asks_for_tools`.
     """
 
     correct: Callable[[str], str | None]
     schema: Mapping[str, Any] | None = None
     tool_steps: int = 1
     reminder: str = ""
+    first_schema: Mapping[str, Any] | None = None
+    asks_for_tools: Callable[[str], bool] = lambda _: False
 
 
 @dataclass(frozen=True)
@@ -153,8 +165,14 @@ class ContextUse:
 
 @dataclass(frozen=True)
 class AttachedTool:
-    """A tool that the mind's own service runs. It is `uploaded` unless it is one of the service's own."""
+    """A tool that the mind's own service runs. It is `uploaded` unless it is one of the service's own.
+
+    The service offers it in every turn that isn't kept apart, unless that turn has a tool of the same name.
+    """
 
     id: str
     name: str
     uploaded: bool
+    description: str = ""
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    run: Callable[[Mapping[str, Any]], ToolResult] | None = None

@@ -10,6 +10,7 @@ from units.magenta.core.core import Core
 from units.magenta.core.store.locks import Lock
 from units.magenta.inbox.inbox import Inbox
 from units.magenta.mind import Mind
+from units.magenta.mind.writes import Author, Writes
 from units.magenta.outbox.commitments import Commitments
 from units.magenta.outbox.draft import SHIELD_TYPES, TEXT_TYPES, Draft
 from units.magenta.outbox.drafts import Drafts
@@ -31,6 +32,7 @@ class AfterCommit:
     commitments: Commitments
     mind: Callable[[], Mind]
     mind_backoff: Backoff
+    writes: Writes
 
     def record(self, draft: Draft) -> None:
         """Runs in the transaction that marks the draft committed."""
@@ -56,7 +58,10 @@ class AfterCommit:
         try:
             with Lock(self.core.home.state / "postmortem.lock", "a write to memory").held():
                 for (draft_id,) in store.rows("SELECT draft_id FROM postmortems_due ORDER BY rowid"):
-                    self._remember(self.drafts.get(draft_id))
+                    draft = self.drafts.get(draft_id)
+                    # What a person approved is theirs. Otherwise a stranger may have dictated it.
+                    with self.writes.by(Author("outbox", public=draft.public and not draft.approved)):
+                        self._remember(draft)
                     store.run("DELETE FROM postmortems_due WHERE draft_id = ?", draft_id)
         except DirectorError as error:
             self.core.events.outage("memory writing", error)

@@ -16,6 +16,8 @@ TEXT_TYPES = ("post", "reply", "quote")
 # These protect the agent, so they wait for no cooldown and for no risk flag.
 SHIELD_TYPES = ("block", "mute")
 OPERATOR = "operator"
+# A tool call that waits for the operator is a draft too, of this type and platform.
+CALL, HERE = "call", "magenta"
 # The kinds of turn that someone else starts.
 STRANGERS = ("social", "x")
 
@@ -56,6 +58,9 @@ class Draft(DraftFields):
     created_at: float = 0
     updated_at: float = 0
     origin: str = OPERATOR
+    # The id of the turn that made it, and whether that was a public one.
+    turn: str = ""
+    public: bool = False
     approved: bool = False
     bypass_preflight: bool = False
     # Reasons to wait for a person that come from how it was written, which preflight can't see.
@@ -78,6 +83,15 @@ class Draft(DraftFields):
             if isinstance(items, list) and all(isinstance(item, str) for item in items):
                 return items
         return [self.text]
+
+    @property
+    def content(self) -> str:
+        """All that it would put out, for a person to read."""
+        record = self.metadata.get("record")
+        if self.type == CALL and record:
+            return f"{record.get('tool')} {json.dumps(record.get('arguments'), ensure_ascii=False)}"
+        written = json.dumps(record, ensure_ascii=False) if record else ""
+        return "\n".join(filter(None, [*self.posts, written]))
 
     @property
     def thread(self) -> str | None:

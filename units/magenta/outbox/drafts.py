@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from units.magenta.core.clock import Clock, iso
 from units.magenta.core.store import Store
 from units.magenta.errors import BadInput, StoreError
-from units.magenta.outbox.draft import Draft
+from units.magenta.outbox.draft import CALL, Draft
 
 
 class Drafts:
@@ -78,8 +78,8 @@ class Drafts:
         ]
 
     def last_commit_at(self) -> float | None:
-        sql = "SELECT sent_at FROM drafts WHERE sent_at IS NOT NULL AND +status = 'committed'"
-        at: float | None = self._store.value(f"{sql} ORDER BY sent_at DESC LIMIT 1")
+        sql = "SELECT sent_at FROM drafts WHERE sent_at IS NOT NULL AND +status = 'committed' AND type != ?"
+        at: float | None = self._store.value(f"{sql} ORDER BY sent_at DESC LIMIT 1", CALL)
         return at
 
     def ids(self, status: str) -> dict[str, str]:

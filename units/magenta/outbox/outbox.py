@@ -1,18 +1,22 @@
 """What the flow, the tools, the pilot and a person may do with a draft."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic import ValidationError
 
 from units.magenta.core.core import Core
+from units.magenta.core.store.locks import Lock
 from units.magenta.errors import BadInput, describe
 from units.magenta.inbox.inbox import Inbox
+from units.magenta.mind import MindError
+from units.magenta.mind.writes import Writes
 from units.magenta.outbox.committer import Attempt, Committer
 from units.magenta.outbox.draft import (
+    CALL,
     OPEN,
     OPERATOR,
     SHIELD_TYPES,
@@ -33,6 +37,8 @@ class Outbox:
     drafts: Drafts
     preflight: Preflight
     committer: Committer
+    writes: Writes
+    turn_lock: Lock
 
     def add(self, draft: Draft, status: Status = "draft") -> Draft:
         """Store a new draft. With status `queued`, the next tick takes it on."""
@@ -98,6 +104,8 @@ class Outbox:
         with self._changing(draft_id, "edited", ("draft", "queued")) as draft:
             if draft.begun:
                 raise BadInput(f"part of draft {draft.id} may be published, so it can't be edited")
+            if draft.type == CALL:
+                raise BadInput(f"draft {draft.id} is a call, which can't be edited")
             try:
                 fields = DraftFields.model_validate(
                     draft.model_dump(include=set(DraftFields.model_fields)) | {**edits}
@@ -134,23 +142,37 @@ class Outbox:
             return draft
 
     def reject(self, draft_id: str, reason: str) -> Draft:
-        """A person's no, which the agent's next turn is told of."""
+        """A person's no. The agent is told, and the memory writes of the draft's turn are undone."""
         with self.committer.lock.held(), self.core.store.transaction():
             draft = self.close(draft_id, "aborted", reason)
             facts = {"type": draft.type, "person": draft.person, "text": draft.text, "reason": reason}
-            self.core.events.add(
-                "rejected", json.dumps(facts | {"kept_apart": draft.origin in STRANGERS and not draft.holds})
-            )
-            return draft
+            kept_apart = (draft.public or draft.origin in STRANGERS) and not draft.holds
+            self.core.events.add("rejected", json.dumps(facts | {"kept_apart": kept_apart}))
+            self.writes.reject(draft.turn)
+        if self.writes.rejected():
+            # If the mind is down, the next turn does this before it begins.
+            with self.turn_lock.held(), suppress(MindError):
+                self.writes.undo_rejected()
+        return draft
 
-    def queue(self, draft_id: str, holds: Sequence[str] = ()) -> Draft:
+    def hand_in(self, draft: Draft) -> None:
+        """Store what the rule for turns has decided about a draft that isn't queued yet."""
+        with self._changing(draft.id, "queued", ("draft",)):
+            self.drafts.save(draft, f"handed in by {draft.origin}")
+
+    def queue(self, draft_id: str) -> Draft:
         with self._changing(draft_id, "queued", ("draft", "queued")) as draft:
-            draft.status, draft.holds = "queued", [*draft.holds, *holds]
+            draft.status = "queued"
             self.drafts.save(draft, "queued")
             return draft
 
     def approve(self, draft_id: str, *, as_read: str | None = None) -> Attempt:
         """A person's yes. Preflight still runs, and a send whose outcome is unknown is made again."""
+        # A call may write to memory, which a turn may be between reading and writing.
+        with self.turn_lock.held() if self.drafts.get(draft_id).type == CALL else nullcontext():
+            return self.commit(self._approved(draft_id, as_read).id)
+
+    def _approved(self, draft_id: str, as_read: str | None) -> Draft:
         with self._changing(draft_id, "approved", OPEN) as draft:
             if as_read not in (None, draft.text):
                 raise BadInput(f"draft {draft.id} was edited after you read it, so it was not approved")
@@ -160,7 +182,7 @@ class Outbox:
             draft.approved, draft.not_before, draft.reasons = True, 0, []
             draft.status = "sending" if draft.begun else "queued"
             self.drafts.save(draft, "approved by a person")
-        return self.commit(draft.id)
+            return draft
 
     def close(self, draft_id: str, status: Status, reason: str, by: str = OPERATOR) -> Draft:
         """End a draft without sending it. Only a person may abandon one that is partly out."""

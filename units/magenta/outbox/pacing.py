@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from units.magenta.core.clock import DAY
 from units.magenta.core.config.schema import PreflightSettings
-from units.magenta.outbox.draft import OPERATOR, SHIELD_TYPES, Draft
+from units.magenta.outbox.draft import CALL, OPERATOR, SHIELD_TYPES, Draft
 
 # An acknowledgement is a footnote to its reply, not a further commit.
-_UNPACED = ("ack", *SHIELD_TYPES)
+_UNPACED = ("ack", CALL, *SHIELD_TYPES)
 _LIGHT = ("like", *_UNPACED)
 _REPLIES = ("reply", "quote")
 

@@ -29,7 +29,7 @@ def run_command(agent: Agent, command: Mapping[str, Any]) -> Result:
     except Exception as error:
         # Even a bug gets one answer, and doesn't hold up the commands behind it.
         result = {"error": "internal_error", "detail": repr(error)}
-    return {name: _masked(agent, value) for name, value in result.items()}
+    return dict(agent.masker.mask_within(result))
 
 
 def _dispatch(agent: Agent, command: Mapping[str, Any]) -> Result:
@@ -47,11 +47,3 @@ def _dispatch(agent: Agent, command: Mapping[str, Any]) -> Result:
 
 def _without_nulls(given: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in given.items() if value is not None}
-
-
-def _masked(agent: Agent, value: object) -> object:
-    if isinstance(value, dict):
-        return {name: _masked(agent, item) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_masked(agent, item) for item in value]
-    return agent.masker.mask(value) if isinstance(value, str) else value

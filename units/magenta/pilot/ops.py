@@ -35,15 +35,17 @@ def _op(function: Callable[..., Result]) -> Callable[..., Result]:
 
 @_op
 def send_message(agent: Agent, /, content: str = "") -> Result:
-    """Take a turn, with every tool."""
+    """Take a turn, which can reach every tool."""
     if not content.strip():
         raise Failed("missing_content", detail="give the message as content")
-    session = agent.turns.run("operator", content)
+    session = agent.turns.run("operator", content, ask=agent.ask)
+    # The mind's list, which also has the calls that it refused or ran itself.
+    calls = session.turn.calls if session.turn else session.calls
     result = {
         "origin": ORIGIN,
         "prompt": content,
         "response": session.reply,
-        "tool_calls": [{"name": call.name, "ok": call.ok, "result": call.result} for call in session.calls],
+        "tool_calls": [{"name": call.name, "ok": call.ok, "result": call.result} for call in calls],
         "drafts": [agent.drafts.get(draft_id).report() for draft_id in session.drafts],
     }
     if session.failure:

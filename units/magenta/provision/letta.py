@@ -1,6 +1,7 @@
 """The life of a Letta agent. Only one that this home created is ever deleted."""
 
 import difflib
+import json
 import uuid
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,6 +10,7 @@ from director.common.files import write_atomic
 from units.magenta.agent import Agent
 from units.magenta.errors import BadInput
 from units.magenta.mind.letta.agents import create_agent, delete_agent, read_agent, tagged_agents
+from units.magenta.mind.letta.blocks import LettaBlocks
 from units.magenta.mind.letta.connection import BadRequest, Missing, translated
 from units.magenta.mind.letta.mind import LettaMind
 from units.magenta.mind.opening import created_key, letta_client
@@ -81,7 +83,7 @@ class LettaAccount:
             mind = LettaMind(self._client, agent_id)
             yield from self._export(mind)
             # Both outlive their agent, and can't be found once it has gone.
-            blocks, archives = mind.blocks.made_here(), self._own_archives(agent_id)
+            blocks, archives = LettaBlocks(self._client, agent_id).made_here(), self._own_archives(agent_id)
             self._state.set(f"{self._key} parts", " ".join([*blocks, *archives]))
             mind.delete_side_agents()
             delete_agent(self._client, agent_id)
@@ -102,7 +104,7 @@ class LettaAccount:
         except (Missing, BadRequest) as error:
             yield f"warning: its messages were not exported. {error}"
         else:
-            write_atomic(path.with_suffix(".af"), agent_file.encode())
+            write_atomic(path.with_suffix(".af"), _masked(self._agent, agent_file).encode())
             yield f"exported Letta's own agent file, with its recent messages, to {path.with_suffix('.af')}"
 
     @translated()
@@ -117,3 +119,7 @@ class LettaAccount:
                 if isinstance(users, list) and all(user["id"] == agent_id for user in users):
                     own.append(archive.id)
         return own
+
+
+def _masked(agent: Agent, agent_file: str) -> str:
+    return json.dumps(agent.masker.mask_within(json.loads(agent_file)), ensure_ascii=False)

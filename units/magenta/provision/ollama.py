@@ -1,11 +1,10 @@
 """Whether an Ollama model can be this agent's mind."""
 
-from dataclasses import asdict
-
 from units.magenta.agent import Agent
 from units.magenta.errors import MagentaError
 from units.magenta.mind.ollama.mind import OllamaMind
 from units.magenta.mind.prompt import tokens
+from units.magenta.turns import offer
 
 
 def check_model(agent: Agent) -> str:
@@ -17,7 +16,8 @@ def check_model(agent: Agent) -> str:
             f"{model.name} can't call tools. Choose a BASE_MODEL that can, such as qwen3, "
             "in plans/inference.ollama.md."
         )
-    fixed = use.system + use.blocks + tokens([asdict(tool.spec) for tool in agent.turns.offered("operator")])
+    tools = offer.specs("operator", {tool.name: tool for tool in agent.turns.offered("operator")})
+    fixed = use.system + use.blocks + tokens([tool.wire() for tool in tools if tool.listed])
     room = f"about {fixed} of its {model.window} tokens go to the prompt, blocks and tools"
     if fixed + model.answer_room > model.window:
         raise MagentaError(

@@ -14,6 +14,7 @@ from units.magenta.errors import BadInput
 from units.magenta.mind import Mind, Refused
 from units.magenta.mind.checks import checked_label, storable
 from units.magenta.mind.prompt import built_in_prompt
+from units.magenta.mind.writes import Author
 from units.magenta.provision.export_file import Export, ExportedBlock, ExportedPassage, write_export
 from units.magenta.provision.prompt import FILE_NAME, own_prompt
 
@@ -30,7 +31,7 @@ class Imported:
 def snapshot(agent: Agent, mind: Mind) -> Export:
     blocks = [(block, True) for block in mind.blocks.attached()]
     blocks += [(block, False) for block in mind.blocks.detached()]
-    return Export(
+    export = Export(
         name=agent.config.agent_name,
         mind=agent.config.mind,
         exported_at=datetime.fromtimestamp(agent.clock(), UTC),
@@ -38,6 +39,8 @@ def snapshot(agent: Agent, mind: Mind) -> Export:
         blocks=[ExportedBlock(**asdict(block), attached=attached) for block, attached in blocks],
         passages=[ExportedPassage(**asdict(passage)) for passage in reversed(mind.passages.recent(None))],
     )
+    # A secret may have been stored in memory: typed in a chat, or set in a block.
+    return Export.model_validate(agent.masker.mask_within(export.model_dump()))
 
 
 def keep(agent: Agent, export: Export) -> Path:
@@ -72,19 +75,27 @@ def restore(agent: Agent, export: Export, progress: Progress = iter) -> Imported
         # Letta lets a block outgrow its limit.
         block = block.model_copy(update={"limit": max(block.limit, len(block.value))})
         if block not in before.blocks:
-            mind.blocks.detach(block.label)
-            mind.blocks.create(block.label, block.value, block.limit, block.description)
-            if not block.attached:
-                mind.blocks.detach(block.label)
+            old = next((old.value for old in before.blocks if old.label == block.label), None)
+            with agent.writes.by(Author("import")), agent.writes.recording(block.label, old, block.value):
+                _replace_block(agent, block)
             done.blocks += 1
 
-    for passage in progress(_new(export.passages, before.passages)):
+    for passage in progress(_new(export.passages, before.passages, agent.masker.mask)):
         try:
             mind.passages.add(passage.text, passage.tags, passage.created_at)
             done.passages += 1
         except Refused as error:
             done.refused.append(f"the passage that starts {passage.text[:40]!r}: {error}")
     return done
+
+
+def _replace_block(agent: Agent, block: ExportedBlock) -> None:
+    blocks = agent.mind.blocks
+    blocks.detach(block.label)
+    with agent.writes.by(None):
+        blocks.create(block.label, block.value, block.limit, block.description)
+    if not block.attached:
+        blocks.detach(block.label)
 
 
 def _check(export: Export) -> None:
@@ -104,11 +115,13 @@ def _replace_prompt_file(path: Path, prompt: str, backup: Path) -> None:
     write_atomic(path, prompt.encode())
 
 
-def _new(wanted: list[ExportedPassage], held: list[ExportedPassage]) -> list[ExportedPassage]:
+def _new(
+    wanted: list[ExportedPassage], held: list[ExportedPassage], mask: Callable[[str], str]
+) -> list[ExportedPassage]:
     """Counted, since an agent may well have noted the same thing twice."""
 
     def key(passage: ExportedPassage) -> tuple[str, frozenset[str]]:
-        return storable(passage.text), frozenset(map(storable, passage.tags))
+        return mask(storable(passage.text)), frozenset(map(storable, passage.tags))
 
     spare = Counter(map(key, held))
     new = []

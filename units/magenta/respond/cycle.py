@@ -17,7 +17,7 @@ from units.magenta.respond.prompt import thread_of
 from units.magenta.respond.propose import Proposal
 from units.magenta.respond.score import Scored, best, gate
 from units.magenta.respond.telemetry import Telemetry
-from units.magenta.turns import stranger
+from units.magenta.turns.rule import STANDINGS, admit_answer
 
 
 @dataclass(frozen=True)
@@ -103,13 +103,16 @@ def _draft(observation: Observation, chosen: Scored, proposal: Proposal) -> Draf
     kind = "reply" if candidate.action_type == "queue" else candidate.action_type
     draft = Draft(
         type=kind,
-        target_uri=notification.actor_id if kind in stranger.STANDINGS else notification.id,
+        target_uri=notification.actor_id if kind in STANDINGS else notification.id,
         text=candidate.text if kind in TEXT_TYPES else "",
         salience=chosen.salience,
         salience_factors={notification.reason: chosen.salience},
         metadata={**context.metadata, **proposal.metadata, **about(notification, kind)},
         origin="social",
+        turn=proposal.turn,
+        public=True,
+        holds=[] if proposal.kept_apart else ["saw_private"],
         **candidate.model_dump(include={"intent", "constraints", "confidence", "risk_flags", "abort_if"}),
     )
-    stranger.admit(draft, notification, context.participants, kept_apart=proposal.kept_apart)
+    admit_answer(draft, notification, context.participants)
     return draft

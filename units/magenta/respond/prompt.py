@@ -6,11 +6,13 @@ from typing import Any
 from units.magenta.core.text import as_text
 from units.magenta.respond.observe import Observation
 
+USE_TOOLS = "use_tools"
 _WHEN = {
-    "ignore": "spam, a bot, or nothing to add",
+    "ignore": "spam, a bot, or a talk that has ended",
     "mute": "a nuisance",
     "block": "abuse",
     "stop": "they ask you to stop writing to them",
+    USE_TOOLS: "first search your memory, read their link, or make a note on them",
 }
 
 

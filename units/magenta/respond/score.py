@@ -8,7 +8,7 @@ from units.magenta.core.config.schema import FlowSettings
 from units.magenta.outbox.draft import SHIELD_TYPES, TEXT_TYPES
 from units.magenta.respond.candidate import Candidate
 from units.magenta.respond.observe import Observation
-from units.magenta.turns.stranger import may_do
+from units.magenta.turns.rule import may_do
 
 # The actions that publish nothing by themselves.
 _INWARD = ("ignore", "queue", "stop")

@@ -10,8 +10,10 @@ from units.magenta.core.text import as_text
 from units.magenta.errors import BadInput
 from units.magenta.outbox import pacing
 from units.magenta.outbox.draft import OPEN, Draft
+from units.magenta.turns.arguments import Tags
+from units.magenta.turns.offer import MAX_LOADED
 from units.magenta.turns.session import Session
-from units.magenta.turns.tool import OWN_TURNS, tool
+from units.magenta.turns.tool import EVERY_TURN, OWN_TURNS, tool
 
 
 @tool("social", "x", ends_turn=True, operator=False)
@@ -27,14 +29,14 @@ def ignore_notification(
     return f"ignored ({category}): {reason}"
 
 
-@tool(*OWN_TURNS, ends_turn=True)
+@tool(*OWN_TURNS, ends_turn=True, changes_config=True)
 def halt_activity(session: Session, reason: str) -> str:
     """Stop all your activity until your operator resumes it. For emergencies only."""
     session.agent.halt.set(reason)
     return f"halted: {reason}"
 
 
-@tool("curiosity", "boredom", "anxiety", "stale")
+@tool("curiosity", "boredom", "anxiety", "stale", private=True)
 def rate_limit_check(session: Session) -> str:
     """The cooldowns that would delay a post now and when each ends, and what is left of today's budget."""
     agent = session.agent
@@ -59,7 +61,7 @@ def rate_limit_check(session: Session) -> str:
     )
 
 
-@tool("anxiety", "stale", "uncanny")
+@tool("anxiety", "stale", "uncanny", private=True)
 def load_agent_state(session: Session, note: str = "") -> str:
     """Your cooldowns, what you sent lately and so can't repeat, and what is still open."""
     agent = session.agent
@@ -88,6 +90,15 @@ def load_agent_state(session: Session, note: str = "") -> str:
 def postmortem_write(session: Session, summary: str) -> str:
     """Keep a lesson in archival memory: what happened, why, and what to do next time."""
     return f"postmortem saved as {session.agent.mind.passages.add(summary, ['postmortem']).id}"
+
+
+@tool(*EVERY_TURN)
+def load_tools(session: Session, names: Annotated[Tags, Field(min_length=1, max_length=MAX_LOADED)]) -> str:
+    """Load more tools by name, and then call them."""
+    if unknown := [name for name in names if name not in session.tools]:
+        raise BadInput(f"there is no tool {unknown[0]} in this turn; this tool's description lists them")
+    session.load(names)
+    return f"loaded {', '.join(names)}"
 
 
 @tool("anxiety")

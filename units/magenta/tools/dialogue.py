@@ -20,7 +20,7 @@ _AGAIN = "What is weakest in that? Answer the objection, or write your CONCLUSIO
 _LAST = "Weigh what you have said, and write your CONCLUSION:"
 
 
-@tool("curiosity", "boredom", "drift", "uncanny", max_calls=1)
+@tool("curiosity", "boredom", "drift", "uncanny", max_calls=1, private=True)
 def self_dialogue(
     session: Session,
     initial_prompt: Words,

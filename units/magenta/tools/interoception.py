@@ -14,7 +14,7 @@ from units.magenta.turns.tool import tool
 Waking = Literal["social", "curiosity", "maintenance", "boredom", "anxiety", "drift", "stale", "uncanny"]
 
 
-@tool("boredom", "anxiety", "drift", "stale", "uncanny")
+@tool("boredom", "anxiety", "drift", "stale", "uncanny", private=True)
 def interoception_get_status(session: Session) -> str:
     """Each of your drives' pressure and threshold, and whether you are in quiet mode."""
     return as_text(session.agent.limbic.status())
@@ -39,14 +39,14 @@ def interoception_boost_signal(session: Session, signal: Waking) -> str:
     return f"{signal} is at {session.agent.limbic.boost(Signal(signal)):.2f}"
 
 
-@tool("drift", "stale")
+@tool("drift", "stale", private=True)
 def interoception_record_outcome(session: Session, signal: Waking, outcome: Outcome) -> str:
     """Correct how a drive's latest wake turned out."""
     session.agent.limbic.record_outcome(Signal(signal), outcome)
     return f"the latest {signal} wake is recorded as {outcome}"
 
 
-@tool("anxiety", "drift", "uncanny")
+@tool("anxiety", "drift", "uncanny", private=True)
 def interoception_get_signal_history(session: Session, signal: Waking) -> str:
     """A drive's latest wakes, newest first, and how each turned out."""
     limbic = session.agent.limbic

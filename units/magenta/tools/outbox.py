@@ -38,7 +38,7 @@ _OWN_METADATA = {
 }
 
 
-@tool("curiosity", "boredom", "stale", max_calls=2)
+@tool("curiosity", "boredom", "stale", max_calls=2, private=True)
 def outbox_create_draft(
     session: Session,
     type: DraftType = "post",
@@ -71,7 +71,7 @@ def outbox_create_draft(
     return f"draft_id:{session.agent.outbox.add(draft).id}"
 
 
-@tool("curiosity", "boredom", "anxiety", "stale", max_calls=2)
+@tool("curiosity", "boredom", "anxiety", "stale", max_calls=2, private=True)
 def outbox_update_draft(
     session: Session,
     draft_id: str,
@@ -95,13 +95,13 @@ def outbox_update_draft(
     return session.park(draft) if status == "queued" else f"updated draft {draft.id}"
 
 
-@tool("curiosity", "boredom", "anxiety", "stale", "uncanny", max_calls=2)
+@tool("curiosity", "boredom", "anxiety", "stale", "uncanny", max_calls=2, private=True)
 def outbox_mark_aborted(session: Session, draft_id: str, reason: str) -> str:
     """Give up on a draft, saying why."""
     return session.agent.outbox.close(draft_id, "aborted", reason, by="the agent").report()
 
 
-@tool("boredom", "stale", max_calls=2)
+@tool("boredom", "stale", max_calls=2, private=True)
 def outbox_finalize(
     session: Session, draft_id: str, status: Literal["finalized", "aborted"] = "finalized"
 ) -> str:
@@ -109,7 +109,7 @@ def outbox_finalize(
     return session.agent.outbox.close(draft_id, status, "closed without sending", by="the agent").report()
 
 
-@tool("boredom", "anxiety", "drift", "stale", "uncanny")
+@tool("boredom", "anxiety", "drift", "stale", "uncanny", private=True)
 def list_outbox_drafts(session: Session, status: Status | None = None, limit: Limit = 20) -> str:
     """Your drafts, newest first."""
     drafts = session.agent.drafts.newest([status] if status else [], limit)
@@ -117,7 +117,7 @@ def list_outbox_drafts(session: Session, status: Status | None = None, limit: Li
     return as_text([{name: draft.view()[name] for name in shown} for draft in drafts])
 
 
-@tool("boredom", "anxiety", "stale", "uncanny")
+@tool("boredom", "anxiety", "stale", "uncanny", private=True)
 def get_draft(session: Session, draft_id: str) -> str:
     """One draft in full, with its history."""
     draft = session.agent.drafts.get(draft_id)

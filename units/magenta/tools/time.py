@@ -49,7 +49,7 @@ def set_sleep_status(session: Session, status: Status, note: str = "", tz: Zone 
     return f"your operator's sleep status is {status}"
 
 
-@tool("curiosity", "boredom", "anxiety")
+@tool("curiosity", "boredom", "anxiety", private=True)
 def get_sleep_status(session: Session) -> str:
     """Whether your operator is asleep: as they told you, else during their quiet hours or 23:00–07:00."""
     sleep, quiet = _load(session, SLEEP), _load(session, QUIET)
@@ -75,7 +75,7 @@ def set_quiet_hours(
     return f"your operator's quiet hours last until {until.isoformat()}"
 
 
-@tool("curiosity", "boredom", "anxiety")
+@tool("curiosity", "boredom", "anxiety", private=True)
 def get_quiet_hours(session: Session) -> str:
     """Whether your operator wants quiet: as they told you, else 22:00–08:00."""
     quiet = _load(session, QUIET)

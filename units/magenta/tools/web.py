@@ -5,13 +5,12 @@ from urllib.parse import unquote
 
 from pydantic import Field
 
-from units.magenta.core.text import links_in
 from units.magenta.errors import BadInput
 from units.magenta.turns.session import Session
 from units.magenta.turns.tool import tool
 
 
-@tool("social", "x", "curiosity", "stale", reads_strangers=True)
+@tool("social", "x", "curiosity", reads_strangers=True, addresses=("url",))
 def fetch_webpage(
     session: Session, url: str, max_length: Annotated[int, Field(ge=1, le=100000)] = 10000
 ) -> str:
@@ -21,11 +20,6 @@ def fetch_webpage(
 
     if session.agent.masker.finds_secret(f"{url} {unquote(url)}"):
         raise BadInput("that URL holds a secret, so it was not fetched")
-    # A small model invents addresses, and a stranger could have it carry its notes off in one.
-    if session.by_stranger and url.strip() not in links_in(session.prompt):
-        raise BadInput(
-            "not allowed: in this turn you may fetch only a link from the thread, exactly as it is there"
-        )
     page = fetch(url.strip() if "://" in url else f"https://{url.strip()}")
     text = readable_text(page) or "[the page has no text; it may need JavaScript]"
     more = "\n[cut: the page is longer]" if page.cut or len(text) > max_length else ""

@@ -35,6 +35,8 @@ class Tool:
     reads_strangers: bool = False
     changes_config: bool = False
     group: str = ""
+    private: bool = False
+    addresses: tuple[str, ...] = ()
 
     @property
     def spec(self) -> ToolSpec:
@@ -48,14 +50,19 @@ def tool(
     ends_turn: bool = False,
     reads_strangers: bool = False,
     changes_config: bool = False,
+    private: bool = False,
+    addresses: tuple[str, ...] = (),
     operator: bool = True,
 ) -> Callable[[Callable[..., str]], Tool]:
     """Make a tool of `function(session, ...) -> str`. To fail, it raises a MagentaError or MindError.
 
     It is offered in turns of the given `kinds`, and in the operator's unless `operator` is false, provided
     that the platform it `needs` is on. `max_calls` caps its successful calls in a turn, and with `ends_turn`
-    the first is the turn's last. One that `changes_config` is kept from any turn that reads other people's
-    text, which is what `reads_strangers` marks. What a stranger's turn may touch depends on neither.
+    the first is the turn's last.
+
+    One that `reads_strangers` makes its wakes public, and its `addresses` are the arguments that name a link
+    or an account. One that is `private` or `changes_config` is not offered in a public turn. What such a
+    turn may touch depends on neither: see `rule.py`.
     """
 
     def derive(function: Callable[..., str]) -> Tool:
@@ -87,6 +94,8 @@ def tool(
             ends_turn=ends_turn,
             reads_strangers=reads_strangers,
             changes_config=changes_config,
+            private=private,
+            addresses=addresses,
             group=function.__module__.removesuffix(".tools").rpartition(".")[2],
         )
 

@@ -13,6 +13,7 @@ from units.magenta.drives.limbic import LimbicLayer
 from units.magenta.inbox.inbox import Inbox
 from units.magenta.inbox.source import Participant
 from units.magenta.mind import Block, Mind
+from units.magenta.mind.writes import Writes
 from units.magenta.outbox.commitments import Commitments
 from units.magenta.outbox.drafts import Drafts
 from units.magenta.outbox.outbox import Outbox
@@ -44,6 +45,8 @@ class Xrpc(Protocol):
 
     def resolve(self, actor: str) -> str: ...
 
+    def identify(self, actor: str) -> Participant: ...
+
     def post_uri(self, post: str) -> str: ...
 
     def record(self, uri: str) -> dict[str, Any] | None: ...
@@ -52,7 +55,7 @@ class Xrpc(Protocol):
 
 
 class AgentView(Protocol):
-    """In a stranger's turn, most of this is refused: see `stranger.py`."""
+    """In a public turn, most of this is refused: see `rule.py`."""
 
     config: Config
     clock: Clock
@@ -67,6 +70,7 @@ class AgentView(Protocol):
     outbox: Outbox
     limbic: LimbicLayer
     notes: Notes
+    writes: Writes
 
     @property
     def mind(self) -> Mind: ...

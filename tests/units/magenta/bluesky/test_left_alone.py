@@ -115,7 +115,7 @@ def test_a_strangers_turn_touches_only_that_stranger(world, agent, model, mind_r
         use(agent, "bsky_user_note_view", handle=person.handle).text.splitlines()[1:]
         for person in (third, you)
     ]
-    assert notes == [[f"{SECRET}-third"], ["a friend", f"private: {SECRET}-note"]]
+    assert notes == [[f"{SECRET}-third"], ["keeps bees", f"private: {SECRET}-note", "a friend"]]
     agent.turns.run("operator", "What is new?")
     assert "ORDER" not in mind_rig.shown() and f"{SECRET}-chat" in mind_rig.shown()
 
@@ -148,7 +148,7 @@ def test_where_letta_makes_no_second_agent_the_draft_is_held(world, letta_rig, m
     assert "held for a person to approve (saw_private)" in agent.responder.run().summary
     tool = letta_rig.client.tools.list(name="memory_replace").items[0]
     letta_rig.client.agents.tools.attach(tool.id, agent_id=letta_rig.agent)
-    assert "would give them memory_replace" in agent.responder.run().summary
+    assert "would offer memory_replace" in agent.responder.run().summary
     assert (len(letta_rig.requests), me.records()) == (1, [])
 
 
@@ -252,8 +252,8 @@ def test_the_model_is_shown_the_whole_post(world, ollama_rig, me, you):
 def test_curiosity_wakes_for_a_new_post_in_its_timeline_and_not_for_its_own(world, ollama_rig, me, you):
     agent = world.open()
     me.create("app.bsky.graph.follow", subject=you.did), me.post("Mine.")
-    assert not agent.waker.finder.findings_for(Signal.CURIOSITY).worth_a_turn
+    assert not agent.waker.finder.findings_for(Signal.CURIOSITY, public=True).worth_a_turn
     you.post("Yours.")
-    assert wait_for(lambda: agent.waker.finder.findings_for(Signal.CURIOSITY).lines) == [
+    assert wait_for(lambda: agent.waker.finder.findings_for(Signal.CURIOSITY, public=True).lines) == [
         "New posts in your timeline: 1."
     ]

@@ -131,7 +131,7 @@ def test_stale_shows_each_stuck_draft_and_old_fact_once_and_purges_every_sixth_w
     ("steps", "outcome"),
     [
         (["I posted something wonderful!"], "acknowledged"),
-        ([calls(("list_outbox_drafts", {})), "Nothing."], "low_engagement"),
+        ([calls(("get_local_time", {})), "Nothing."], "low_engagement"),
         ([calls(("bsky_publish_post", {"text": "A poem."}))], "high_engagement"),
         ([calls(("bsky_publish_post", {"text": "x" * 301})), "Posted!"], "error"),
     ],

@@ -89,20 +89,32 @@ def test_an_edit_that_would_be_aborted_changes_nothing_and_an_approval_is_of_wha
     assert held.sent == ["Better words."]
 
 
-def test_the_next_turn_learns_of_a_rejection_and_a_stranger_not_what_was_private(held, ollama_rig):
+def test_a_rejections_reason_reaches_only_a_turn_with_that_person(held, ollama_rig):
+    def told():
+        return [text for text in ("too sharp", "landlord", "First words.") if text in ollama_rig.shown()]
+
     first, second = answered(held), answered(held)
     held.agent.outbox.reject(first.id, "too sharp")
     held.agent.outbox.reject(second.id, "private: she is my landlord")
     answered(held, by="bob")
-    assert [text in ollama_rig.shown() for text in ("too sharp", "landlord", "First words.")] == [
-        True,
-        False,
-        False,
-    ]
-    answered(held, by="bob")
-    assert "too sharp" not in ollama_rig.shown()
-    held.agent.turns.run("boredom", "Go.")
-    assert all(text in ollama_rig.shown() for text in ("too sharp", "landlord", "First words."))
+    assert told() == []
+    for kind in ("boredom", "drift", "operator"):
+        held.agent.turns.run(kind, "Go.")
+        assert "rejected" not in ollama_rig.shown()
+    answered(held)
+    assert told() == ["too sharp", "First words."]
+    answered(held)
+    assert told() == []
+
+
+def test_why_its_own_post_was_rejected_is_told_only_in_private(held, ollama_rig):
+    ollama_rig.script(calls(("bsky_publish_post", {"text": "Greetings from Leeds."})))
+    [draft_id] = held.agent.turns.run("boredom", "Go.").drafts
+    held.agent.outbox.reject(draft_id, "my ex reads this")
+    held.agent.turns.run("curiosity", "Go.")
+    assert "Greetings from Leeds." in ollama_rig.shown() and "my ex" not in ollama_rig.shown()
+    held.agent.turns.run("drift", "Go.")
+    assert "my ex" in ollama_rig.shown()
 
 
 @pytest.mark.parametrize(("cap", "calls_made"), [({"daily_model_calls": 3}, 3), ({"daily_tokens": 10}, 2)])

@@ -4,6 +4,7 @@ import pytest
 from tests.rigs.scripted_ollama import Held, calls
 from units.magenta.errors import BadInput
 from units.magenta.pilot.typed import parse
+from units.magenta.turns.rule import MIXED
 
 
 def test_a_conversation_at_a_terminal(world, ollama_rig):
@@ -40,6 +41,30 @@ def test_one_message_or_piped_lines(world, ollama_rig):
     )
     assert piped.stdout == "Hello.\nAgain.\nIt's a=b\n"
     assert piped.stderr.startswith("error: There is no block nothing")
+
+
+def test_a_call_to_a_tool_that_does_not_exist_is_shown_as_failed(world, ollama_rig):
+    world.configure(ollama_rig.config)
+    ollama_rig.script(calls(("remember_this", {})), "Saved!")
+    assert "✗ remember_this failed: There is no tool" in world.magenta("chat", "Remember this.").stderr
+
+
+def test_after_outside_text_it_asks_there_and_then(world, ollama_rig):
+    agent = world.configure(ollama_rig.config).open()
+    agent.store.put(MIXED, True)
+    writes = [("update_zeitgeist", {"content": text}) for text in ("My biopsy.\x1b[2K", "It rains.")]
+    ollama_rig.script(calls(*writes), "Done.")
+    chat = world.box.terminal("magenta", "chat", "Go on.")
+    for shown, typed in ((r"My biopsy\.\\x1b", "n"), (r"It rains\.", "y")):
+        chat.expect(rf"write to zeitgeist.*\+ {shown}.*Allow it\? \[y/N\]")
+        chat.sendline(typed)
+    chat.expect("your operator said no.*Done")
+    chat.expect(pexpect.EOF)
+    assert chat.wait() == 0
+    assert (agent.mind.blocks.get("zeitgeist").value.splitlines()[1:], agent.drafts.newest()) == (
+        ["It rains."],
+        [],
+    )
 
 
 @pytest.mark.parametrize(

@@ -86,3 +86,15 @@ def test_one_refused_passage_doesn_t_stop_the_rest_and_a_prompt_file_is_kept(age
     done = restore(agent, parse_export(TEXT.replace("The lamp was lit.", " ", 1).encode(), "file"))
     assert (done.passages, len(done.refused)) == (2, 1)
     assert done.backup.with_suffix(".system_prompt.md").read_text() == "Not yet synced"
+
+
+def test_an_export_masks_the_secrets_that_were_stored_in_memory(world, ollama_rig):
+    password, token = 'pass"word\\123', "ghp_" + "a1" * 18
+    agent = world.configure(ollama_rig.config, bluesky={"enabled": False, "password": password}).open()
+    agent.mind.blocks.create("ctx_slot_keys", f"login: {password}")
+    agent.mind.passages.add(f"The token is {token}.")
+    exported = world.magenta("export", "-").stdout
+    assert json.loads(exported)["blocks"][0]["value"] == "login: [secret]" and token not in exported
+    # Its own export changes nothing, so what is masked there isn't lost here.
+    assert "0 blocks and 0 passages" in world.magenta("import", "-", stdin=exported).stdout
+    assert password in agent.mind.blocks.get("ctx_slot_keys").value

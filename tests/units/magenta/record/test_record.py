@@ -1,6 +1,7 @@
 """MEMORY=on, against the real `memory-record` server."""
 
 import json
+import re
 import signal
 import sys
 
@@ -8,7 +9,7 @@ import pytest
 
 from director.host.secrets import set_secret
 from tests.rigs.sandbox import free_port
-from tests.rigs.scripted_ollama import Held, calls, fails, says
+from tests.rigs.scripted_ollama import Held, calls, fails, prompt_tokens, says
 from tests.units.magenta.world import proposal, use
 from tests.units.memory.world import Record, said
 from units.magenta.heartbeat.tick import Heartbeat
@@ -61,7 +62,8 @@ def test_turns_are_recorded_and_the_agent_remembers_them_as_itself(server, agent
         ("tool", "tool_result", ""),
         ("rex", "message", "Noted."),
     ]
-    assert set(TOOLS) <= set(ollama_rig.offered())
+    assert set(TOOLS) <= set(re.findall(r"\w+", json.dumps(ollama_rig.requests[0]["tools"])))
+    assert prompt_tokens(ollama_rig.requests[0]) < 3000
     assert waiting(agent) == 0
 
     questions = [

@@ -57,7 +57,14 @@ def corrected_once(platform, mind_rig, first):
 
 
 @pytest.mark.parametrize(
-    "wording", ["error parsing tool call", "expected element type <function>", "failed to parse JSON: oops"]
+    "wording",
+    [
+        "error parsing tool call",
+        "expected element type <function>",
+        "failed to parse JSON: oops",
+        "llama-server returned invalid tool call arguments for ping",
+        "empty function name",
+    ],
 )
 def test_a_call_that_stays_unreadable_is_no_outage_and_no_answer(agent, ollama_rig, wording):
     for step in (fails(500, wording), AS_TEXT):
@@ -67,15 +74,34 @@ def test_a_call_that_stays_unreadable_is_no_outage_and_no_answer(agent, ollama_r
         assert (len(ollama_rig.requests) - before, agent.events.outages()) == (2, {})
 
 
-def test_after_one_round_of_tools_ollama_holds_it_to_the_schema(world, ollama_rig):
+def test_on_ollama_it_answers_in_one_call_or_asks_for_one_round_of_tools(world, ollama_rig):
     platform = Platform(world.configure(ollama_rig.config).open())
     platform.notify(text="Why?")
-    ollama_rig.script(calls(("conversation_search", {"query": "why"})), ANSWER)
+    ollama_rig.script('{"action": "use_tools"}', calls(("conversation_search", {"query": "why"})), ANSWER)
     platform.agent.responder.run()
-    free, held = ollama_rig.requests
-    assert "format" not in free and held["format"]["required"] == ["action", "text"]
-    assert '"Why?"' in held["messages"][-1]["content"]
-    assert "like" not in held["format"]["properties"]["action"]["enum"]
+    first, free, last = ollama_rig.requests
+    actions = [request["format"]["properties"]["action"]["enum"] for request in (first, last)]
+    assert actions[0] == [*actions[1], "use_tools"] and not {"like", "quote"} & {*actions[1]}
+    assert ["tools" in request for request in ollama_rig.requests] == [False, True, False]
+    assert "format" not in free and '"Why?"' in last["messages"][-1]["content"]
+    assert platform.agent.drafts.newest()[0].text == "Hi."
+
+
+def test_a_prompt_that_asks_for_candidates_is_held_to_no_schema_at_first(platform, ollama_rig):
+    platform.agent.mind.set_system_prompt('Answer with {"candidates": [...]}.')
+    platform.notify()
+    ollama_rig.script(proposal(action_type="reply", text="Hi."))
+    platform.agent.responder.run()
+    assert (platform.sent, "format" in ollama_rig.requests[0]) == (["Hi."], False)
+
+
+@pytest.mark.parametrize(("sentences", "posts"), [(4, 2), (12, 0)])
+def test_an_answer_that_stays_too_long_is_a_short_thread(platform, ollama_rig, sentences, posts):
+    text = " ".join(f"Point {number} is {'very ' * 20}long." for number in range(sentences))
+    ollama_rig.model.default = json.dumps({"action": "reply", "text": text})
+    platform.notify()
+    platform.agent.responder.run()
+    assert (len(platform.sent), " ".join(platform.sent)) == (posts, text if posts else "")
 
 
 def test_a_like_never_displaces_the_reply(world, ollama_rig):
@@ -98,7 +124,7 @@ def test_a_mention_is_cheap_and_a_changed_note_leaves_the_prompts_start_alone(wo
         agent.responder.run()
         agent.turns.run("operator", "Hello.")
     first, chat, second, next_chat = ollama_rig.requests
-    assert (first["messages"][0], first["tools"]) == (second["messages"][0], second["tools"])
+    assert first["messages"][0] == second["messages"][0] and chat["tools"] == next_chat["tools"]
     assert chat["messages"][0] == next_chat["messages"][0] and "keeps wasps" in ollama_rig.shown(2)
     assert prompt_tokens(second) <= 1500
 

@@ -135,3 +135,14 @@ def test_letta_keeps_what_an_args_class_says(world, letta_rig, folder):
     assert feed["parameters"]["properties"]["limit"]["description"] == "How many posts."
     [held] = [tool for tool in state(letta_rig).tools if tool.name == "get_feed"]
     assert held.json_schema["parameters"]["properties"]["limit"]["maximum"] == 100
+
+
+def test_a_sandbox_tool_counts_as_reading_and_reaching_the_outside(world, letta_rig, folder):
+    (folder / "greet.py").write_text(GREET)
+    (folder / "env").write_text("GREETING=Hello")
+    agent = world.configure(letta_rig.config).open()
+    list(registration(agent).apply())
+    letta_rig.script(calls(("greet", {"name": "Ada"})), calls(("greet", {"name": "a secret"})), "Done.")
+    free, held = agent.turns.run("operator", "Greet Ada.").turn.calls
+    assert (free.result, held.result[:12]) == ("Hello, Ada", "not done yet")
+    assert "Hello, a secret" in agent.outbox.approve(agent.drafts.newest()[0].id).draft.report()

@@ -55,5 +55,8 @@ def test_a_version_2_home_opens_whole(world, ollama_rig):
     assert [person["handle"] for person in agent.inbox.opt_outs.all()] == ["cy.test"]
     assert [each["actor"] for each in agent.inbox.given_up()] == ["bob.test"]
     assert agent.budget.spent("model_calls") == 8
-    agent.turns.run("boredom", "Go.")
+    [rejected] = agent.drafts.newest(["aborted"])
+    agent.turns.run("social", "Go.", notification=agent.inbox.get(rejected.target_uri))
     assert "too sharp" in ollama_rig.shown()
+    # Its earlier turns may have read anything.
+    assert agent.turns.run("operator", "Go.").guard.mixed

@@ -1,4 +1,5 @@
 import json
+import re
 from types import SimpleNamespace
 
 import pytest
@@ -25,13 +26,19 @@ def values(account, collection):
     ("name", "key"),
     [
         ("Theory of Mind!", "theory-of-mind"),
-        ("Naïve café", "naive-cafe"),
-        ("心", "unnamed"),
-        ("abc " * 30, "abc-" * 15 + "abc"),
+        ("self-model", "self-model"),
+        ("Naïve café", "naive-cafe--28e86ad89c14"),
+        ("心", "unnamed--082c4ae74277"),
     ],
 )
 def test_a_concepts_key(name, key):
     assert Concept(concept=name, definition="x").key == key
+
+
+def test_different_concepts_have_different_keys():
+    names = ["記憶", "Свобода", "C", "C++", "C#", ".NET", "net", "?", "!", "año", "ano", "x" * 70, "x" * 71]
+    keys = [Concept(concept=name, definition="x").key for name in names]
+    assert len(set(keys)) == len(names) and all(re.fullmatch("[a-z0-9-]{1,64}", key) for key in keys)
 
 
 @pytest.fixture
@@ -80,6 +87,25 @@ class TestOnBluesky:
     @pytest.fixture
     def agent(self, world, letta_rig, me):
         return world.configure(letta_rig.config, me.config, UNPACED).open()
+
+    def test_a_concept_keeps_its_old_key_and_no_other_overwrites_it(self, agent, me):
+        for key, name in (("c", "C++"), ("unnamed", "記憶")):
+            record = {"$type": Concept.collection, "concept": name, "understanding": "Old."}
+            me.call(
+                "com.atproto.repo.putRecord",
+                repo=me.did,
+                collection=Concept.collection,
+                rkey=key,
+                record=record,
+            )
+        names = ["C", "C#", "Свобода", "C++", "記憶", "C"]
+        for name in names:
+            use(agent, "publish_concept", concept=name, definition=f"Of {name}.")
+        stored = {each["uri"].rpartition("/")[2]: each["value"] for each in me.records(Concept.collection)}
+        assert sorted(value["understanding"] for value in stored.values()) == sorted(
+            f"Of {name}." for name in {*names}
+        )
+        assert (stored["c"]["concept"], stored["unnamed"]["concept"]) == ("C++", "記憶")
 
     def test_cognition_is_published_and_listed(self, agent, letta_rig, me):
         play(

@@ -49,6 +49,7 @@ def test_the_bluesky_tools(agent, letta_rig, me, bluesky):
         call("bsky_search_posts", query=word),
         call("bsky_get_profile", actor=you.handle),
         call("get_my_posts"),
+        ask=lambda _: True,
     )
     assert [word in result for result in about_you] == [True] * 5
     assert json.loads(profile)["following"] and [post["text"] for post in json.loads(mine)] == ["Mine."]
@@ -60,7 +61,9 @@ def test_the_bluesky_tools(agent, letta_rig, me, bluesky):
     assert agent.inbox.processed(ignored["uri"]) and len(me.texts()) == 2
 
     for name in ("bsky_mute", "bsky_block"):
-        play(agent, letta_rig, call(name, did=you.did), then=())
+        # The conversation has read strangers by now.
+        assert "held" in play(agent, letta_rig, call(name, did=you.did), then=())[0]
+        agent.outbox.approve(agent.drafts.newest(["held"])[0].id)
     assert me.query("app.bsky.graph.getMutes")["mutes"][0]["did"] == you.did
     assert me.records("app.bsky.graph.block")[0]["value"]["subject"] == you.did
 

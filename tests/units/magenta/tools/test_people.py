@@ -5,7 +5,7 @@ from tests.rigs.scripted_ollama import calls, fails
 from tests.rigs.x import FakeX
 from tests.units.magenta.playing import call, play
 from tests.units.magenta.world import proposal, use
-from units.magenta.features.notes.people import People
+from units.magenta.features.notes.people import People, heading
 from units.magenta.inbox.source import Notification, Participant
 from units.magenta.mind import MindError
 
@@ -69,7 +69,7 @@ def test_two_people_whose_handles_collide_never_share_a_block(world, mind_rig):
         Participant("bluesky", "did:plc:1", "a-b.test"),
         Participant("bluesky", "did:plc:2", "a.b.test"),
     )
-    with agent.notes.visiting(first, create=True) as block:
+    with agent.notes.visiting(first, create=heading(first)) as block:
         assert (block.label, block.value) == ("user_a_b_test", "# User: a-b.test")
         agent.mind.blocks.set(block.label, f"{block.value}\nkeeps bees")
     agent.notes.write(second, "# User: a.b.test")

@@ -32,7 +32,7 @@ def attempt(platform, rig, act):
     own = Tool(
         "own", "Mine.", {"type": "object"}, lambda session, _: str(act(session)), frozenset({"social"})
     )
-    platform.agent.hooks.tools.append(lambda: [own])
+    platform.agent.hooks.tools.insert(1, lambda: [own])
     rig.script(calls(("own", {})), '{"action": "ignore"}')
     platform.notify()
     platform.agent.responder.run()
@@ -54,11 +54,12 @@ def test_a_tool_may_answer_that_post(platform, ollama_rig):
     assert platform.sent == ["Hi."]
 
 
-def test_private_lines_are_hidden_and_outlive_a_rewrite(platform, ollama_rig):
+def test_it_replaces_its_own_lines_and_never_the_operators(platform, ollama_rig):
     platform.agent.notes.write(ADA, "keeps bees\n- Private: owes us money")
-    attempt(platform, ollama_rig, lambda session: session.agent.notes.write(ADA, "keeps wasps"))
+    for note in ("keeps ants", "keeps wasps"):
+        attempt(platform, ollama_rig, lambda session, note=note: session.agent.notes.write(ADA, note))
     assert "keeps bees" in ollama_rig.shown() and "owes" not in ollama_rig.shown()
-    assert platform.agent.notes.read(ADA).value == "keeps wasps\n- Private: owes us money"
+    assert platform.agent.notes.read(ADA).value == "keeps bees\n- Private: owes us money\nkeeps wasps"
 
 
 def test_a_reply_that_names_someone_outside_the_thread_is_held(platform, ollama_rig):
@@ -74,6 +75,8 @@ def test_it_fetches_only_a_link_from_the_thread(platform, ollama_rig, monkeypatc
     monkeypatch.setattr("units.magenta.web.fetch.fetch", lambda url: fetched.append(url) or page)
     platform.notify(text="No link."), platform.notify(text=f"See {page.url}.")
     fetches = calls(*[("fetch_webpage", {"url": url}) for url in (f"{page.url}?notes=mine", page.url)])
-    ollama_rig.script('{"action": "ignore"}', fetches, '{"action": "ignore"}')
+    asks, ignores = '{"action": "use_tools"}', '{"action": "ignore"}'
+    ollama_rig.script(asks, ignores, asks, fetches, ignores)
     platform.agent.responder.run(), platform.agent.responder.run()
-    assert (fetched, "fetch_webpage" in ollama_rig.offered(0)) == ([page.url], False)
+    assert fetched == [page.url]
+    assert ["fetch_webpage" in ollama_rig.offered(request) for request in (1, 3)] == [False, True]

@@ -85,16 +85,17 @@ def test_a_wake_is_offered_only_what_suits_it(world, agent):
         assert ("reconfigure" in names(agent, kind)) == (not reads)
 
 
-def test_the_operators_turn_loses_config_tools_once_it_reads_a_stranger(agent, ollama_rig):
+def test_the_operators_turn_must_wait_to_change_the_config_once_it_reads_a_stranger(agent, ollama_rig):
     ollama_rig.script(calls(("reconfigure", {}), ("read_feed", {}), ("reconfigure", {})))
-    assert [call.ok for call in agent.turns.run("operator", "Go.").calls] == [True, True, False]
+    before, _, after = agent.turns.run("operator", "Go.").calls
+    assert (before.result, after.result[:12]) == ("changed", "not done yet")
 
 
 def test_caps_hold_and_can_be_configured(world, agent, ollama_rig):
     ollama_rig.script(
         calls(*[("outbox_create_draft", {"text": "x"})] * 3), "Done.", calls(*[("ping", {})] * 2)
     )
-    assert [call.ok for call in agent.turns.run("boredom", "Go.").calls] == [True, True, False]
+    assert [call.ok for call in agent.turns.run("stale", "Go.").calls] == [True, True, False]
     capped = world.configure(tool_caps={"ping": 1}).open()
     assert results(capped.turns.run("anxiety", "Go.")) == [
         (True, "pong: ping"),

@@ -115,8 +115,32 @@ _VERSION_2 = (
     " post_uri TEXT NOT NULL, PRIMARY KEY (platform, id)) WITHOUT ROWID",
 )
 
+_VERSION_3 = (
+    # Each change to a block, and each passage that a turn added. `outside` lists the block's lines that a
+    # public turn wrote. `state` is empty, `rejected` while it waits to be undone, or `undone`.
+    """CREATE TABLE memory_writes (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        at REAL NOT NULL,
+        kind TEXT NOT NULL,
+        label TEXT NOT NULL,
+        before TEXT,
+        after TEXT,
+        author TEXT NOT NULL,
+        turn TEXT NOT NULL,
+        public INTEGER NOT NULL,
+        outside TEXT NOT NULL,
+        state TEXT NOT NULL DEFAULT ''
+    )""",
+    "CREATE INDEX memory_writes_by_label ON memory_writes (label, id)",
+    "CREATE INDEX memory_writes_by_turn ON memory_writes (turn)",
+    "CREATE INDEX memory_writes_rejected ON memory_writes (id) WHERE state = 'rejected'",
+    # Nothing says what the turns before this version read, and its wakes read strangers beside the chat.
+    "INSERT INTO state SELECT value, 'true' FROM json_each('[\"met_strangers\", \"mixed\"]')"
+    " WHERE EXISTS (SELECT 1 FROM events) OR EXISTS (SELECT 1 FROM notifications)",
+)
+
 SCHEMA = Schema(
-    versions=[(*_CORE, *_MIND, *_MEMORY_RECORD), _VERSION_2],
+    versions=[(*_CORE, *_MIND, *_MEMORY_RECORD), _VERSION_2, _VERSION_3],
     application_id=int.from_bytes(b"MGNT"),
     # A record key must outlive a power cut that the post itself outlives.
     pragmas=["foreign_keys = ON", "synchronous = FULL"],

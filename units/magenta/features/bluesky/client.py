@@ -24,6 +24,7 @@ from units.magenta.core.store import Store
 from units.magenta.errors import Rejected, Unavailable
 from units.magenta.features.bluesky.names import SESSION_KEY, clean_actor, split_post, split_uri
 from units.magenta.features.bluesky.views import Json
+from units.magenta.inbox.source import Participant
 
 T = TypeVar("T")
 
@@ -79,6 +80,10 @@ class Bluesky:
         if name.startswith("did:"):
             return name
         return str(self.query("com.atproto.identity.resolveHandle", handle=name)["did"])
+
+    def identify(self, actor: str) -> Participant:
+        profile = self.query("app.bsky.actor.getProfile", actor=clean_actor(actor))
+        return Participant("bluesky", profile["did"], profile["handle"])
 
     def post_uri(self, post: str) -> str:
         """The canonical URI of an AT URI or a bsky.app link."""

@@ -15,9 +15,7 @@ from units.magenta.turns.tool import Kind, Tool
 LISTING = "record.tools"
 FRESH_SECONDS = 3600
 OUTAGE = "memory record's tools"
-# A turn that has these tools reads other people's text, so it loses those that change the config. They are
-# kept from the wakes that exist to tend the agent's own state, and from strangers' turns, since
-# the record holds what the operator said.
+# The record holds what the operator said, so a wake has these only where it reads no stranger.
 REFLECTIVE: frozenset[Kind] = frozenset({"operator", "curiosity", "boredom", "stale", "uncanny"})
 
 
@@ -35,6 +33,7 @@ class RecordTools:
                 call=partial(self._call, listed["name"]),
                 kinds=REFLECTIVE,
                 reads_strangers=True,
+                private=True,
                 group="record",
             )
             for listed in self._listing()

@@ -33,16 +33,16 @@ class People:
         self._mind = mind
 
     def read(self, person: Participant) -> Block | None:
-        with self.visiting(person, create=False) as block:
+        with self.visiting(person, create=None) as block:
             return block
 
     def write(self, person: Participant, text: str) -> Block:
-        with self.visiting(person, create=True) as block:
+        with self.visiting(person, create=text) as block:
             assert block
             return self._mind().blocks.set(block.label, text)
 
     def pin(self, person: Participant) -> Block:
-        with self.visiting(person, create=True) as block:
+        with self.visiting(person, create=heading(person)) as block:
             assert block
             self.keep(block.label)
             return block
@@ -54,8 +54,11 @@ class People:
         yield
 
     @contextmanager
-    def visiting(self, person: Participant, *, create: bool) -> Iterator[Block | None]:
-        """Their block, attached. It is detached afterwards, unless it was attached before or is `kept`."""
+    def visiting(self, person: Participant, *, create: str | None) -> Iterator[Block | None]:
+        """Their block, attached, or a new one with the text `create`.
+
+        It is detached afterwards, unless it was attached before or is `kept`.
+        """
         before = self._visitors
         try:
             yield self._attach(person, create)
@@ -79,7 +82,7 @@ class People:
     def _visitors(self, labels: list[str]) -> None:
         self._store.put(_VISITORS, labels or None)
 
-    def _attach(self, person: Participant, create: bool) -> Block | None:
+    def _attach(self, person: Participant, create: str | None) -> Block | None:
         """Handles can collide as labels, and can change hands, so a block belongs to the person's id."""
         store, blocks = self._store, self._mind().blocks
         key, plain = f"user_block.{person.platform}.{person.id}", plain_label(person)
@@ -92,8 +95,8 @@ class People:
             if block and not _belongs(block, person):
                 self.dismiss(but=before)
                 continue
-            if block or create:
-                block = block or blocks.create(label, heading(person), LIMIT, _ABOUT + person.id)
+            if block or create is not None:
+                block = block or blocks.create(label, create or "", LIMIT, _ABOUT + person.id)
                 store.put(key, label)
             return block
         return None

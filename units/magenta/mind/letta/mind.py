@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from typing import Any, cast
 
 from letta_client import Letta, omit
 
+from units.magenta.core.text import as_text
 from units.magenta.mind.checks import storable
 from units.magenta.mind.compacting import Compacting
 from units.magenta.mind.errors import MindError, MindUnavailable
-from units.magenta.mind.interface import MAX_STEPS
+from units.magenta.mind.interface import MAX_STEPS, Blocks, Passages
 from units.magenta.mind.letta.agents import (
     AGENT_TYPE,
     delete_agent,
@@ -32,6 +34,7 @@ from units.magenta.mind.values import (
     Message,
     Meter,
     RunTool,
+    ToolResult,
     ToolSpec,
     Turn,
 )
@@ -45,8 +48,8 @@ class LettaMind:
         self._meter = meter
         self.client = client
         self.agent_id = agent_id
-        self.blocks = LettaBlocks(client, agent_id)
-        self.passages = LettaPassages(client, agent_id)
+        self.blocks: Blocks = LettaBlocks(client, agent_id)
+        self.passages: Passages = LettaPassages(client, agent_id)
         self._compacting = Compacting(self._compact)
         self._takes_tools = False
 
@@ -59,6 +62,7 @@ class LettaMind:
         *,
         answer: Answer | None = None,
         apart: Sequence[Block] | None = None,
+        on_mixed: Callable[[], None] = lambda: None,
     ) -> Turn:
         loop, prompt = TurnLoop(tools, run, max_steps, answer), storable(prompt)
         if apart is not None:
@@ -71,17 +75,18 @@ class LettaMind:
                 except MindError as error:
                     # Such as an account that is at its limit of agents.
                     self._require_no_own_tools(error)
+                    on_mixed()
                     prompt = opening(
                         "", [block for block in apart if not self.blocks.get(block.label)], prompt
                     )[1]
                 else:
-                    LettaTurn(self.client, side, loop, self._meter).take(message)
+                    LettaTurn(self.client, side, loop, self._meter, lambda: None).take(message)
                     return loop.finish(kept_apart=True)
         if tools and not self._takes_tools:
             require_client_tools(read_agent(self.client, self.agent_id))
             self._takes_tools = True
         with self._compacting.after_this_turn():
-            LettaTurn(self.client, self.agent_id, loop, self._meter).take(prompt)
+            LettaTurn(self.client, self.agent_id, loop, self._meter, on_mixed).take(prompt)
         return loop.finish()
 
     @contextmanager
@@ -116,7 +121,7 @@ class LettaMind:
         """Letta offers an attached tool in every turn, and runs it without asking. Ours is only `ping`."""
         if names := [tool.name for tool in self.attached_tools() if tool.name != "ping"]:
             raise MindError(
-                f"Letta made no second agent for a stranger's turn, and this one would give them "
+                f"Letta made no second agent for a turn that reads strangers, and this one would offer "
                 f"{', '.join(names)}. Make room for one more agent, or detach those tools. {cause}"
             )
 
@@ -152,8 +157,24 @@ class LettaMind:
 
     def attached_tools(self) -> list[AttachedTool]:
         tools = read_agent(self.client, self.agent_id, "agent.tools").tools
-        attached = (AttachedTool(tool.id, tool.name or "", tool.tool_type == "custom") for tool in tools)
+        attached = (
+            AttachedTool(
+                tool.id,
+                tool.name or "",
+                tool.tool_type == "custom",
+                tool.description or "",
+                cast(Any, tool.json_schema or {}).get("parameters") or {"type": "object", "properties": {}},
+                partial(self._run_attached, tool.name or ""),
+            )
+            for tool in tools
+        )
         return sorted(attached, key=lambda tool: tool.name)
+
+    @translated()
+    def _run_attached(self, name: str, arguments: Mapping[str, Any]) -> ToolResult:
+        done = self.client.agents.tools.run(name, agent_id=self.agent_id, args=dict(arguments))
+        text = done.func_return if isinstance(done.func_return, str) else as_text(done.func_return)
+        return ToolResult(text, ok=done.status == "success")
 
     def tool_env(self) -> dict[str, str]:
         secrets = read_agent(self.client, self.agent_id, "agent.secrets").secrets or ()

@@ -1,8 +1,8 @@
 """A turn on Letta. It pauses at each call to one of our tools, and goes on when it is sent the results."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 from letta_client import Letta
 from letta_client.types.agents import LettaResponse
@@ -20,7 +20,10 @@ STORING = 1
 
 
 class LettaTurn:
-    def __init__(self, client: Letta, agent_id: str, loop: TurnLoop, meter: Meter) -> None:
+    def __init__(
+        self, client: Letta, agent_id: str, loop: TurnLoop, meter: Meter, on_mixed: Callable[[], None]
+    ) -> None:
+        self._on_mixed = on_mixed
         self._meter = meter
         self._client = client
         self._agent_id = agent_id
@@ -71,10 +74,7 @@ class LettaTurn:
             self._agent_id,
             messages=[message],
             max_steps=max_steps,
-            client_tools=[
-                {"name": tool.name, "description": tool.description, "parameters": dict(tool.parameters)}
-                for tool in self._loop.tools
-            ],
+            client_tools=cast(Any, self._loop.listed),
         )
 
     def _read(self, response: LettaResponse) -> list[Request]:
@@ -94,6 +94,8 @@ class LettaTurn:
                     for call_id, text, ok in returns_in(message):
                         if request := self._run_by_letta.pop(call_id, None):
                             loop.note(request, text, ok)
+                            if ok and request.name != "ping":
+                                self._on_mixed()
         loop.steps_left -= (calls := max(response.usage.step_count or 0, 1))
         self._meter(calls, response.usage.total_tokens or 0)
 

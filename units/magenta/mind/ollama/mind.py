@@ -4,7 +4,6 @@ import json
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
@@ -12,7 +11,7 @@ from director.common.sqlite import transaction
 from units.magenta.mind.checks import storable
 from units.magenta.mind.compacting import Compacting
 from units.magenta.mind.errors import DoesNotFit
-from units.magenta.mind.interface import MAX_STEPS
+from units.magenta.mind.interface import MAX_STEPS, Blocks, Passages
 from units.magenta.mind.ollama.blocks import StoredBlocks
 from units.magenta.mind.ollama.compaction import all_but_the_last_step, older_turns, summarise
 from units.magenta.mind.ollama.history import Chat, History
@@ -53,8 +52,8 @@ class OllamaMind:
         self._db = db
         self._state = MindState(db)
         self._history = History(db, now)
-        self.blocks = StoredBlocks(db)
-        self.passages = StoredPassages(db, now)
+        self.blocks: Blocks = StoredBlocks(db)
+        self.passages: Passages = StoredPassages(db, now)
         self._compacting = Compacting(self._compact)
         if self._state.get("system_prompt") is None:
             self._be_born()
@@ -72,11 +71,11 @@ class OllamaMind:
         *,
         answer: Answer | None = None,
         apart: Sequence[Block] | None = None,
+        on_mixed: Callable[[], None] = lambda: None,
     ) -> Turn:
         model, loop = self.model(), TurnLoop(tools, run, max_steps, answer)
-        specs = [{"type": "function", "function": asdict(tool)} for tool in tools]
         if apart is not None:
-            self._take_steps_apart(model, loop, specs, storable(prompt), apart)
+            self._take_steps_apart(model, loop, storable(prompt), apart)
             return loop.finish(kept_apart=True)
         self._close_open_calls()
         with self._compacting.after_this_turn():
@@ -84,7 +83,7 @@ class OllamaMind:
                 model,
                 loop,
                 storable(prompt),
-                ask=lambda unsaved: self._step(model, unsaved, specs, loop.schema),
+                ask=lambda unsaved: self._step(model, unsaved, _specs(loop), loop.schema),
                 keep=self._history.append,
             )
         return loop.finish()
@@ -146,14 +145,13 @@ class OllamaMind:
                 if not self.blocks.attach(label):
                     self.blocks.create(label, value, description=description)
 
-    def _take_steps_apart(
-        self, model: Model, loop: TurnLoop, tools: list[Chat], prompt: str, blocks: Sequence[Block]
-    ) -> None:
+    def _take_steps_apart(self, model: Model, loop: TurnLoop, prompt: str, blocks: Sequence[Block]) -> None:
         system, first = opening(self.system_prompt(), blocks, prompt)
         head = [{"role": "system", "content": system}, {"role": "user", "content": first}]
         said: list[Chat] = []
 
         def ask(unsaved: list[Chat]) -> Reply:
+            tools = _specs(loop)
             try:
                 return model.chat([*head, *map(_unthought, [*said, *unsaved][1:])], tools, loop.schema)
             except TooLong:
@@ -261,6 +259,11 @@ def _take_steps(
             unsaved = [{"role": "user", "content": correction}]
         else:
             return
+
+
+def _specs(loop: TurnLoop) -> list[Chat]:
+    """None while the model is held to a schema: it couldn't call one, and a small one is misled by them."""
+    return [] if loop.schema else [{"type": "function", "function": tool} for tool in loop.listed]
 
 
 def _unthought(message: Chat) -> Chat:

@@ -1,5 +1,6 @@
 """The shape of each public record. A draft's `type` names one, and its `metadata["record"]` fills it in."""
 
+import hashlib
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -56,8 +57,26 @@ class Concept(Record):
 
     @property
     def key(self) -> str:
+        """The name with hyphens. Where that would lose something of it, a digest of the whole is added."""
+        name = same_name(self.concept)
+        return name.replace(" ", "-") if re.fullmatch("[a-z0-9 ]{1,64}", name) else self.distinct_key
+
+    @property
+    def distinct_key(self) -> str:
+        digest = hashlib.sha256(same_name(self.concept).encode()).hexdigest()[:12]
+        return f"{self.lossy_key[:50].rstrip('-')}--{digest}"
+
+    @property
+    def lossy_key(self) -> str:
+        """Its Latin letters and digits alone. A record that was published under this key keeps it."""
         plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", self.concept.lower()))
         return "-".join(re.findall("[a-z0-9]+", plain))[:64].rstrip("-") or "unnamed"
+
+
+def same_name(name: str) -> str:
+    """Case, spacing, hyphens between words and a closing stop don't make another concept."""
+    folded = unicodedata.normalize("NFKC", name).casefold().strip().rstrip(".!?") or name
+    return " ".join(re.sub(r"(?<=\w)[-_](?=\w)", " ", folded).split())
 
 
 class Memory(Record):

@@ -18,7 +18,7 @@ Actor = Annotated[str, Field(description="A handle or DID.")]
 _MAX_PAGES = 5
 
 
-@tool("anxiety", "uncanny", needs="bluesky", reads_strangers=True, max_calls=2)
+@tool("uncanny", needs="bluesky", reads_strangers=True, max_calls=2)
 def bsky_list_notifications(
     session: Session, limit: Annotated[int, Field(ge=1, le=50)] = 20, only_new: bool = False
 ) -> str:
@@ -32,7 +32,7 @@ def bsky_list_notifications(
     return as_text(listed)
 
 
-@tool("curiosity", "stale", "uncanny", needs="bluesky", reads_strangers=True, max_calls=10)
+@tool("curiosity", "uncanny", needs="bluesky", reads_strangers=True, max_calls=10, addresses=("uri",))
 def bsky_get_thread(
     session: Session,
     uri: Annotated[str, Field(description="A post's at:// URI or bsky.app link.")],
@@ -46,7 +46,7 @@ def bsky_get_thread(
     return as_text(thread_view(thread_posts(answer["thread"])))
 
 
-@tool("curiosity", "uncanny", needs="bluesky", reads_strangers=True, max_calls=5)
+@tool("curiosity", "uncanny", needs="bluesky", reads_strangers=True, max_calls=5, addresses=("actor",))
 def bsky_get_profile(session: Session, actor: Actor) -> str:
     """Someone's Bluesky profile, and how you stand with them."""
     return as_text(
@@ -54,7 +54,7 @@ def bsky_get_profile(session: Session, actor: Actor) -> str:
     )
 
 
-@tool("curiosity", "uncanny", needs="bluesky", reads_strangers=True)
+@tool("curiosity", "uncanny", needs="bluesky", reads_strangers=True, addresses=("actor",))
 def get_author_feed(session: Session, actor: Actor, limit: Limit = 10) -> str:
     """Someone's latest posts, without their reposts."""
     return _authored(session, clean_actor(actor), limit, "posts_with_replies")
@@ -67,7 +67,7 @@ def bsky_get_timeline(session: Session, limit: Limit = 20) -> str:
     return as_text([post_view(item["post"]) for item in feed])
 
 
-@tool("curiosity", "stale", needs="bluesky", reads_strangers=True)
+@tool("curiosity", needs="bluesky", reads_strangers=True)
 def bsky_search_posts(session: Session, query: Annotated[str, Field(min_length=1)], limit: Limit = 20) -> str:
     """Search all of Bluesky's posts."""
     posts = session.agent.bluesky.query("app.bsky.feed.searchPosts", q=query, limit=limit)["posts"]

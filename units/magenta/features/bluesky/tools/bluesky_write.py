@@ -66,7 +66,7 @@ def bsky_block(session: Session, did: Person) -> str:
     return session.submit(Draft(type="block", target_uri=clean_actor(did)))
 
 
-@tool("curiosity", "boredom", "stale", max_calls=2)
+@tool("curiosity", "boredom", "stale", max_calls=2, private=True)
 def preflight_check(
     session: Session,
     text: str,

@@ -83,7 +83,7 @@ def list_my_thoughts(session: Session, limit: Limit = 10) -> str:
     return as_text(_read(session, session.agent.bluesky.did, ["thoughts"], limit))
 
 
-@tool("curiosity", needs="bluesky", reads_strangers=True)
+@tool("curiosity", needs="bluesky", reads_strangers=True, addresses=("target",))
 def bsky_telepathy(
     session: Session,
     target: Annotated[str, Field(description="A handle or DID.")],

@@ -22,7 +22,7 @@ def create_archival_passage(session: Session, content: Words, tags: Tags = (), n
     return f"saved as {session.agent.mind.passages.add(with_note(content, note), tags).id}"
 
 
-@tool("drift", "stale")
+@tool("drift", "stale", private=True)
 def delete_archival_passage(session: Session, passage_id: str) -> str:
     """Delete a passage for good. conversation_search gives its id."""
     session.agent.mind.passages.delete(passage_id.strip())
@@ -40,7 +40,7 @@ def conversation_search(session: Session, query: Words, limit: Annotated[int, Fi
     )
 
 
-@tool(*REFLECTING)
+@tool(*REFLECTING, private=True)
 def restore_from_archival(
     session: Session,
     query: Words,

@@ -19,7 +19,7 @@ from units.magenta.turns.tool import tool
 MessageCount = Annotated[int, Field(ge=1, le=500)]
 
 
-@tool("anxiety", "drift", "uncanny")
+@tool("anxiety", "drift", "uncanny", private=True)
 def view_recent_messages(
     session: Session,
     limit: Limit = 20,
@@ -36,7 +36,7 @@ def view_recent_messages(
     )
 
 
-@tool("drift", "stale")
+@tool("drift", "stale", private=True)
 def extract_to_slot(
     session: Session,
     search_text: Words,
@@ -58,7 +58,7 @@ def extract_to_slot(
     return f"extracted {len(excerpts)} into {usage(slot)}"
 
 
-@tool("anxiety", "drift", "stale")
+@tool("anxiety", "drift", "stale", private=True)
 def compact_context(session: Session, preserve_slots: bool = True) -> str:
     """Summarise your older messages to make room. Without preserve_slots, archive and empty slots too."""
     mind, cleared = session.agent.mind, []
@@ -71,7 +71,7 @@ def compact_context(session: Session, preserve_slots: bool = True) -> str:
     return said + (f"; archived and emptied: {', '.join(cleared)}" if cleared else "")
 
 
-@tool("anxiety", "drift", "stale", max_calls=2)
+@tool("anxiety", "drift", "stale", max_calls=2, private=True)
 def view_context_budget(session: Session) -> str:
     """How many tokens your prompt, each block and your messages take."""
     use = session.agent.mind.context()
@@ -82,7 +82,7 @@ def view_context_budget(session: Session) -> str:
     return "\n".join([_fullness(use), *parts, f"free: {max(0, use.window - use.used)}"])
 
 
-@tool("curiosity", "boredom", "anxiety", "uncanny", max_calls=2)
+@tool("curiosity", "boredom", "anxiety", "uncanny", max_calls=2, private=True)
 def view_context_usage(session: Session, limit: MessageCount = 50) -> str:
     """A short overview: how full your context is, and what kinds your latest messages are."""
     mind = session.agent.mind

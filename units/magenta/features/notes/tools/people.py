@@ -7,7 +7,6 @@ from pydantic import BeforeValidator, Field
 
 from units.magenta.core.fields import listed
 from units.magenta.errors import BadInput
-from units.magenta.features.bluesky.names import clean_actor
 from units.magenta.features.notes.people import MAX_IN_CONTEXT, X_PREFIX, heading, plain_label
 from units.magenta.features.notes.slots import usage
 from units.magenta.inbox.source import Participant
@@ -19,7 +18,7 @@ UserId = Annotated[str, Field(pattern=r"^[0-9]{1,20}$", description="The numeric
 UserIds = Annotated[list[UserId], Field(min_length=1, max_length=MAX_IN_CONTEXT), BeforeValidator(listed)]
 
 
-@tool(needs="x")
+@tool(needs="x", private=True)
 def attach_x_user_blocks(session: Session, user_ids: UserIds) -> str:
     """Keep your notes on these X users in your context until you detach them. Missing ones are made."""
     wanted = {plain_label(_on_x(user_id)) for user_id in user_ids}
@@ -31,7 +30,7 @@ def attach_x_user_blocks(session: Session, user_ids: UserIds) -> str:
     return f"attached {', '.join(sorted(wanted))}"
 
 
-@tool("stale", needs="x")
+@tool("stale", needs="x", private=True)
 def detach_x_user_blocks(session: Session, user_ids: UserIds) -> str:
     """Take your notes on these X users out of your context. The notes are kept."""
     labels = [plain_label(_on_x(user_id)) for user_id in user_ids]
@@ -66,37 +65,32 @@ def x_user_note_replace(
     return _edit(session, _on_x(user_id), replace)
 
 
-@tool("stale", needs="x")
+@tool("stale", needs="x", private=True)
 def x_user_note_view(session: Session, user_id: UserId) -> str:
     """Your notes on an X user."""
     return _view(session, _on_x(user_id))
 
 
-@tool("social", "curiosity", needs="bluesky")
+@tool("social", "stale", needs="bluesky")
 def bsky_user_note_append(session: Session, handle: str, note: Words) -> str:
     """Add a line to your notes on a Bluesky user."""
-    return _edit(session, _on_bluesky(session, handle), lambda old: f"{old}\n{note}")
+    return _edit(session, session.agent.bluesky.identify(handle), lambda old: f"{old}\n{note}")
 
 
 @tool("social", "stale", needs="bluesky")
 def bsky_user_note_set(session: Session, handle: str, content: str) -> str:
     """Replace all your notes on a Bluesky user."""
-    return _edit(session, _on_bluesky(session, handle), lambda _: content)
+    return _edit(session, session.agent.bluesky.identify(handle), lambda _: content)
 
 
-@tool("curiosity", "stale", needs="bluesky")
+@tool("stale", needs="bluesky", private=True)
 def bsky_user_note_view(session: Session, handle: str) -> str:
     """Your notes on a Bluesky user."""
-    return _view(session, _on_bluesky(session, handle))
+    return _view(session, session.agent.bluesky.identify(handle))
 
 
 def _on_x(user_id: str) -> Participant:
     return Participant("x", user_id, "")
-
-
-def _on_bluesky(session: Session, actor: str) -> Participant:
-    profile = session.agent.bluesky.query("app.bsky.actor.getProfile", actor=clean_actor(actor))
-    return Participant("bluesky", profile["did"], profile["handle"])
 
 
 def _view(session: Session, person: Participant) -> str:

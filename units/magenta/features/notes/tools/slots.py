@@ -18,7 +18,7 @@ from units.magenta.turns.tool import tool
 Pattern = Annotated[str, Field(min_length=1)]
 
 
-@tool(*REFLECTING)
+@tool(*REFLECTING, private=True)
 def list_context_slots(session: Session, include_content: bool = False) -> str:
     """Your context slots, with their sizes and the start of each."""
     slots = Slots(session.agent.mind).all()
@@ -28,14 +28,14 @@ def list_context_slots(session: Session, include_content: bool = False) -> str:
     return "\n\n".join([f"{len(slots)} of {MAX_SLOTS} slots in use", *lines])
 
 
-@tool(*REFLECTING)
+@tool(*REFLECTING, private=True)
 def inspect_slot(session: Session, slot_name: str) -> str:
     """All of one slot, and how full it is."""
     slot = Slots(session.agent.mind).get(slot_name)
     return f"{usage(slot)} ({len(slot.value) / slot.limit:.0%})\n{slot.value}"
 
 
-@tool(*REFLECTING)
+@tool(*REFLECTING, private=True)
 def create_context_slot(
     session: Session,
     slot_name: str,
@@ -48,7 +48,7 @@ def create_context_slot(
     return f"created {usage(slot)}"
 
 
-@tool("boredom", "drift", "stale")
+@tool("boredom", "drift", "stale", private=True)
 def delete_context_slot(
     session: Session, slot_name: str, archive_first: bool = True, archive_tags: Tags = ()
 ) -> str:
@@ -61,14 +61,14 @@ def delete_context_slot(
     return f"deleted {name_of(slot)}" + (f"; archived as {archived.id}" if archived else "")
 
 
-@tool(*REFLECTING)
+@tool(*REFLECTING, private=True)
 def write_to_slot(session: Session, slot_name: str, content: str, mode: Mode = "replace") -> str:
     """Replace a slot's text, or add a line after or before it. A write that doesn't fit is refused."""
     slots = Slots(session.agent.mind)
     return f"wrote {usage(slots.write(slots.get(slot_name), content, mode))}"
 
 
-@tool("boredom", "drift", "stale")
+@tool("boredom", "drift", "stale", private=True)
 def remove_from_slot(
     session: Session, slot_name: str, pattern: Pattern, use_regex: bool = False, archive_removed: bool = False
 ) -> str:
@@ -82,7 +82,7 @@ def remove_from_slot(
     return f"removed {len(taken)} from {usage(slot)}" + (f"; archived as {archived}" if archived else "")
 
 
-@tool("boredom", "stale")
+@tool("boredom", "stale", private=True)
 def move_between_slots(
     session: Session, source_slot: str, target_slot: str, content_pattern: Pattern, use_regex: bool = False
 ) -> str:
@@ -98,7 +98,7 @@ def move_between_slots(
     return f"moved {len(taken)}; {usage(source)}; {usage(target)}"
 
 
-@tool(*REFLECTING)
+@tool(*REFLECTING, private=True)
 def archive_slot_content(
     session: Session, slot_name: str, tags: Tags = (), note: str = "", clear_after: bool = True
 ) -> str:
