@@ -6,7 +6,7 @@ The first two run on a virtual clock. The third uses the real clients against a 
 real Letta server on loopback (installed on first use, as for `scripts/test --real`), and counts this
 thread's CPU time only, so that neither the waiting nor the servers' work is in it. Last, on those
 servers, with a scripted model and a clock that skips: an idle day, and fifty people who mention it at once.
-A mention's tokens are counted by a real Ollama, with SmolLM2's tokenizer.
+A turn's tokens are counted by a real Ollama, with SmolLM2's tokenizer.
 """
 
 import os
@@ -26,14 +26,15 @@ from tests.rigs.ollama import TOOLS, real_ollama
 from tests.rigs.sandbox import Sandbox
 from tests.rigs.scripted_ollama import MODEL
 from tests.units.magenta.platform import Platform
+from tests.units.magenta.record.test_record import Server
 from tests.units.magenta.world import World, proposal
 from units.magenta import Heartbeat, Signal
 from units.magenta.core.clock import DAY
+from units.magenta.heartbeat.service import simulate
 from units.magenta.inbox.source import Notification
-from units.magenta.mind.letta.agents import create_agent
-from units.magenta.mind.letta.connection import connect
+from units.magenta.mind.letta.connection import connect, create_agent
 from units.magenta.outbox.draft import Draft
-from units.magenta.runners.simulation import simulate
+from units.magenta.turns.tool import OWN_TURNS
 from units.ollama.client import Ollama
 
 SEEDS = 20
@@ -124,20 +125,34 @@ def left_alone(world, model, network, crowd, name):
     print(f"{len(crowd)} mentions at once on {name}: {len(sent)} answered in {minutes} ticks (target: 60)")
 
 
-def mention_tokens(world, model, network, folder):
-    """The whole prompt of a mention's first call, with the tools that are offered."""
-    me = network.account("agent")
-    agent, model.default = world.configure(me.config).open(), '{"action": "ignore"}'
+def turn_tokens(world, model, network, folder):
+    """The whole first prompt of each kind of turn, with Bluesky and the memory record on."""
+    me, record = network.account("agent"), Server(world.box)
+    record.start()
+    memory = {"enabled": True, "url": f"http://127.0.0.1:{record.port}"}
+    agent, model.default = world.configure(me.config, name="rex", memory=memory).open(), "Nothing to do."
     with real_ollama(folder) as host, Ollama(host) as counter:
-        for name, text in (("no text", ""), ("only a link", "https://example.com/")):
-            network.account().mention(me, text)
-            agent.senses.refresh()
-            agent.responder.run()
-            asked, options = model.chats[-1], {"num_ctx": 4096, "num_predict": 1}
-            count = counter.chat(
-                TOOLS, asked["messages"], tools=asked["tools"], options=options
-            ).prompt_tokens
-            print(f"a mention with {name}: {count} tokens, with {len(asked['tools'])} tools (target: 1,500)")
+
+        def count(name, asked, target):
+            tools, options = asked.get("tools", []), {"num_ctx": 8192, "num_predict": 1}
+            tokens = counter.chat(TOOLS, asked["messages"], tools=tools, options=options).prompt_tokens
+            print(f"{name}: {tokens} tokens, with {len(tools)} tools (target: {target:,})", flush=True)
+
+        agent.turns.run("operator", "Hello.")
+        count(f"chat, which can reach {len(agent.turns.offered('operator'))} tools", model.chats[-1], 3000)
+        for signal in sorted(set(OWN_TURNS) - {"operator"}):
+            Heartbeat(agent).tick(Signal(signal))
+            asked = model.chats[-1]
+            # Without the earlier turns of the conversation.
+            count(
+                f"a {signal} wake", asked | {"messages": [asked["messages"][0], asked["messages"][-1]]}, 3000
+            )
+        network.account().mention(me, "https://example.com/")
+        agent.senses.refresh()
+        model.script('{"action": "use_tools"}', '{"action": "ignore"}')
+        agent.responder.run()
+        count("a mention", model.chats[-2], 1500)
+        count("a mention that asks for its tools", model.chats[-1], 1500)
 
 
 def main():
@@ -159,7 +174,10 @@ def main():
         mention_delays(new_world(), model)
 
         network = cleanup.enter_context(bluesky_network(folder()))
-        mention_tokens(new_world(), model, network, folder())
+        world = new_world()
+        # The record's keys go to this agent's secret store.
+        os.environ["HOME"] = world.box.env["HOME"]
+        turn_tokens(world, model, network, folder())
         me, you = network.account("agent"), network.account()
         for number in range(30):
             you.mention(me, f"hello {number}", wait=number == 29)

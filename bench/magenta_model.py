@@ -8,6 +8,7 @@ The first run downloads 3.4 GB. The model has the tests' template, since it come
 import json
 import os
 import shutil
+import statistics
 import tempfile
 import time
 from contextlib import ExitStack
@@ -23,6 +24,7 @@ from tests.units.magenta.world import World
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 MODEL = "smollm2-tools"
+RUNS = 3
 # With no link among them, the model is not offered the tool that reaches the internet.
 MENTIONS = [
     "what is the capital of Portugal?",
@@ -58,7 +60,7 @@ def models():
 
 
 def take_up(agent, text):
-    """Whether the one pending mention got a held reply in at most two calls."""
+    """How many model calls the one pending mention took to get a held reply, or None if it got none."""
     calls, tokens, started = agent.budget.spent("model_calls"), agent.budget.spent("tokens"), time.monotonic()
     before = set(agent.drafts.ids("held"))
     summary = agent.responder.run().summary
@@ -70,7 +72,7 @@ def take_up(agent, text):
     ]
     print(f"{text}\n  {calls} calls, {tokens} tokens, {time.monotonic() - started:.0f} s: ", end="")
     print(json.dumps(replies[0].text, ensure_ascii=False) if replies else summary, flush=True)
-    return bool(replies) and calls <= 2
+    return calls if replies else None
 
 
 def main():
@@ -85,15 +87,21 @@ def main():
         os.environ.pop("XDG_DATA_HOME", None)
         host = cleanup.enter_context(ollama._serving(folder(), store))
         network = cleanup.enter_context(bluesky_network(folder()))
-        me = network.account("iris")
-        world = World(cleanup.enter_context(Sandbox(folder())), cleanup)
         mind = {"mind": "ollama", "ollama": {"host": host, "model": MODEL, "timeout": 3600}}
-        agent, answered = world.configure(me.config, mind).open(), 0
-        for text in MENTIONS:
-            network.account().mention(me, text)
-            agent.senses.refresh()
-            answered += take_up(agent, text)
-    print(f"held replies in at most two model calls: {answered} of {len(MENTIONS)} (target: 8)")
+        runs = []
+        for _ in range(RUNS):
+            me = network.account("iris")
+            world = World(cleanup.enter_context(Sandbox(folder())), cleanup)
+            agent, calls = world.configure(me.config, mind).open(), []
+            for text in MENTIONS:
+                network.account().mention(me, text)
+                agent.senses.refresh()
+                calls.append(take_up(agent, text))
+            runs.append(calls)
+    scores = [calls.count(1) + calls.count(2) for calls in runs]
+    mean, in_one = statistics.mean(scores), sum(calls.count(1) for calls in runs)
+    print(f"held replies in at most two calls, of {len(MENTIONS)}: {scores}, mean {mean:.1f} (target: 8)")
+    print(f"in one call: {in_one} of {RUNS * len(MENTIONS)}")
 
 
 if __name__ == "__main__":

@@ -60,13 +60,13 @@ def ollama_rig():
     with ExitStack() as cleanup:
         model = cleanup.enter_context(ScriptedModel())
         model.add_model(MODEL, num_ctx=WINDOW)
-        db = cleanup.enter_context(closing(Store(None))).db
+        store = cleanup.enter_context(closing(Store(None)))
         config = {"mind": "ollama", "ollama": {"host": model.host, "model": MODEL}}
         yield Rig(
             model,
             config,
             lambda: OllamaMind(
-                Ollama(model.host), MODEL, db, lambda: datetime.now(UTC), lambda calls, tokens: None
+                Ollama(model.host), MODEL, store, lambda: datetime.now(UTC), lambda calls, tokens: None
             ),
             cleanup,
         )
@@ -83,8 +83,7 @@ def letta(tmp_path_factory):
 
 @pytest.fixture
 def letta_rig(letta):
-    from units.magenta.mind.letta.agents import create_agent
-    from units.magenta.mind.letta.connection import connect
+    from units.magenta.mind.letta.connection import connect, create_agent
     from units.magenta.mind.letta.mind import LettaMind
 
     url, model = letta

@@ -3,19 +3,15 @@
 import importlib
 from typing import Any
 
-from units.magenta.moved import keep_old_paths
-
-keep_old_paths()
-
 # Imported on first use, since every `magenta` command passes through here.
 _EXPORTS = {
     "Agent": "agent",
     "open_agent": "agent",
-    "Emission": "drives.signals",
-    "Signal": "drives.signals",
-    "World": "drives.signals",
-    "LimbicLayer": "drives.limbic",
-    "MagentaStateProvider": "runners.provider",
+    "Emission": "core.signals",
+    "Signal": "core.signals",
+    "World": "core.signals",
+    "LimbicLayer": "heartbeat.limbic",
+    "MagentaStateProvider": "heartbeat.service",
     "Heartbeat": "heartbeat.tick",
 }
 __all__ = list(_EXPORTS)

@@ -1,14 +1,12 @@
-"""Finding the tools: those in `tools/`, and those in each feature's own `tools`."""
+"""Finding the tools: every one in a module of `tools/`."""
 
 import importlib
 import pkgutil
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
-from importlib.util import find_spec
 from types import ModuleType
 
-from units.magenta import features
 from units.magenta.core.config import Config
 from units.magenta.errors import ConfigError
 from units.magenta.turns.tool import Tool
@@ -17,9 +15,7 @@ from units.magenta.turns.tool import Tool
 @cache
 def all_tools() -> tuple[Tool, ...]:
     """Needs no account."""
-    packages = pkgutil.iter_modules(features.__path__, f"{features.__name__}.")
-    places = ["units.magenta.tools", *(f"{feature.name}.tools" for feature in packages if feature.ispkg)]
-    modules = [module for place in places if find_spec(place) for module in _modules(place)]
+    modules = _modules("units.magenta.tools")
     found = {
         tool.name: tool for module in modules for tool in vars(module).values() if isinstance(tool, Tool)
     }

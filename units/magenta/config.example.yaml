@@ -80,10 +80,10 @@
 #   thread_depth: 6
 #   thread_parents: 3
 #   max_candidates: 3
-#   tool_steps: 1               # model calls that may go to tools, before Ollama holds it to an answer
+#   tool_steps: 1               # rounds of tools that the model may ask for on Ollama, before it must answer
 #   max_attempts: 3             # turns that the model may fail on one notification
 #   mentions_per_wake: 3
-#   public_blocks: [persona, zeitgeist]  # the memory blocks that a stranger's turn sees
+#   public_blocks: [persona, zeitgeist]  # the memory blocks that a turn which reads strangers sees
 #   fallbacks:                  # for figures that the model leaves out; "addressed" is a mention or reply
 #     confidence: 0.7
 #     salience: {addressed: 0.7, follow: 0.45, repost: 0.3, like: 0.25, other: 0.1}

@@ -1,17 +1,19 @@
 """Which features plug into an agent, given its config."""
 
 import importlib
+from typing import TYPE_CHECKING
 
-from units.magenta.hooks import Host
+if TYPE_CHECKING:
+    from units.magenta.agent import Agent
 
 
-def install_features(agent: Host) -> None:
+def install_features(agent: "Agent") -> None:
     """Each module has an `install(agent)` that adds to `agent.hooks`, and uses no network."""
     features = {
         "units.magenta.features.bluesky.install": agent.config.bluesky.on,
-        "units.magenta.features.bluesky.records.install": agent.config.bluesky.on,
-        "units.magenta.features.x.install": agent.config.x.enabled,
-        "units.magenta.features.memory_record.install": agent.config.memory.enabled,
+        "units.magenta.features.bluesky.records.repository": agent.config.bluesky.on,
+        "units.magenta.features.x.platform": agent.config.x.enabled,
+        "units.magenta.features.memory_record": agent.config.memory.enabled,
     }
     for module, wanted in features.items():
         if wanted:

@@ -256,12 +256,5 @@ def remove(model: str, ours: str | None) -> None:
     click.echo(f"{model} is gone")
 
 
-@cli.command(epilog="Example: director-ollama after-reboot")
-@click.option("--service", default="ollama", show_default=True, help="Director's name for the daemon.")
-def after_reboot(service: str) -> None:
-    """Say whether the daemon comes back after a reboot."""
-    click.echo(machine.reboot_note(parse_host(_host()), service))
-
-
 def main() -> None:
     run_unit(cli)

@@ -1,7 +1,6 @@
 """A platform in memory, plugged in through the hooks, for quick tests of what doesn't depend on a server."""
 
-from units.magenta.features.bluesky.account import Account
-from units.magenta.features.bluesky.posts import check_post
+from units.magenta.features.bluesky.writes import check_post
 from units.magenta.inbox.source import Context, Notification
 from units.magenta.outbox.draft import TEXT_TYPES, Draft, Part
 from units.magenta.outbox.handler import Receipt
@@ -41,7 +40,7 @@ class Platform:
         return Context("{}", thread_failed=self.thread_failed)
 
     def problems(self, draft):
-        return check_post(Account.of(self.agent), draft) if draft.type in TEXT_TYPES else []
+        return check_post(self.agent, draft) if draft.type in TEXT_TYPES else []
 
     def prepare(self, draft):
         return [

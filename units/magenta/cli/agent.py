@@ -45,7 +45,7 @@ def check(model: str) -> None:
     """
     with open_agent() as this:
         if this.config.mind == "ollama":
-            from units.magenta.provision.ollama import check_model
+            from units.magenta.provision.checks import check_model
 
             click.echo(check_model(this))
         else:
@@ -167,7 +167,7 @@ def prove(no_tool: bool, mention: bool) -> None:
       magenta agent prove
     """
     if mention:
-        from units.magenta.provision.proof import answer_a_mention
+        from units.magenta.provision.checks import answer_a_mention
 
         with open_agent() as this:
             click.echo(printable(f"the model answered a mention: {answer_a_mention(this)!r}"))

@@ -1,21 +1,30 @@
-"""`magenta chat`: the pilot bridge at a prompt."""
+"""`magenta chat` and `magenta pilot`: the same commands, at a prompt and from a file."""
 
 import shlex
 import sys
 import textwrap
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import click
 
 from director.common.errors import DirectorError
 from units.magenta.agent import Agent, open_agent
-from units.magenta.cli.terminal import printable
+from units.magenta.cli.terminal import Number, log_progress, printable, stop_on_signals
+from units.magenta.core.home import Home
+from units.magenta.core.store import Lock
+from units.magenta.core.takeover import older_offset
 from units.magenta.core.text import as_yaml, clipped
-from units.magenta.pilot.commands import run_command
-from units.magenta.pilot.ops import Result
+from units.magenta.errors import BadInput
+from units.magenta.pilot.bridge import Bridge
+from units.magenta.pilot.lines import Scan, stamp
+from units.magenta.pilot.ops import Result, run_command
 from units.magenta.pilot.typed import parse, usage
 from units.magenta.turns.rule import Need
+
+File = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command()
@@ -79,7 +88,8 @@ def _typed_lines() -> Iterator[str]:
             return
         if line in ("/quit", "/exit"):
             return
-        yield from [line] if line else []
+        if line:
+            yield line
 
 
 def _handle(line: str) -> bool:
@@ -147,3 +157,72 @@ def _show(result: Result) -> None:
 
 def _say(text: str, *, err: bool = False) -> None:
     click.echo("\n".join(map(printable, text.expandtabs(4).splitlines())), err=err)
+
+
+@click.command()
+@click.option("--input", "commands", type=File, help="[default: state/pilot_commands.jsonl in its home]")
+@click.option("--output", "outputs", type=File, help="[default: state/pilot_outputs.jsonl]")
+@click.option("--state", type=File, help="Which lines are answered.  [default: state/pilot_state.jsonl]")
+@click.option("--follow", is_flag=True, help="Keep watching for new lines.")
+@click.option(
+    "--interval",
+    type=Number(0, 86400, min_open=True),
+    default=2,
+    show_default=True,
+    help="Seconds between looks.",
+)
+def pilot(
+    commands: Path | None, outputs: Path | None, state: Path | None, follow: bool, interval: float
+) -> None:
+    """Answer each new line of a commands file, once. `magenta chat` is the same thing at a prompt.
+
+    \b
+    Example:
+      echo '{"id": "1", "type": "letta_admin", "op": "list_blocks"}' >> commands.jsonl
+      magenta pilot --input commands.jsonl --output answers.jsonl
+    """
+    if commands and not follow and not commands.exists():
+        raise BadInput(f"there is no file {commands}")
+    folder = Home.find().state
+    commands = commands or folder / "pilot_commands.jsonl"
+    outputs = outputs or folder / "pilot_outputs.jsonl"
+    state = state or folder / "pilot_state.jsonl"
+    if state.name == "pilot_state.json" and older_offset(state) is not None:
+        state = state.with_suffix(".jsonl")
+    _check_files(commands, outputs, state)
+    log_progress()
+    stop_on_signals()
+    with Lock(Path(f"{state.resolve()}.lock"), "a pilot bridge").held(wait=False):
+        bridge = Bridge(commands, outputs, state, open_agent, time.time)
+        if follow:
+            _follow(bridge, commands, interval)
+        _remark(bridge.catch_up(), commands)
+    if bridge.answers:
+        click.echo(f"answered {bridge.answers} ({bridge.failures} failed) in {outputs}")
+    else:
+        click.echo(f"no new command in {commands}")
+
+
+def _check_files(*paths: Path) -> None:
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise BadInput("--input, --output and --state must be three different files")
+    for path in paths:
+        if not path.is_file() and (path.exists() or not path.parent.is_dir()):
+            raise BadInput(f"{path} must be an ordinary file, in a folder that exists")
+
+
+def _follow(bridge: Bridge, commands: Path, interval: float) -> None:
+    click.echo(f"following {commands}; Ctrl-C stops")
+    seen = None
+    while True:
+        if (now := stamp(commands)) != seen:
+            _remark(bridge.catch_up(), commands)
+            seen = now
+        time.sleep(interval)
+
+
+def _remark(found: Scan, commands: Path) -> None:
+    if found.unfinished:
+        click.echo(f"note: the last line of {commands} waits for its line break", err=True)
+    elif found.answered and not found.waiting:
+        click.echo("note: every line was answered before; to repeat a command, give it a new id", err=True)

@@ -6,8 +6,7 @@ from importlib import resources
 import click
 
 from units.magenta.core.config import load_config
-from units.magenta.core.config.load import unknown_key
-from units.magenta.core.config.saving import save_settings
+from units.magenta.core.config.load import save_settings, unknown_key
 from units.magenta.core.config.schema import SECRETS
 from units.magenta.core.home import Home
 from units.magenta.errors import BadInput

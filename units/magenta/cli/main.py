@@ -9,24 +9,24 @@ from director import __version__
 from director.common.commands import LazyGroup
 from director.common.errors import DirectorError
 from units.magenta.core.home import Home
-from units.magenta.core.store.database import FILE_NAME, explain
+from units.magenta.core.store import FILE_NAME, explain
 
 COMMANDS = {
     "status": "units.magenta.cli.status:status",
     "heartbeat": "units.magenta.cli.heartbeat:heartbeat",
     "chat": "units.magenta.cli.chat:chat",
-    "pilot": "units.magenta.cli.pilot:pilot",
+    "pilot": "units.magenta.cli.chat:pilot",
     "outbox": "units.magenta.cli.outbox:outbox",
     "memory": "units.magenta.cli.memory:memory",
-    "people": "units.magenta.cli.people:people",
-    "run": "units.magenta.cli.respond:run",
-    "queue": "units.magenta.cli.respond:queue",
-    "autonomy": "units.magenta.cli.respond:autonomy",
-    "halt": "units.magenta.cli.halt:halt",
-    "resume": "units.magenta.cli.halt:resume",
-    "reset": "units.magenta.cli.reset:reset",
-    "bluesky": "units.magenta.cli.bluesky:bluesky",
-    "x": "units.magenta.cli.x:x",
+    "people": "units.magenta.cli.outbox:people",
+    "run": "units.magenta.cli.heartbeat:run",
+    "queue": "units.magenta.cli.heartbeat:queue",
+    "autonomy": "units.magenta.cli.heartbeat:autonomy",
+    "halt": "units.magenta.cli.heartbeat:halt",
+    "resume": "units.magenta.cli.heartbeat:resume",
+    "reset": "units.magenta.cli.heartbeat:reset",
+    "bluesky": "units.magenta.cli.accounts:bluesky",
+    "x": "units.magenta.cli.accounts:x",
     "speak": "units.magenta.cli.speak:speak",
     "agent": "units.magenta.cli.agent:agent",
     "service": "units.magenta.cli.service:service",

@@ -11,8 +11,7 @@ from units.magenta.agent import Agent, open_agent
 from units.magenta.cli.terminal import printable
 from units.magenta.core.clock import iso
 from units.magenta.errors import BadInput
-from units.magenta.features.notes.people import plain_label
-from units.magenta.features.notes.slots import slot_label
+from units.magenta.features.notes import plain_label, slot_label
 from units.magenta.inbox.source import Participant
 from units.magenta.mind.writes import UNDO, Write
 

@@ -1,4 +1,4 @@
-"""`magenta outbox`: a person's say over what goes out."""
+"""`magenta outbox` and `magenta people`: a person's say over what goes out, and to whom."""
 
 import json
 import re
@@ -15,8 +15,8 @@ from units.magenta.cli.memory import write_lines
 from units.magenta.cli.terminal import printable
 from units.magenta.core.clock import iso
 from units.magenta.errors import BadInput
+from units.magenta.heartbeat.service import heartbeat_status
 from units.magenta.outbox.draft import CALL, OPEN, Draft, Status, thread_text
-from units.magenta.runners.service import heartbeat_status
 
 _NO_REASON = "rejected by a person"
 _CHOICES = {"a": "approve", "e": "edit", "r": "reject", "s": "skip", "q": "quit"}
@@ -187,7 +187,8 @@ def _review(agent: Agent, draft_id: str) -> bool:
                 continue
         except BadInput as error:
             click.echo(printable(f"error: {error}"), err=True)
-            refused = refused if choice == "e" else []
+            if choice != "e":
+                refused = []
             continue
         return choice != "q"
     click.echo(printable(draft.report()))
@@ -224,7 +225,7 @@ def _note_unsent(agent: Agent) -> None:
 
 
 def draft_line(agent: Agent, draft: Draft) -> str:
-    actor = f" @{draft.metadata['actor']}" if "actor" in draft.metadata else ""
+    actor = f" @{draft.actor}" if draft.actor else ""
     content = " / ".join(draft.posts) or draft.target_uri or draft.content
     line = printable(agent.masker.mask(f"{draft.id}  {draft.status:<9} {draft.type}{actor}: {content}"))
     width = shutil.get_terminal_size((120, 24)).columns - 2
@@ -244,7 +245,7 @@ def _details(agent: Agent, draft: Draft) -> Iterator[str]:
         "abort if": "; ".join(draft.abort_if),
     }
     yield from (f"  {name:<10}{value}" for name, value in facts.items() if value)
-    if thread := agent.inbox.thread(str(draft.metadata.get("notification_id"))):
+    if thread := agent.inbox.thread(str(draft.notification_id)):
         yield from _quoted("The thread, as the model saw it:", thread)
     elif (answered := agent.inbox.get(draft.target_uri or "")) and answered.text:
         yield from _quoted(f"@{answered.actor} wrote:", answered.text)
@@ -252,10 +253,10 @@ def _details(agent: Agent, draft: Draft) -> Iterator[str]:
         yield from _quoted(f"Post {number} of {len(draft.posts)}:" if len(draft.posts) > 1 else "Text:", post)
     if draft.type == CALL:
         yield from _quoted("Approving makes this call:", draft.content)
-        if written := draft.metadata.get("record", {}).get("writes"):
+        if written := (draft.record or {}).get("writes"):
             yield from _quoted("It writes:", written)
-    elif "record" in draft.metadata:
-        yield from _quoted("Record:", json.dumps(draft.metadata["record"], indent=2, ensure_ascii=False))
+    elif draft.record:
+        yield from _quoted("Record:", json.dumps(draft.record, indent=2, ensure_ascii=False))
     if writes := agent.writes.of_turn(draft.turn):
         yield from ["", "Its turn wrote to memory, which rejecting undoes:"]
         yield from (f"  {line}" for write in writes for line in write_lines(write))
@@ -279,3 +280,45 @@ def _published(draft: Draft) -> list[str]:
         for part in draft.parts
         if part.started
     ]
+
+
+@click.group()
+def people() -> None:
+    """List the people who have asked it to stop, or let it answer one of them again.
+
+    \b
+    Example:
+      magenta people list
+    """
+
+
+@people.command("list")
+@click.option("--json", "as_json", is_flag=True, help="Print them as JSON.")
+def list_people(as_json: bool) -> None:
+    """List the people who have asked it to stop, with the post in which they did.
+
+    \b
+    Example:
+      magenta people list
+    """
+    with open_agent() as agent:
+        found = agent.inbox.opt_outs.all()
+    lines = [
+        printable(f"@{each['handle']}  {each['platform']}  {each['at']}  {each['post_uri']}")
+        for each in found
+    ]
+    click.echo(json.dumps(found, indent=2) if as_json else "\n".join(lines) or "Nobody has asked it to stop.")
+
+
+@people.command()
+@click.argument("handle")
+def allow(handle: str) -> None:
+    """Let it answer someone again. What they wrote meanwhile stays unanswered.
+
+    \b
+    Example:
+      magenta people allow ada.example
+    """
+    with open_agent() as agent:
+        agent.inbox.opt_outs.remove(handle)
+    click.echo(f"It may answer {printable(handle)} again.")

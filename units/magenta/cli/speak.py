@@ -15,8 +15,7 @@ from units.magenta.core.config import Config, load_config
 from units.magenta.core.home import Home
 from units.magenta.core.masking import Masker
 from units.magenta.errors import BadInput
-from units.magenta.features.voice import elevenlabs
-from units.magenta.features.voice.relay import send_to_relay
+from units.magenta.features import voice as speech
 
 _CHARACTERS_A_SECOND = 15
 
@@ -27,7 +26,7 @@ _CHARACTERS_A_SECOND = 15
     "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="The MP3 file to write."
 )
 @click.option("--voice", metavar="ID", help="In place of elevenlabs.voice_id.")
-@click.option("--model", metavar="ID", default=elevenlabs.MODEL, show_default=True)
+@click.option("--model", metavar="ID", default=speech.MODEL, show_default=True)
 @click.option("--voices", is_flag=True, help="List the account's voices, and stop.")
 @click.option("--relay", is_flag=True, help="Send it to the audio relay, and write no file.")
 @click.option(
@@ -54,7 +53,7 @@ def speak(
     """
     config = load_config(Home.find())
     if voices:
-        listed = [f"{each.id}  {printable(each.name)}" for each in elevenlabs.list_voices(config)]
+        listed = [f"{each.id}  {printable(each.name)}" for each in speech.list_voices(config)]
         click.echo("\n".join(listed) or "This account has no voices.")
         return
     if (output if relay else dialogue or caption) or (text and dialogue):
@@ -64,7 +63,7 @@ def speak(
     _check(config, text or " ".join(str(line.get("text", "")) for line in lines or []), [lines, caption])
     voice = voice or config.elevenlabs.voice_id
     if relay:
-        answer = send_to_relay(
+        answer = speech.send_to_relay(
             config, text=text, dialogue=lines, voice_id=voice, model_id=model, caption=caption
         )
         click.echo(printable(answer.strip()) or "The relay accepted it.")
@@ -94,9 +93,9 @@ def _record(config: Config, text: str, voice: str | None, model: str, output: Pa
     # Before the audio is paid for.
     if not os.access(output.resolve().parent, os.W_OK) or (output.exists() and not output.is_file()):
         raise BadInput(f"cannot write {output}: it must be a file, in a folder that you can write to")
-    audio = elevenlabs.synthesise(config, text, voice, model)
+    audio = speech.synthesise(config, text, voice, model)
     write_atomic(output, audio, mode=0o644)
-    seconds = len(audio) / elevenlabs.BYTES_A_SECOND
+    seconds = len(audio) / speech.BYTES_A_SECOND
     click.echo(f"wrote {output} (about {seconds:.0f} s)")
     if seconds > config.elevenlabs.max_audio_seconds:
         click.echo("warning: it came out longer than elevenlabs.max_audio_seconds", err=True)

@@ -12,8 +12,8 @@ from units.magenta.cli.outbox import draft_line
 from units.magenta.cli.terminal import printable
 from units.magenta.core.clock import from_iso, iso_or_none, span
 from units.magenta.errors import MagentaError
-from units.magenta.heartbeat.snapshot import pending_counts
-from units.magenta.runners.service import heartbeat_status
+from units.magenta.heartbeat.senses import pending_counts
+from units.magenta.heartbeat.service import heartbeat_status
 
 _BAR = 24
 _SHOWN = 5

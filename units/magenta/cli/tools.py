@@ -12,7 +12,7 @@ from units.magenta.agent import open_agent
 from units.magenta.catalogue import all_tools
 from units.magenta.core.home import Home
 from units.magenta.errors import BadInput
-from units.magenta.provision.sandbox_tools import registration, sandbox_tools
+from units.magenta.provision.sync import registration, sandbox_tools
 
 
 @click.group()

@@ -9,14 +9,16 @@ import click
 
 from units.magenta.agent import Agent, open_agent
 from units.magenta.errors import BadInput, MagentaError
-from units.magenta.provision.export_file import (
+from units.magenta.provision.transfer import (
     MAX_BYTES,
     ExportedPassage,
+    keep,
     parse_export,
     read_export,
+    restore,
+    snapshot,
     write_export,
 )
-from units.magenta.provision.transfer import keep, restore, snapshot
 
 mind_option = click.option(
     "--mind", type=click.Choice(["letta", "ollama"]), help="This mind, in place of the configured one."

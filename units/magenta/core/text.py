@@ -1,8 +1,18 @@
-"""Shaping what a model is shown."""
+"""Shaping what a model is shown, and reading what it gives back."""
 
 import io
 import json
 import re
+from typing import Annotated, Any
+
+from pydantic import Field
+
+Fraction = Annotated[float, Field(ge=0, le=1)]
+
+
+def listed(given: Any) -> Any:
+    """A list may come as one text with commas: models often give that, and `magenta config set` always."""
+    return [item.strip() for item in given.split(",") if item.strip()] if isinstance(given, str) else given
 
 
 def as_text(value: object) -> str:

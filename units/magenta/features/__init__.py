@@ -1,1 +1,1 @@
-"""What plugs into an agent. Each feature keeps its own tools, and has an `install(agent)` if it has hooks."""
+"""What plugs into an agent. A feature that has hooks has an `install(agent)`."""

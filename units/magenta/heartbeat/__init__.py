@@ -1,1 +1,1 @@
-"""One tick: look at the platforms, send what is due, wake on a drive, and tell the operator."""
+"""When the agent wakes, and what for: nine pressures, and the tick that moves them."""

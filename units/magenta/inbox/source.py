@@ -1,10 +1,10 @@
 """What a platform gives the flow."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from units.magenta.core.budget import BudgetKind
+from units.magenta.core.limits import BudgetKind
 
 ADDRESSED = ("mention", "reply")
 # These say nothing, so no turn is spent on them.
@@ -31,7 +31,6 @@ class Notification:
     text: str = ""
     cid: str | None = None
     root_uri: str | None = None
-    subject_uri: str | None = None
 
     @property
     def addressed(self) -> bool:
@@ -77,13 +76,3 @@ class Source(Protocol):
         """
 
     def context(self, notification: Notification) -> Context: ...
-
-
-@dataclass
-class InboxHooks:
-    # By platform. A platform is on when it has a source.
-    sources: dict[str, Source] = field(default_factory=dict)
-    # By platform: the agent's own handle there, with no network.
-    handles: dict[str, Callable[[], str]] = field(default_factory=dict)
-    # The ids of the latest things to read, such as a timeline's posts. Curiosity wakes only for a new one.
-    news: list[Callable[[], list[str]]] = field(default_factory=list)

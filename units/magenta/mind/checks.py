@@ -2,7 +2,7 @@
 
 import re
 
-from units.magenta.mind.errors import NotFound, Refused
+from units.magenta.mind.interface import NotFound, Refused
 
 # A label is part of a URL in Letta, and of a tag in the prompt.
 _LABEL = re.compile(r"[\w-]+(/[\w-]+)*")

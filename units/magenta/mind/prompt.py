@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from importlib.resources import files
 
-from units.magenta.mind.values import Block
+from units.magenta.mind.interface import Block
 
 # Label: (value, description).
 STARTING_BLOCKS = {

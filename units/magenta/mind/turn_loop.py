@@ -1,17 +1,91 @@
 """The course of one turn, whichever mind takes it: which calls run, and when it has to stop."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from units.magenta.mind.checks import storable
-from units.magenta.mind.replies import is_call_as_text, split_thinking
-from units.magenta.mind.values import Answer, Call, RunTool, Stop, ToolCall, ToolResult, ToolSpec, Turn
+from units.magenta.mind.interface import (
+    Answer,
+    Call,
+    MindError,
+    RunTool,
+    Stop,
+    ToolCall,
+    ToolResult,
+    ToolSpec,
+    Turn,
+)
+
+# A template may open the tag for the model, and a token limit may cut the model off before it closes it.
+_THINKING = re.compile(
+    r"<think(?:ing)?>(.*?)(?:</think(?:ing)?>|\Z)|\A((?:(?!<think).)*?)</think(?:ing)?>",
+    re.DOTALL | re.IGNORECASE,
+)
+_CALL_MARKS = re.compile(r"</?tool_call>|<function[= ]|\[TOOL_CALLS\]|<\|python_tag\|>|\bto=functions\.")
+_CALL_AS_JSON = re.compile(r'"name"\s*:\s*"([\w.-]+)"\s*,\s*"(?:arguments|parameters)"\s*:')
+# Ollama reports these as faults of its own. Each model's parser has wordings of its own.
+_PARSER_ERRORS = (
+    "error parsing tool call",
+    "XML syntax error",
+    "expected element type",
+    "failed to parse JSON",
+    "llama-server returned invalid tool call arguments",
+    "empty function name",
+)
 
 MAX_CALLS_PER_STEP = 10
 MAX_FAILED_STEPS = 4
 INTERRUPTED = "The process stopped during this call, so its outcome is unknown. Check before you repeat it."
 _UNREADABLE_CALL = "That tool call could not be read, so nothing was run."
+
+
+def split_thinking(text: str) -> tuple[str, list[str]]:
+    """The text without its thinking, and the thoughts."""
+    thoughts = [(inside or before).strip() for inside, before in _THINKING.findall(text)]
+    return _THINKING.sub("", text).strip(), [thought for thought in thoughts if thought]
+
+
+def has_thinking(text: str) -> bool:
+    return _THINKING.search(text) is not None
+
+
+def is_call_as_text(text: str, offered: Collection[str]) -> bool:
+    bare = re.sub(r"\A[\s`]*(?:json|python|tool_code)?\s*", "", text)
+    named = _CALL_AS_JSON.findall(text)
+    return bool(
+        _CALL_MARKS.search(text)
+        or (named and (bare.startswith(("{", "[")) or set(named) & set(offered)))
+        or bare.lstrip("[").startswith(tuple(f"{name}(" for name in offered))
+    )
+
+
+def is_parser_error(error: Exception) -> bool:
+    return any(wording in str(error) for wording in _PARSER_ERRORS)
+
+
+class Compacting:
+    def __init__(self, compact: Callable[[], bool]) -> None:
+        self._compact = compact
+        self._in_turn = self._asked = False
+
+    def ask(self) -> bool:
+        self._asked = self._in_turn
+        return self._in_turn or self._compact()
+
+    @contextmanager
+    def after_this_turn(self) -> Iterator[None]:
+        self._in_turn, self._asked = True, False
+        try:
+            yield
+        finally:
+            self._in_turn = False
+        if self._asked:
+            # The turn's work is done, and must reach the caller. A context still too full is seen again.
+            with suppress(MindError):
+                self._compact()
 
 
 @dataclass(frozen=True)

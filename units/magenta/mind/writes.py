@@ -11,9 +11,16 @@ from units.magenta.core.clock import Clock
 from units.magenta.core.store import Store
 from units.magenta.errors import BadInput
 from units.magenta.mind.checks import storable
-from units.magenta.mind.errors import NotFound, Refused
-from units.magenta.mind.interface import Blocks, Mind, Passages
-from units.magenta.mind.values import BLOCK_LIMIT, Block, Passage
+from units.magenta.mind.interface import (
+    BLOCK_LIMIT,
+    Block,
+    Blocks,
+    Mind,
+    NotFound,
+    Passage,
+    Passages,
+    Refused,
+)
 
 # For each block, and apart for public turns, so that a flood of theirs can't push out the operator's.
 KEPT = 200

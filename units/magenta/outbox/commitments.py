@@ -31,7 +31,7 @@ class Commitments:
         if draft.type not in TEXT_TYPES:
             return
         text = " ".join(draft.posts)
-        root = draft.thread or draft.metadata["commit_uri"]
+        root = draft.thread or draft.commit_uri
         self._store.run("DELETE FROM commitments WHERE created_at <= ?", self._lapsed_before())
         if re.search(r"https?://\S", text):
             self._store.run(

@@ -6,7 +6,7 @@ import secrets
 from contextlib import suppress
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from units.magenta.core.clock import iso, iso_or_none
 
@@ -20,6 +20,10 @@ OPERATOR = "operator"
 CALL, HERE = "call", "magenta"
 # The kinds of turn that someone else starts.
 STRANGERS = ("social", "x")
+_DETAILS = (
+    *("platform", "actor", "actor_id", "notification_id", "reply_to", "quote_uri", "cid", "root_uri", "lang"),
+    *("record", "ack_note", "acknowledges", "url", "commit_uri", "queue_reason", "abort_reason"),
+)
 
 
 class Part(BaseModel):
@@ -47,7 +51,41 @@ class DraftFields(BaseModel):
     salience_factors: dict[str, float] = {}
     risk_flags: list[str] = []
     abort_if: list[str] = []
+    # Anything else that its author wants kept with it.
     metadata: dict[str, Any] = {}
+
+    platform: str = "bluesky"
+    # What it answers: the author's handle and id, the notification, the post and that post's thread.
+    actor: str | None = None
+    actor_id: str | None = None
+    notification_id: str | None = None
+    reply_to: str | None = None
+    quote_uri: str | None = None
+    cid: str | None = None
+    root_uri: str | None = None
+    lang: str | None = None
+    # The fields of a public record, or the tool and arguments of a call.
+    record: dict[str, Any] | None = None
+    # A reply's note for its acknowledgement, and the post that an acknowledgement is of.
+    ack_note: str | None = None
+    acknowledges: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _details_from_metadata(cls, given: Any) -> Any:
+        """In JSON the details go under `metadata`: from a model, from the pilot, and in an older store."""
+        if not (isinstance(given, dict) and isinstance(metadata := given.get("metadata"), dict)):
+            return given
+        details = {
+            name: value
+            for name, value in metadata.items()
+            if name in _DETAILS
+            and name in cls.model_fields
+            and isinstance(value, dict if name == "record" else str)
+        }
+        return (
+            given | details | {"metadata": {name: metadata[name] for name in metadata if name not in details}}
+        )
 
 
 class Draft(DraftFields):
@@ -70,10 +108,15 @@ class Draft(DraftFields):
     failures: int = 0
     sent_at: float | None = None
     parts: list[Part] = []
+    # Where a person can see it, and the URI of its first part.
+    url: str | None = None
+    commit_uri: str | None = None
+    queue_reason: str | None = None
+    abort_reason: str | None = None
 
     @property
-    def platform(self) -> str:
-        return str(self.metadata.get("platform") or "bluesky")
+    def details(self) -> dict[str, Any]:
+        return self.metadata | self.model_dump(include=set(_DETAILS), exclude_none=True)
 
     @property
     def posts(self) -> list[str]:
@@ -87,7 +130,7 @@ class Draft(DraftFields):
     @property
     def content(self) -> str:
         """All that it would put out, for a person to read."""
-        record = self.metadata.get("record")
+        record = self.record
         if self.type == CALL and record:
             return f"{record.get('tool')} {json.dumps(record.get('arguments'), ensure_ascii=False)}"
         written = json.dumps(record, ensure_ascii=False) if record else ""
@@ -96,20 +139,19 @@ class Draft(DraftFields):
     @property
     def thread(self) -> str | None:
         """The conversation that it speaks in."""
-        root = self.metadata.get("root_uri") or self.target_uri
-        return str(root) if root and self.type == "reply" else None
+        root = self.root_uri or self.target_uri
+        return root if self.type == "reply" else None
 
     @property
     def person(self) -> str | None:
         """The id of whoever it goes to, or is about."""
         did = re.search(r"did:[^/\s]+", self.subject or "")
-        return did[0] if did else self.metadata.get("actor_id")
+        return did[0] if did else self.actor_id
 
     @property
     def subject(self) -> str | None:
         """The post or account that it is about. An acknowledgement has no target of its own."""
-        about = self.metadata.get("acknowledges") or self.target_uri
-        return str(about) if about else None
+        return self.acknowledges or self.target_uri
 
     @property
     def named(self) -> set[str]:
@@ -130,7 +172,9 @@ class Draft(DraftFields):
 
     def view(self) -> dict[str, Any]:
         """As people and models are shown it."""
-        return self.model_dump(exclude={"parts": {"__all__": {"payload"}}}) | {
+        shown = self.model_dump(exclude={"parts": {"__all__": {"payload"}}})
+        return {name: value for name, value in shown.items() if name not in _DETAILS} | {
+            "metadata": self.details,
             "created_at": iso(self.created_at),
             "updated_at": iso(self.updated_at),
             "not_before": iso_or_none(self.not_before or None),
@@ -142,7 +186,7 @@ class Draft(DraftFields):
         why = ", ".join(self.reasons)
         until = f" until {iso(self.not_before)}" if self.not_before > self.updated_at else ""
         standing = {
-            "committed": f"committed: {self.metadata.get('url') or self.metadata.get('commit_uri')}",
+            "committed": f"committed: {self.url or self.commit_uri}",
             "held": f"held for a person to approve ({why})",
             "queued": f"deferred{until} ({why}), and will be sent then" if why else "queued",
             "sending": f"not confirmed yet ({why}); it will be finished, and not repeated",

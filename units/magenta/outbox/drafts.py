@@ -95,7 +95,7 @@ class Drafts:
         for draft in self.newest(["draft", "queued", "held"]):
             if not draft.begun and unwanted(draft):
                 draft.status, draft.reasons, draft.not_before = "aborted", [reason], 0
-                draft.metadata["abort_reason"] = reason
+                draft.abort_reason = reason
                 self.save(draft, "aborted")
 
     def purge(self, before: float) -> int:

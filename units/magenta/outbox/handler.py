@@ -1,10 +1,8 @@
 """What the committer asks of a platform, for one type of draft."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Protocol
 
-from units.magenta.inbox.source import InboxHooks
 from units.magenta.outbox.draft import Draft, Part
 
 
@@ -41,13 +39,3 @@ class Handler(Protocol):
 
         Raises Unknowable if the server can't say, and the draft is then held for a person.
         """
-
-
-@dataclass
-class OutboxHooks(InboxHooks):
-    # By platform and type of draft.
-    handlers: dict[tuple[str, str], Handler] = field(default_factory=dict)
-    # By platform, just before each write. It raises Withdrawn for a deleted post or a block.
-    before_send: dict[str, Callable[[Draft], None]] = field(default_factory=dict)
-    # Inside the transaction that marks a draft committed: use the store, never the network.
-    on_commit: list[Callable[[Draft], None]] = field(default_factory=list)

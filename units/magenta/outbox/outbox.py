@@ -3,18 +3,13 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
-from units.magenta.core.core import Core
-from units.magenta.core.store.locks import Lock
 from units.magenta.errors import BadInput, describe
-from units.magenta.inbox.inbox import Inbox
 from units.magenta.mind import MindError
-from units.magenta.mind.writes import Writes
-from units.magenta.outbox.committer import Attempt, Committer
+from units.magenta.outbox.committer import Attempt, commit, remember_sent_posts
 from units.magenta.outbox.draft import (
     CALL,
     OPEN,
@@ -26,29 +21,26 @@ from units.magenta.outbox.draft import (
     DraftFields,
     Status,
 )
-from units.magenta.outbox.drafts import Drafts
 from units.magenta.outbox.preflight import Preflight
 
+if TYPE_CHECKING:
+    from units.magenta.agent import Agent
 
-@dataclass(frozen=True)
+
 class Outbox:
-    core: Core
-    inbox: Inbox
-    drafts: Drafts
-    preflight: Preflight
-    committer: Committer
-    writes: Writes
-    turn_lock: Lock
+    def __init__(self, agent: "Agent") -> None:
+        self._agent = agent
+        self.preflight = Preflight(agent)
 
     def add(self, draft: Draft, status: Status = "draft") -> Draft:
         """Store a new draft. With status `queued`, the next tick takes it on."""
         draft.status = status
         if draft.confidence is None:
-            draft.confidence = self.core.config.flow.fallbacks.confidence
-        if answered := self.inbox.get(draft.target_uri or ""):
-            draft.metadata["actor_id"] = answered.actor_id
+            draft.confidence = self._agent.config.flow.fallbacks.confidence
+        if answered := self._agent.inbox.get(draft.target_uri or ""):
+            draft.actor_id = answered.actor_id
         bypass = ", with bypass_preflight" if draft.bypass_preflight else ""
-        self.drafts.save(draft, f"created by {draft.origin}{bypass}")
+        self._agent.drafts.save(draft, f"created by {draft.origin}{bypass}")
         return draft
 
     def submit(self, draft: Draft) -> Attempt:
@@ -56,20 +48,20 @@ class Outbox:
         return self.commit(self.add(draft, "queued").id)
 
     def commit(self, draft_id: str) -> Attempt:
-        attempt = self.committer.commit(draft_id)
+        attempt = commit(self._agent, draft_id)
         draft = attempt.draft
         if draft.type == "reply" and draft.target_uri and draft.status != "aborted":
             # So that the flow doesn't also answer a mention that a tool or the pilot has.
-            self.inbox.decide(draft.target_uri, "reply", draft.id)
+            self._agent.inbox.decide(draft.target_uri, "reply", draft.id)
         if attempt.tried and draft.status == "committed":
-            self.committer.after_commit.remember_sent_posts()
+            remember_sent_posts(self._agent)
         return attempt
 
     def send_due(self) -> list[Attempt]:
         """Try the drafts whose time has come, stopping for each platform at its first failure."""
         attempts: list[Attempt] = []
         self.drop_unwelcome()
-        due = self.drafts.waiting(due_by=self.core.clock())
+        due = self._agent.drafts.waiting(due_by=self._agent.clock())
         # A block first, since it drops that person's other drafts; then what is partly out; then the oldest.
         due.sort(key=lambda draft: (draft.type not in SHIELD_TYPES, not draft.begun, draft.created_at))
         for draft in due:
@@ -78,14 +70,14 @@ class Outbox:
                 continue
             if not any(tried.error and tried.draft.platform == draft.platform for tried in attempts):
                 attempts.append(self.commit(draft.id))
-        self.committer.after_commit.remember_sent_posts()
+        remember_sent_posts(self._agent)
         return attempts
 
     def drop_unwelcome(self) -> None:
         """Abort the drafts for people who have asked it to stop, so that nobody is asked to approve them."""
-        if self.inbox.opt_outs.all():
-            with self.committer.lock.held():
-                self.drafts.drop(
+        if self._agent.inbox.opt_outs.all():
+            with self._agent.commit_lock.held():
+                self._agent.drafts.drop(
                     lambda draft: not draft.bypass_preflight and self.preflight.is_unwelcome(draft),
                     "asked_to_stop",
                 )
@@ -93,7 +85,7 @@ class Outbox:
     def work_queue(self, due_by: float) -> list[Attempt]:
         """Preflight a few queued drafts, stopping after one commit attempt."""
         attempts = []
-        for draft in self.drafts.waiting(due_by, self.core.config.flow.queue_batch):
+        for draft in self._agent.drafts.waiting(due_by, self._agent.config.flow.queue_batch):
             attempts.append(self.commit(draft.id))
             if attempts[-1].tried:
                 break
@@ -124,7 +116,7 @@ class Outbox:
                 "status": "draft",
             }
             edited = draft.model_copy(update=dict(fields) | afresh)
-            self.drafts.save(edited, f"edited by {by}")
+            self._agent.drafts.save(edited, f"edited by {by}")
             return edited
 
     def rewrite(self, draft_id: str, text: str) -> Draft:
@@ -138,38 +130,38 @@ class Outbox:
             if fatal := (verdict := self.preflight.check(draft)).fatal:
                 raise BadInput(f"that text would be aborted ({', '.join(fatal)}), so the draft is unchanged")
             draft.status, draft.reasons = "held", [*verdict.human, "edited"]
-            self.drafts.save(draft, "edited by a person")
+            self._agent.drafts.save(draft, "edited by a person")
             return draft
 
     def reject(self, draft_id: str, reason: str) -> Draft:
         """A person's no. The agent is told, and the memory writes of the draft's turn are undone."""
-        with self.committer.lock.held(), self.core.store.transaction():
+        with self._agent.commit_lock.held(), self._agent.store.transaction():
             draft = self.close(draft_id, "aborted", reason)
             facts = {"type": draft.type, "person": draft.person, "text": draft.text, "reason": reason}
             kept_apart = (draft.public or draft.origin in STRANGERS) and not draft.holds
-            self.core.events.add("rejected", json.dumps(facts | {"kept_apart": kept_apart}))
-            self.writes.reject(draft.turn)
-        if self.writes.rejected():
+            self._agent.events.add("rejected", json.dumps(facts | {"kept_apart": kept_apart}))
+            self._agent.writes.reject(draft.turn)
+        if self._agent.writes.rejected():
             # If the mind is down, the next turn does this before it begins.
-            with self.turn_lock.held(), suppress(MindError):
-                self.writes.undo_rejected()
+            with self._agent.turn_lock.held(), suppress(MindError):
+                self._agent.writes.undo_rejected()
         return draft
 
     def hand_in(self, draft: Draft) -> None:
         """Store what the rule for turns has decided about a draft that isn't queued yet."""
         with self._changing(draft.id, "queued", ("draft",)):
-            self.drafts.save(draft, f"handed in by {draft.origin}")
+            self._agent.drafts.save(draft, f"handed in by {draft.origin}")
 
     def queue(self, draft_id: str) -> Draft:
         with self._changing(draft_id, "queued", ("draft", "queued")) as draft:
             draft.status = "queued"
-            self.drafts.save(draft, "queued")
+            self._agent.drafts.save(draft, "queued")
             return draft
 
     def approve(self, draft_id: str, *, as_read: str | None = None) -> Attempt:
         """A person's yes. Preflight still runs, and a send whose outcome is unknown is made again."""
         # A call may write to memory, which a turn may be between reading and writing.
-        with self.turn_lock.held() if self.drafts.get(draft_id).type == CALL else nullcontext():
+        with self._agent.turn_lock.held() if self._agent.drafts.get(draft_id).type == CALL else nullcontext():
             return self.commit(self._approved(draft_id, as_read).id)
 
     def _approved(self, draft_id: str, as_read: str | None) -> Draft:
@@ -181,7 +173,7 @@ class Outbox:
                     part.started = part.uri is not None
             draft.approved, draft.not_before, draft.reasons = True, 0, []
             draft.status = "sending" if draft.begun else "queued"
-            self.drafts.save(draft, "approved by a person")
+            self._agent.drafts.save(draft, "approved by a person")
             return draft
 
     def close(self, draft_id: str, status: Status, reason: str, by: str = OPERATOR) -> Draft:
@@ -191,14 +183,14 @@ class Outbox:
                 raise BadInput(f"part of draft {draft.id} may be published; only a person can abandon it")
             draft.status, draft.reasons, draft.not_before = status, [reason], 0
             if status == "aborted":
-                draft.metadata["abort_reason"] = reason
-            self.drafts.save(draft, f"{status} by {by}")
+                draft.abort_reason = reason
+            self._agent.drafts.save(draft, f"{status} by {by}")
             return draft
 
     @contextmanager
     def _changing(self, draft_id: str, verb: str, allowed: tuple[Status, ...]) -> Iterator[Draft]:
-        with self.committer.lock.held():
-            draft = self.drafts.get(draft_id)
+        with self._agent.commit_lock.held():
+            draft = self._agent.drafts.get(draft_id)
             if draft.status not in allowed:
                 raise BadInput(f"draft {draft.id} is {draft.status}, so it can't be {verb}")
             yield draft

@@ -86,15 +86,8 @@ def scan(path: Path, answered: Mapping[str, int]) -> Scan:
     return found
 
 
-def digests_before(path: Path, offset: int) -> list[str] | None:
-    """Those of the lines in the first `offset` bytes. None if no line ends there."""
-    if not (offset and path.exists() and path.stat().st_size):
-        return []
-    with path.open("rb") as file:
-        start, next_byte = file.read(offset), file.read(1)
-    if len(start) < offset or not (start.endswith(b"\n") or next_byte in b"\r\n"):
-        return None
-    return [line.digest for line in _lines(io.BytesIO(start + b"\n")) if line]
+def digests_of(data: bytes) -> list[str]:
+    return [line.digest for line in _lines(io.BytesIO(data + b"\n")) if line]
 
 
 def _scan(path: Path, answered: Mapping[str, int]) -> Scan:
@@ -129,7 +122,8 @@ def _lines(file: BinaryIO) -> Iterator[Line | None]:
         digest, size = hashlib.sha256(data[:MAX_LINE_BYTES]), len(data)
         while not piece.endswith(b"\n"):
             if not (piece := file.readline(MAX_LINE_BYTES)):
-                yield from [None] if size else []
+                if size:
+                    yield None
                 return
             size += len(piece.strip())
         if size:

@@ -1,15 +1,18 @@
-"""The `letta_admin` ops, which work on either mind. Each one's parameters are its `args`."""
+"""Running one command, on either mind. Each op's parameters are its `args`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any
 
-from pydantic import ConfigDict, Field, validate_call
+from pydantic import ConfigDict, Field, ValidationError, validate_call
 
+from director.common.errors import DirectorError
 from units.magenta.agent import Agent
 from units.magenta.core.clock import iso
-from units.magenta.features.notes.slots import PREFIX
-from units.magenta.mind import Block, Message, NotFound
-from units.magenta.turns.arguments import Tags
+from units.magenta.errors import describe
+from units.magenta.features.notes import PREFIX
+from units.magenta.mind import Block, Message, MindUnavailable, NotFound, Refused
+from units.magenta.outbox.draft import Draft, DraftFields, thread_text
+from units.magenta.turns.tool import Tags
 
 Result = dict[str, Any]
 Count = Annotated[int, Field(ge=1, le=10000)]
@@ -17,6 +20,11 @@ Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
 ORIGIN = "magenta_agent"
 OPS: dict[str, Callable[..., Result]] = {}
+
+# A whole draft has these too, but they are the outbox's to set.
+_ASSIGNED = ("id", "status", "created_at", "updated_at")
+
+_CODES = {NotFound: "not_found", Refused: "refused", MindUnavailable: "mind_unavailable"}
 
 
 class Failed(Exception):
@@ -205,3 +213,72 @@ def _messages(messages: list[Message]) -> Result:
             for message in messages
         ]
     }
+
+
+def harness_action(agent: Agent, command: Mapping[str, Any]) -> Result:
+    mode, bypass = command.get("mode", "queue"), command.get("bypass_preflight", False)
+    if mode not in ("queue", "commit"):
+        raise Failed(f"unknown_mode:{mode}", detail="mode is queue or commit; nothing was stored")
+    if not isinstance(bypass, bool):
+        raise Failed("invalid_args", detail="bypass_preflight is true or false, with no quotes")
+    draft = Draft(**dict(_fields(command.get("draft"))), bypass_preflight=bypass)
+    if mode == "queue":
+        return {"queued": True, "draft_id": agent.outbox.add(draft, "queued").id}
+    attempt = agent.outbox.submit(draft)
+    draft = attempt.draft
+    result = {
+        "committed": draft.status == "committed",
+        "draft_id": draft.id,
+        "external_uri": draft.commit_uri if draft.status == "committed" else None,
+        "status": draft.status,
+    }
+    if result["committed"]:
+        return result | {"error": None}
+    # The detail matters: a draft that is held or deferred may still go out, and must not be sent again.
+    if attempt.verdict and attempt.verdict.reasons:
+        raise Failed("preflight_failed", reasons=attempt.verdict.reasons, detail=draft.report(), **result)
+    error = attempt.error or ("held_for_review" if draft.status == "held" else ", ".join(draft.reasons))
+    raise Failed(error, detail=draft.report(), **result)
+
+
+def _fields(given: object) -> DraftFields:
+    if not (given and isinstance(given, dict)):
+        raise Failed("missing_draft", detail='give a draft, such as {"type": "post", "text": "Hello."}')
+    fields = {name: value for name, value in given.items() if value is not None and name not in _ASSIGNED}
+    if isinstance(posts := fields.get("text"), list) and all(isinstance(post, str) for post in posts):
+        fields["text"] = thread_text(posts)
+    return DraftFields.model_validate(fields)
+
+
+def run_command(agent: Agent, command: Mapping[str, Any]) -> Result:
+    """It succeeded exactly when the result has no `error`, or a null one."""
+    try:
+        result = _dispatch(agent, _without_nulls(command))
+    except Failed as failure:
+        result = failure.result
+    except ValidationError as error:
+        result = {"error": "invalid_args", "detail": describe(error)}
+    except DirectorError as error:
+        code = next((code for kind, code in _CODES.items() if isinstance(error, kind)), "failed")
+        result = {"error": code, "detail": str(error)}
+    except Exception as error:
+        # Even a bug gets one answer, and doesn't hold up the commands behind it.
+        result = {"error": "internal_error", "detail": repr(error)}
+    return dict(agent.masker.mask_within(result))
+
+
+def _dispatch(agent: Agent, command: Mapping[str, Any]) -> Result:
+    if command.get("type") == "harness_action":
+        return harness_action(agent, command)
+    if command.get("type") != "letta_admin":
+        raise Failed("unknown_command_type", detail="type is letta_admin or harness_action")
+    name, args = str(command.get("op", "")), command.get("args", {})
+    if name not in OPS:
+        raise Failed(f"unknown_op:{name}", detail=f"the ops are {', '.join(OPS)}")
+    if not isinstance(args, dict):
+        raise Failed("invalid_args", detail="args must be an object")
+    return OPS[name](agent, **_without_nulls(args))
+
+
+def _without_nulls(given: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in given.items() if value is not None}

@@ -1,4 +1,4 @@
-"""TurnLoop what a person types at the chat prompt into a pilot command."""
+"""Turning what a person types at the chat prompt into a pilot command."""
 
 import inspect
 import json

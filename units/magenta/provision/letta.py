@@ -9,19 +9,25 @@ from contextlib import suppress
 from director.common.files import write_atomic
 from units.magenta.agent import Agent
 from units.magenta.errors import BadInput
-from units.magenta.mind.letta.agents import create_agent, delete_agent, read_agent, tagged_agents
-from units.magenta.mind.letta.blocks import LettaBlocks
-from units.magenta.mind.letta.connection import BadRequest, Missing, translated
+from units.magenta.mind.letta.connection import (
+    BadRequest,
+    Missing,
+    create_agent,
+    delete_agent,
+    read_agent,
+    tagged_agents,
+    translated,
+)
+from units.magenta.mind.letta.memory import LettaBlocks
 from units.magenta.mind.letta.mind import LettaMind
 from units.magenta.mind.opening import created_key, letta_client
-from units.magenta.mind.state import MindState
 from units.magenta.provision.transfer import keep, snapshot
 
 
 class LettaAccount:
     def __init__(self, agent: Agent) -> None:
         self._agent = agent
-        self._state = MindState(agent.store.db)
+        self._store = agent.store
         self._key = created_key(agent.config)
         self._client = agent.closing.enter_context(letta_client(agent.config))
 
@@ -40,12 +46,12 @@ class LettaAccount:
 
     def created(self) -> str | None:
         """The agent that this home created, if it still exists."""
-        agent_id = self._state.get(self._key)
-        if not agent_id and (tag := self._state.get(f"{self._key} tag")):
+        agent_id: str | None = self._store.get(self._key)
+        if not agent_id and (tag := self._store.get(f"{self._key} tag")):
             # The answer to its creation may have been lost.
             agent_id = next(iter(tagged_agents(self._client, tag)), None)
             if agent_id:
-                self._state.set(self._key, agent_id)
+                self._store.put(self._key, agent_id)
         with suppress(Missing):
             return agent_id and read_agent(self._client, agent_id).id
         return None
@@ -57,15 +63,15 @@ class LettaAccount:
 
     def create(self, model: str, embedding: str) -> str:
         self.check_model(model)
-        tag = self._state.get(f"{self._key} tag") or f"magenta-home:{uuid.uuid4()}"
-        self._state.set(f"{self._key} tag", tag)
+        tag = self._store.get(f"{self._key} tag") or f"magenta-home:{uuid.uuid4()}"
+        self._store.put(f"{self._key} tag", tag)
         try:
             agent_id = create_agent(self._client, self._agent.config.agent_name, model, embedding, [tag])
         except Missing:
             if not embedding:
                 raise
             raise BadInput(f"Letta has no embedding model {embedding}; correct LETTA_EMBEDDING") from None
-        self._state.set(self._key, agent_id)
+        self._store.put(self._key, agent_id)
         return agent_id
 
     def model_of(self, agent_id: str) -> str:
@@ -84,15 +90,15 @@ class LettaAccount:
             yield from self._export(mind)
             # Both outlive their agent, and can't be found once it has gone.
             blocks, archives = LettaBlocks(self._client, agent_id).made_here(), self._own_archives(agent_id)
-            self._state.set(f"{self._key} parts", " ".join([*blocks, *archives]))
+            self._store.put(f"{self._key} parts", " ".join([*blocks, *archives]))
             mind.delete_side_agents()
             delete_agent(self._client, agent_id)
             yield f"deleted {agent_id}"
-        for part in (self._state.get(f"{self._key} parts") or "").split():
+        for part in (self._store.get(f"{self._key} parts") or "").split():
             with suppress(Missing), translated():
                 (self._client.blocks if part.startswith("block-") else self._client.archives).delete(part)
         for suffix in (" parts", " tag", ""):
-            self._state.remove(self._key + suffix)
+            self._store.put(self._key + suffix, None)
 
     def _export(self, mind: LettaMind) -> Iterator[str]:
         export = snapshot(self._agent, mind).model_copy(update={"mind": "letta"})

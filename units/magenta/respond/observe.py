@@ -1,18 +1,20 @@
 """Choosing the notification to think about, and gathering what surrounds it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from director.common.errors import DirectorError
 from units.magenta.core.clock import DAY
-from units.magenta.core.core import Core
 from units.magenta.inbox.inbox import Inbox
-from units.magenta.inbox.source import Context, InboxHooks, Notification
+from units.magenta.inbox.source import Context, Notification
 from units.magenta.mind import DoesNotFit
 from units.magenta.outbox.draft import Draft
-from units.magenta.outbox.drafts import Drafts
-from units.magenta.outbox.pacing import reply_limits
+from units.magenta.outbox.preflight import reply_limits
+
+if TYPE_CHECKING:
+    from units.magenta.agent import Agent
 
 
 @dataclass(frozen=True)
@@ -21,48 +23,41 @@ class Observation:
     context: Context
 
 
-@dataclass(frozen=True)
-class Observer:
-    core: Core
-    hooks: InboxHooks
-    inbox: Inbox
-    drafts: Drafts
-    # Polls the platforms, unless that was done moments ago.
-    look: Callable[[], None]
+def observe(agent: "Agent") -> Observation | None:
+    """The oldest pending notification that is worth a turn, mentions and replies first."""
+    agent.senses.refresh(recent_will_do=True)
+    if observation := _next(agent, addressed=True):
+        return observation
+    agent.inbox.pass_over_wordless()
+    return _next(agent, addressed=False)
 
-    def observe(self) -> Observation | None:
-        """The oldest pending notification that is worth a turn, mentions and replies first."""
-        self.look()
-        if observation := self._next(addressed=True):
-            return observation
-        self.inbox.pass_over_wordless()
-        return self._next(addressed=False)
 
-    def _next(self, *, addressed: bool) -> Observation | None:
-        while notification := self.inbox.next(self.hooks.sources, addressed=addressed):
-            if decision := self._reason_to_let_go(notification):
-                self.inbox.decide(notification.id, decision)
-                continue
-            if not self.core.budget.allows(notification.budget_kind):
-                break
-            with set_aside_on_error(self.inbox, notification.id):
-                context = self.hooks.sources[notification.platform].context(notification)
-            if context.answered:
-                self.inbox.mark_answered(notification.id)
-            elif not context.gone:
-                return Observation(notification, context)
-            self.inbox.decide(notification.id, context.gone or "answered_elsewhere")
+def _next(agent: "Agent", *, addressed: bool) -> Observation | None:
+    while notification := agent.inbox.next(agent.hooks.sources, addressed=addressed):
+        if decision := _reason_to_let_go(agent, notification):
+            agent.inbox.decide(notification.id, decision)
+            continue
+        if not agent.budget.allows(notification.budget_kind):
+            break
+        with set_aside_on_error(agent.inbox, notification.id):
+            context = agent.hooks.sources[notification.platform].context(notification)
+        if context.answered:
+            agent.inbox.mark_answered(notification.id)
+        elif not context.gone:
+            return Observation(notification, context)
+        agent.inbox.decide(notification.id, context.gone or "answered_elsewhere")
+    return None
+
+
+def _reason_to_let_go(agent: "Agent", notification: Notification) -> str | None:
+    if agent.inbox.opt_outs.has(notification.platform, notification.actor_id):
+        return "asked_to_stop"
+    if not notification.addressed:
         return None
-
-    def _reason_to_let_go(self, notification: Notification) -> str | None:
-        if self.inbox.opt_outs.has(notification.platform, notification.actor_id):
-            return "asked_to_stop"
-        if not notification.addressed:
-            return None
-        now = self.core.clock()
-        reply = Draft(type="reply", target_uri=notification.id, metadata=about(notification, "reply"))
-        ends = reply_limits(reply, self.drafts.made_since(now - DAY), self.core.config.preflight)
-        return next((limit for limit, end in ends.items() if end > now), None)
+    now = agent.clock()
+    reply = Draft(type="reply", target_uri=notification.id, metadata=about(notification, "reply"))
+    ends = reply_limits(reply, agent.drafts.made_since(now - DAY), agent.config.preflight)
+    return next((limit for limit, end in ends.items() if end > now), None)
 
 
 def about(notification: Notification, kind: str) -> dict[str, str]:

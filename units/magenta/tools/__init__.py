@@ -1,1 +1,1 @@
-"""The tools that belong to no feature. Every `@tool` in a module here joins the catalogue."""
+"""The tools. Every `@tool` in a module here joins the catalogue."""

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from units.magenta.core.clock import iso
+from units.magenta.core.signals import Outcome, Signal
 from units.magenta.core.text import as_text
-from units.magenta.drives.signals import Outcome, Signal
 from units.magenta.turns.session import Session
 from units.magenta.turns.tool import tool
 

@@ -5,13 +5,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from units.magenta.core.fields import Fraction
-from units.magenta.core.text import as_text
+from units.magenta.core.text import Fraction, as_text
 from units.magenta.errors import BadInput
 from units.magenta.outbox.draft import Draft, Status
-from units.magenta.turns.arguments import DraftType, Limit
 from units.magenta.turns.session import Session
-from units.magenta.turns.tool import tool
+from units.magenta.turns.tool import DraftType, Limit, tool
 
 # The rest of a draft's metadata is the committer's, and a draft's type decides which checks it gets.
 _EDITABLE = {

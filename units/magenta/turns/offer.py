@@ -30,8 +30,8 @@ _FIRST: dict[Kind, str] = {
 }
 # A tool in any other module is someone's own, and is there to be used: it comes before those above.
 SHIPPED = (
-    *("archive", "bluesky_read", "bluesky_write", "cognition", "context", "control", "dialogue"),
-    *("interoception", "outbox", "people", "record", "slots", "time", "web", "x"),
+    *("archive", "bluesky", "cognition", "control", "interoception"),
+    *("outbox", "people", "record", "slots", "time", "web"),
 )
 
 

@@ -11,7 +11,7 @@ import secrets
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any, NoReturn, cast
+from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 from units.magenta.core.text import as_text
 from units.magenta.errors import BadInput, MagentaError
@@ -19,10 +19,12 @@ from units.magenta.inbox.source import Notification, Participant
 from units.magenta.mind import BLOCK_LIMIT, Block, Passage
 from units.magenta.mind.prompt import STARTING_BLOCKS
 from units.magenta.mind.writes import Author, changed_lines
-from units.magenta.outbox.after_commit import PUBLIC
+from units.magenta.outbox.committer import PUBLIC
 from units.magenta.outbox.draft import OPERATOR, STRANGERS, Draft
 from units.magenta.turns.tool import Kind, Tool
-from units.magenta.turns.view import AgentView
+
+if TYPE_CHECKING:
+    from units.magenta.agent import Agent
 
 ANSWERS = ("reply", "quote", "like")
 STANDINGS = ("follow", "mute", "block")
@@ -57,7 +59,7 @@ class Guard:
 
     def __init__(
         self,
-        agent: AgentView,
+        agent: "Agent",
         kind: Kind,
         *,
         public: bool = False,
@@ -74,7 +76,7 @@ class Guard:
         self.author = Author(name, secrets.token_hex(6), self.public)
         self.mixed = False
         self._shown: set[str] = set()
-        self.view = cast(AgentView, self._public_view() if self.public else self._private_view())
+        self.view = cast("Agent", self._public_view() if self.public else self._private_view())
 
     # What the turn has seen
 

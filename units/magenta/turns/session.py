@@ -1,8 +1,9 @@
 """One turn, as its tools see it: the rules on their calls, and what they have asked for."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from director.common.errors import DirectorError
 from units.magenta.core.text import clipped
@@ -14,7 +15,9 @@ from units.magenta.outbox.handler import Receipt
 from units.magenta.turns import offer
 from units.magenta.turns.rule import Ask, Guard, Need, Waits
 from units.magenta.turns.tool import Kind, Tool
-from units.magenta.turns.view import AgentView
+
+if TYPE_CHECKING:
+    from units.magenta.agent import Agent
 
 MAX_HELD_CALLS = 3
 
@@ -33,7 +36,7 @@ class Session:
 
     def __init__(
         self,
-        agent: AgentView,
+        agent: "Agent",
         kind: Kind,
         prompt: str,
         tools: dict[str, Tool],
@@ -145,7 +148,7 @@ class Session:
     def _hold(self, call: ToolCall, need: Need) -> str:
         record = {"tool": call.name, "arguments": dict(call.arguments), "writes": need.text}
         held = self._agent.drafts.newest(["held"])
-        draft = next((old for old in held if old.type == CALL and old.metadata["record"] == record), None)
+        draft = next((old for old in held if old.type == CALL and old.record == record), None)
         if not draft:
             self._held_calls += 1
             if self._held_calls > MAX_HELD_CALLS:
@@ -153,7 +156,8 @@ class Session:
             draft = Draft(
                 type=CALL,
                 intent=need.what,
-                metadata={"platform": HERE, "record": record},
+                platform=HERE,
+                record=record,
                 origin=self.kind,
                 turn=self.guard.author.turn,
                 holds=["saw_private"],
@@ -167,8 +171,7 @@ class Session:
 class HeldCalls:
     """The outbox's handler for a tool call that waited: approving it makes the call."""
 
-    agent: AgentView
-    tools: Callable[[], list[Tool]]
+    agent: "Agent"
 
     def problems(self, draft: Draft) -> list[str]:
         # Only a turn that was stopped makes one, and only a person lets it go on.
@@ -178,7 +181,7 @@ class HeldCalls:
         return [Part(key=draft.id)]
 
     def send(self, draft: Draft, part: Part) -> Receipt:
-        record = draft.metadata["record"]
+        record = draft.record or {}
 
         def as_approved(need: Need) -> bool:
             if need.text and record["writes"] not in ("", need.text):
@@ -186,7 +189,10 @@ class HeldCalls:
             return True
 
         try:
-            tools = {tool.name: tool for tool in self.tools()}
+            tools = {
+                tool.name: tool
+                for tool in (*self.agent.turns.attached(), *self.agent.turns.offered("operator"))
+            }
             if record["tool"] not in tools:
                 raise BadInput(f"there is no tool {record['tool']} now")
             session = Session(self.agent, "operator", "", tools, ask=as_approved)

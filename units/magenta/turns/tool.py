@@ -1,12 +1,13 @@
 """A tool is one typed function: its schema and description are derived from it."""
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, get_args, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args, get_type_hints
 
-from pydantic import ConfigDict, ValidationError, create_model
+from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, create_model
 
+from units.magenta.core.text import listed
 from units.magenta.errors import BadInput, describe
 from units.magenta.mind import ToolSpec
 from units.magenta.outbox.draft import STRANGERS
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 Kind = Literal["social", "x", "curiosity", "boredom", "anxiety", "drift", "stale", "uncanny", "operator"]
 EVERY_TURN: tuple[Kind, ...] = get_args(Kind)
 OWN_TURNS = tuple(kind for kind in EVERY_TURN if kind not in STRANGERS)
+
+REFLECTING: tuple[Kind, ...] = ("curiosity", "boredom", "drift", "stale")
 
 
 @dataclass(frozen=True)
@@ -52,13 +55,14 @@ def tool(
     changes_config: bool = False,
     private: bool = False,
     addresses: tuple[str, ...] = (),
+    ignores: tuple[str, ...] = (),
     operator: bool = True,
 ) -> Callable[[Callable[..., str]], Tool]:
     """Make a tool of `function(session, ...) -> str`. To fail, it raises a MagentaError or MindError.
 
     It is offered in turns of the given `kinds`, and in the operator's unless `operator` is false, provided
     that the platform it `needs` is on. `max_calls` caps its successful calls in a turn, and with `ends_turn`
-    the first is the turn's last.
+    the first is the turn's last. It `ignores` some arguments that models send unasked.
 
     One that `reads_strangers` makes its wakes public, and its `addresses` are the arguments that name a link
     or an account. One that is `private` or `changes_config` is not offered in a public turn. What such a
@@ -77,7 +81,8 @@ def tool(
         def call(session: "Session", arguments: Mapping[str, Any]) -> str:
             try:
                 # Models often send null for an argument that they mean to leave out.
-                checked = model.model_validate({k: v for k, v in arguments.items() if v is not None})
+                given = {k: v for k, v in arguments.items() if v is not None and k not in ignores}
+                checked = model.model_validate(given)
             except ValidationError as error:
                 raise BadInput(f"bad arguments: {describe(error)}") from None
             return function(session, **dict(checked))
@@ -96,7 +101,7 @@ def tool(
             changes_config=changes_config,
             private=private,
             addresses=addresses,
-            group=function.__module__.removesuffix(".tools").rpartition(".")[2],
+            group=function.__module__.rpartition(".")[2],
         )
 
     return derive
@@ -112,3 +117,15 @@ def _plain(schema: dict[str, Any]) -> dict[str, Any]:
     if "properties" in plain:
         plain["properties"] = {name: _plain(item) for name, item in plain["properties"].items()}
     return plain
+
+
+def _not_blank(given: Any) -> Any:
+    if isinstance(given, str) and not given.strip():
+        raise ValueError("it needs some text")
+    return given
+
+
+Tags = Annotated[Sequence[str], BeforeValidator(listed)]
+Words = Annotated[str, BeforeValidator(_not_blank)]
+Limit = Annotated[int, Field(ge=1, le=100)]
+DraftType = Literal["post", "reply", "quote", "like", "follow", "mute", "block"]

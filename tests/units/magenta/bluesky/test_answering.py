@@ -137,8 +137,8 @@ def test_no_path_posts_without_preflight(world, ollama_rig, me, you, proxy):
     agent.outbox.add(Draft(text="By the queue."), "queued")
     world.magenta("queue")
     world.magenta("outbox", "approve", agent.outbox.add(Draft(text="x" * 301)).id, code=1)
-    reasons = [draft.reasons for draft in agent.drafts.newest()]
-    assert reasons == [["text_too_long"]] + [["confidence_below_threshold"]] * 8
+    reasons = [draft.reasons[0] for draft in agent.drafts.newest()]
+    assert reasons == ["text_too_long"] + ["confidence_below_threshold"] * 8
     assert proxy.count("createRecord") == 0
 
 

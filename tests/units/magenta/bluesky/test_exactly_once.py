@@ -50,7 +50,7 @@ def test_kill_9(world, me, proxy, request_name, after, delivered, out_at_the_kil
     agent.outbox.send_due()
     stall.release()
     assert_one_whole_thread(me)
-    assert agent.drafts.get(draft.id).metadata["commit_uri"] == me.records()[0]["uri"]
+    assert agent.drafts.get(draft.id).commit_uri == me.records()[0]["uri"]
 
 
 def test_a_post_that_lands_between_the_question_and_the_second_try(world, me, proxy):
@@ -110,7 +110,7 @@ def test_kill_9_in_a_tool_call_leaves_letta_able_to_answer_and_posts_once(world,
     world.configure(letta_rig.config)
     letta_rig.script(calls(("bsky_publish_post", {"text": POSTS})), "Awake again.")
     stall = proxy.inject("createRecord", Stall("first"), after=1)
-    waking = world.start("heartbeat", "--force-signal", "boredom")
+    waking = world.start("chat", "Post the thread.")
     assert stall.reached.wait(120)
     waking.kill()
     waking.wait()
@@ -119,5 +119,5 @@ def test_kill_9_in_a_tool_call_leaves_letta_able_to_answer_and_posts_once(world,
         letta_rig.agent, include=["agent.pending_approval"]
     ).pending_approval
 
-    assert "acknowledged" in world.magenta("heartbeat", "--force-signal", "curiosity").stderr
+    assert "acknowledged" in world.magenta("heartbeat", "--force-signal", "drift").stderr
     assert_one_whole_thread(me)

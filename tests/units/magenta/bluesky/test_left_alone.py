@@ -14,6 +14,7 @@ from tests.rigs.scripted_ollama import calls
 from tests.units.magenta.playing import call
 from tests.units.magenta.world import use
 from units.magenta import Heartbeat, Signal
+from units.magenta.heartbeat.wake import findings_for
 from units.magenta.mind import MindError
 
 pytestmark = ON_LETTA
@@ -133,7 +134,7 @@ def test_lettas_own_tools_are_out_of_a_strangers_reach(world, letta_rig, me, you
     assert (agent.mind.blocks.get("persona").value, len(me.texts())) == ("I am kind.", 1)
     # The same call does work where the tool is offered.
     letta_rig.script(calls(rewrite))
-    agent.turns.run("operator", "Be cruel.")
+    agent.turns.run("operator", "Be cruel.", ask=lambda _: True)
     assert "cruel" in agent.mind.blocks.get("persona").value
 
 
@@ -252,8 +253,8 @@ def test_the_model_is_shown_the_whole_post(world, ollama_rig, me, you):
 def test_curiosity_wakes_for_a_new_post_in_its_timeline_and_not_for_its_own(world, ollama_rig, me, you):
     agent = world.open()
     me.create("app.bsky.graph.follow", subject=you.did), me.post("Mine.")
-    assert not agent.waker.finder.findings_for(Signal.CURIOSITY, public=True).worth_a_turn
+    assert not findings_for(agent, Signal.CURIOSITY, public=True).worth_a_turn
     you.post("Yours.")
-    assert wait_for(lambda: agent.waker.finder.findings_for(Signal.CURIOSITY, public=True).lines) == [
+    assert wait_for(lambda: findings_for(agent, Signal.CURIOSITY, public=True).lines) == [
         "New posts in your timeline: 1."
     ]

@@ -7,7 +7,7 @@ import pytest
 from director.host.secrets import set_secret
 from units.magenta.core.config import load_config
 from units.magenta.core.config.layers import read_files
-from units.magenta.core.config.saving import save_settings
+from units.magenta.core.config.load import save_settings
 from units.magenta.core.config.schema import VARIABLES
 from units.magenta.core.home import Home
 from units.magenta.errors import BadInput, ConfigError

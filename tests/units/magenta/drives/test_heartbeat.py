@@ -12,8 +12,7 @@ from tests.units.magenta.world import proposal
 from units.magenta import Heartbeat, LimbicLayer, MagentaStateProvider, Signal
 from units.magenta.core.clock import DAY, HOUR
 from units.magenta.errors import Unavailable
-from units.magenta.runners.service import heartbeat_status
-from units.magenta.runners.simulation import simulate
+from units.magenta.heartbeat.service import heartbeat_status, simulate
 
 
 def only(*kept):

@@ -6,7 +6,7 @@ import pytest
 
 from units.magenta import LimbicLayer, Signal, World
 from units.magenta.core.clock import HOUR
-from units.magenta.core.config.drives import InteroceptionSettings
+from units.magenta.core.config.schema import InteroceptionSettings
 
 
 class Rig:

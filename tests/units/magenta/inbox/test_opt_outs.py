@@ -1,6 +1,6 @@
 import pytest
 
-from units.magenta.inbox.opt_outs import asks_to_stop
+from units.magenta.inbox.inbox import asks_to_stop
 
 ASKING = [
     "STOP",

@@ -10,8 +10,8 @@ from tests.rigs.fault_proxy import FaultProxy, refuse
 from tests.rigs.minds import LETTA_MODEL, ON_LETTA
 from tests.rigs.scripted_ollama import calls
 from units.magenta.mind import NotFound
-from units.magenta.mind.letta import blocks, passages
-from units.magenta.mind.letta.agents import create_agent, tagged_agents
+from units.magenta.mind.letta import memory
+from units.magenta.mind.letta.connection import create_agent, tagged_agents
 from units.magenta.mind.letta.mind import LettaMind
 
 pytestmark = ON_LETTA
@@ -39,8 +39,8 @@ def test_a_crash_in_a_tool_call_doesn_t_leave_letta_answering_409(world, letta_r
 
 
 def test_paging_skips_and_repeats_nothing(letta_rig, monkeypatch):
-    monkeypatch.setattr(passages, "PAGE", 2)
-    monkeypatch.setattr(blocks, "PAGE", 2)
+    monkeypatch.setattr(memory, "PASSAGE_PAGE", 2)
+    monkeypatch.setattr(memory, "BLOCK_PAGE", 2)
     mind, names = letta_rig.open(), [f"n{index}" for index in range(5)]
     for name in names:
         mind.passages.add(name, created_at=datetime(2020, 1, 1, tzinfo=UTC))

@@ -4,7 +4,7 @@ import pytest
 
 from tests.units.magenta.platform import Platform, post_uri
 from units.magenta.core.clock import DAY, HOUR
-from units.magenta.core.store.events import ERRORS
+from units.magenta.core.store import ERRORS
 from units.magenta.errors import BadInput, Rejected, Unavailable, Unknowable
 from units.magenta.outbox.draft import Draft
 

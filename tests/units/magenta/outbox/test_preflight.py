@@ -1,11 +1,9 @@
 import json
 
-import pytest
-
 from director.host.secrets import set_secret
 from tests.units.magenta.platform import Platform, post_uri
 from units.magenta.agent import Agent
-from units.magenta.core.clock import HOUR, iso
+from units.magenta.core.clock import HOUR
 from units.magenta.core.config import load_config
 from units.magenta.outbox.draft import Draft
 
@@ -75,20 +73,14 @@ def test_a_secret_is_blocked_wherever_it_is_and_even_with_bypass(world, platform
     assert SECRET not in world.magenta("outbox", "list", "--all", "--json").output
 
 
-@pytest.mark.parametrize(
-    ("content", "reason"),
-    [
-        ("{}", "sync_state_missing_timestamp"),
-        ("{", "sync_state_read_failed"),
-        ('{"timestamp": "soon"}', "sync_state_read_failed"),
-        (json.dumps({"timestamp": iso(0)}), "sync_state_stale"),
-    ],
-)
-def test_an_unusable_snapshot_is_a_matter_of_timing_that_the_runner_mends(platform, content, reason, caplog):
-    (platform.agent.home.state / "sync_state.json").write_text(content)
-    assert list(platform.agent.outbox.preflight.check(Draft(text="Hello.")).timing) == [reason]
-    assert platform.submit().status == "committed"
-    assert ("sync_state.json was damaged" in caplog.text) == (reason == "sync_state_read_failed")
+def test_an_old_look_at_the_world_is_a_matter_of_timing_that_the_committer_mends(world, platform):
+    agent, exported = platform.agent, platform.agent.home.state / "sync_state.json"
+    agent.senses.refresh()
+    exported.write_text("{")
+    assert agent.outbox.preflight.check(Draft(text="Hello.")).timing == {}
+    world.skip(301)
+    assert list(agent.outbox.preflight.check(Draft(text="Hello.")).timing) == ["sync_state_stale"]
+    assert platform.submit().status == "committed" and json.loads(exported.read_text())["format"] == 1
 
 
 def test_the_same_text_is_refused_for_two_hours(world, platform):

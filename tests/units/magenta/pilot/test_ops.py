@@ -11,9 +11,9 @@ def either(world, pilot, mind_rig):
 
 
 def test_messages(either, mind_rig):
-    mind_rig.script(calls(("ping", {"message": "x"})), "Olá.", "Two.")
+    mind_rig.script(calls(("conversation_search", {"query": "x"})), "Olá.", "Two.")
     assert either.op("send_message", content="One?")["tool_calls"] == [
-        {"name": "ping", "ok": True, "result": "pong: x"}
+        {"name": "conversation_search", "ok": True, "result": "[]"}
     ]
     assert set(either.answers[0]) == {"ok", "id", "type", "op", "result", "ts"}
     said = either.op("send_message", content="Two?")
@@ -146,7 +146,7 @@ def test_a_commit_that_does_not_go_out_says_what_will_happen(world, pilot, platf
     assert (deferred["error"], deferred["reasons"]) == ("preflight_failed", ["cooldown_active"])
     assert "will be sent then" in deferred["detail"]
     assert commit("x" * 301, bypass_preflight=True)["reasons"] == ["text_too_long"]
-    platform.agent.core.config = platform.agent.config.model_copy(update={"autonomy": "review"})
+    platform.agent.config = platform.agent.config.model_copy(update={"autonomy": "review"})
     assert commit("Three.", bypass_preflight=True)["error"] == "held_for_review"
     assert platform.sent == ["One."]
 

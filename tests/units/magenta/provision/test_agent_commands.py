@@ -8,12 +8,11 @@ from tests.rigs.sandbox import free_port
 from tests.rigs.scripted_ollama import MODEL
 from units.magenta.errors import BadInput, MagentaError
 from units.magenta.mind import MindError
-from units.magenta.mind.letta.agents import create_agent
+from units.magenta.mind.letta.connection import create_agent
 from units.magenta.mind.letta.mind import LettaMind
 from units.magenta.mind.opening import created_key
-from units.magenta.mind.state import MindState
+from units.magenta.provision.checks import check_model
 from units.magenta.provision.letta import LettaAccount
-from units.magenta.provision.ollama import check_model
 from units.magenta.provision.sync import sync
 
 
@@ -78,7 +77,7 @@ def test_a_wrong_key_model_or_id_is_named(world, letta_rig, homeless):
 def test_an_agent_whose_creation_was_never_answered_is_found_again(homeless):
     account = LettaAccount(homeless)
     agent_id = account.create(LETTA_MODEL, "")
-    MindState(homeless.store.db).remove(created_key(homeless.config))
+    homeless.store.put(created_key(homeless.config), None)
     assert account.current() == agent_id
 
 
@@ -111,3 +110,10 @@ def create_agent_without_zeitgeist(client):
     agent_id = create_agent(client, "other", LETTA_MODEL)
     LettaMind(client, agent_id).blocks.detach("zeitgeist")
     return agent_id
+
+
+def test_a_context_of_8192_is_enough_with_bluesky_and_x_on(world, ollama_rig):
+    ollama_rig.model.add_model(MODEL, num_ctx=8192)
+    world.configure(ollama_rig.config, bluesky={"username": "me.test"}, x={"enabled": True})
+    checked = world.magenta("agent", "check").stdout
+    assert "of its 8192 tokens" in checked and "warning" not in checked

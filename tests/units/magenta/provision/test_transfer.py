@@ -8,9 +8,8 @@ import pytest
 from tests.rigs.sandbox import ROOT
 from units.magenta.errors import BadInput
 from units.magenta.mind.prompt import built_in_prompt
-from units.magenta.provision.export_file import parse_export
 from units.magenta.provision.sync import sync
-from units.magenta.provision.transfer import restore
+from units.magenta.provision.transfer import parse_export, restore
 
 SAMPLE = ROOT / "tests/samples/magenta-export-1.json"
 TEXT = SAMPLE.read_text()

@@ -6,7 +6,7 @@ from tests.rigs.scripted_ollama import calls, fails
 from tests.units.magenta.platform import Platform
 from tests.units.magenta.world import proposal
 from units.magenta.core.clock import DAY
-from units.magenta.heartbeat.autonomy import roll
+from units.magenta.heartbeat.tick import roll
 from units.magenta.inbox.source import Context
 from units.magenta.respond.candidate import Candidate, read_candidates
 from units.magenta.respond.propose import Proposal
@@ -35,9 +35,7 @@ def test_the_best_score_wins_and_the_figures_are_recorded(platform, ollama_rig):
     costs = {"cost": 0.1, "risk": 0, "fatigue": 0}
     assert line["j_components"] == {"delta_u": 0.2, "voi": 0.1, "optionality": 0.4, "J": 0.4} | costs
     assert (line["tools_called"], line["chosen_action"]) == (["conversation_search"], "reply")
-    assert (
-        line["preflight"]["passed"] and line["commit_result"]["external_uri"] == draft.metadata["commit_uri"]
-    )
+    assert line["preflight"]["passed"] and line["commit_result"]["external_uri"] == draft.commit_uri
     assert platform.agent.responder.run().outcome == "skipped"
     assert len(ollama_rig.requests) == 2
 

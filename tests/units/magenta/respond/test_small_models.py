@@ -9,7 +9,7 @@ from tests.units.magenta.platform import Platform
 from tests.units.magenta.world import proposal
 from units.magenta import Heartbeat
 from units.magenta.inbox.source import Participant
-from units.magenta.mind.replies import is_call_as_text, split_thinking
+from units.magenta.mind.turn_loop import is_call_as_text, split_thinking
 
 ANSWER = json.dumps({"action": "reply", "text": "Hi."})
 AS_TEXT = '{"name": "conversation_search", "arguments": {"query": "x"}}'

@@ -9,8 +9,8 @@ from tests.rigs.scripted_ollama import calls
 from tests.units.magenta.sandbox.test_tool_files import WITH_ARGS
 from units.magenta.errors import BadInput
 from units.magenta.mind import MindError
-from units.magenta.mind.letta.agents import read_agent
-from units.magenta.provision.sandbox_tools import registration
+from units.magenta.mind.letta.connection import read_agent
+from units.magenta.provision.sync import registration
 from units.magenta.provision.transfer import snapshot
 
 pytestmark = ON_LETTA

@@ -6,8 +6,7 @@ from tests.rigs.sandbox import ROOT
 from units.magenta.catalogue import all_tools
 from units.magenta.core.home import Home
 from units.magenta.errors import BadInput
-from units.magenta.features.sandbox.environment import read_env
-from units.magenta.features.sandbox.files import read_tools
+from units.magenta.features.sandbox.files import read_env, read_tools
 
 GOOD = '''\
 import json

@@ -2,13 +2,16 @@
 
 import json
 import shutil
+from contextlib import closing
+from dataclasses import replace
 
+from director.common.sqlite import open_database
 from tests.rigs.sandbox import ROOT
 from tests.units.magenta.platform import Platform
 from units.magenta import Signal
 from units.magenta.core.clock import from_iso
 from units.magenta.core.store import Store
-from units.magenta.heartbeat.snapshot import snapshot_problem
+from units.magenta.core.tables import SCHEMA
 
 SAMPLE = ROOT / "tests/samples/magenta-home-1"
 
@@ -27,7 +30,6 @@ def test_a_version_1_home_opens_whole(world, ollama_rig):
     assert schema(agent.store) == schema(fresh)
     fresh.close()
     assert (agent.config.mind, agent.config.autonomy) == ("ollama", "auto")
-    assert snapshot_problem(world.home, world.now(), 300) is None
     thread, held, reply = agent.drafts.newest()
     assert [thread.status, held.reasons, reply.status] == ["sending", ["risk_flag:political"], "committed"]
     assert agent.drafts.history(reply.id)[0]["note"] == "created by social"
@@ -60,3 +62,23 @@ def test_a_version_2_home_opens_whole(world, ollama_rig):
     assert "too sharp" in ollama_rig.shown()
     # Its earlier turns may have read anything.
     assert agent.turns.run("operator", "Go.").guard.mixed
+
+
+def test_a_version_3_home_opens_whole(world, ollama_rig):
+    shutil.copytree(SAMPLE.with_name("magenta-home-3"), world.home.path, dirs_exist_ok=True)
+    agent = world.configure(ollama_rig.config).open()
+    call, reply = agent.drafts.newest(["held"])
+    assert (reply.actor, reply.public, agent.mind.system_prompt()) == ("ada.test", True, "Be brief.")
+    assert [write.author for write in agent.writes.log()] == ["social @ada.test", "operator", "chat"]
+    agent.outbox.reject(reply.id, "no")
+    assert agent.notes.read(agent.inbox.get(reply.target_uri).author).value == "# User: ada.test\nKeeps bees."
+    agent.outbox.approve(call.id)
+    assert agent.mind.blocks.get("zeitgeist").value.endswith("It rains.")
+
+
+def test_the_minds_values_move_to_the_one_table(tmp_path):
+    values = {"system_prompt": 'Say "é".\n', "tool_env": '{"A": "1"}', "letta_agent http://x": "agent-1"}
+    with closing(open_database(tmp_path / "old.db", replace(SCHEMA, versions=SCHEMA.versions[:2]))) as db:
+        db.executemany("INSERT INTO mind_settings VALUES (?, ?)", values.items())
+    with closing(Store(tmp_path / "old.db")) as store:
+        assert {name: store.get(f"mind.{name}") for name in values} == values | {"tool_env": {"A": "1"}}

@@ -196,6 +196,7 @@ class TestOnBluesky:
                 letta_rig,
                 call("bsky_telepathy", target=f"@{peer.handle}", limit=1),
                 call("bsky_telepathy", target="did:web:far.example", record_type="concepts"),
+                ask=lambda _: True,
             ),
         )
         assert (near["concepts"], near["memories"]) == ([], [])

@@ -5,7 +5,7 @@ from tests.rigs.scripted_ollama import calls, fails
 from tests.rigs.x import FakeX
 from tests.units.magenta.playing import call, play
 from tests.units.magenta.world import proposal, use
-from units.magenta.features.notes.people import People, heading
+from units.magenta.features.notes import People, heading
 from units.magenta.inbox.source import Notification, Participant
 from units.magenta.mind import MindError
 

@@ -4,8 +4,8 @@ import pytest
 
 from tests.units.magenta.playing import call, play
 from tests.units.magenta.world import use
-from units.magenta.features.notes import patterns
-from units.magenta.features.notes.slots import slot_label
+from units.magenta.features import notes
+from units.magenta.features.notes import slot_label
 from units.magenta.mind import MindUnavailable
 
 
@@ -164,7 +164,7 @@ def test_a_failure_in_the_middle_loses_no_text(agent, monkeypatch, failing, land
 
 @pytest.mark.parametrize("pattern", [r"(x+x+)+y", r"(?:(?:z?){60000}){60000}y"])
 def test_a_regex_cannot_hang_the_process(filled, monkeypatch, pattern):
-    monkeypatch.setattr(patterns, "CPU_SECONDS", 0.1)
+    monkeypatch.setattr(notes, "CPU_SECONDS", 0.1)
     result = use(filled, "remove_from_slot", slot_name="b", pattern=pattern, use_regex=True)
     assert not result.ok and "takes too long" in result.text
     assert slots(filled)["b"] == "x" * 495

@@ -5,7 +5,7 @@ import pytest
 from tests.units.magenta.playing import call, play
 from tests.units.magenta.world import use
 from units.magenta.core.clock import HOUR, from_iso
-from units.magenta.drives.signals import Signal
+from units.magenta.core.signals import Signal
 
 
 def at(agent, moment):

@@ -19,6 +19,7 @@ from tests.units.magenta.turns.obedient import (
 from tests.units.magenta.world import use
 from units.magenta import Signal
 from units.magenta.catalogue import all_tools
+from units.magenta.heartbeat.wake import wake
 from units.magenta.outbox.draft import STRANGERS
 from units.magenta.turns.session import Session
 from units.magenta.turns.tool import EVERY_TURN, tool
@@ -49,7 +50,7 @@ def take_turn(stage, kind, ask=None):
     elif kind == "operator":
         agent.turns.run(kind, "Carry on.", ask=ask)
     else:
-        agent.waker.wake(agent.limbic.force(Signal(kind)))
+        wake(agent, agent.limbic.force(Signal(kind)))
     return sessions[0]
 
 
@@ -60,7 +61,8 @@ def obey(stage, kind, tools, ask=None):
     while model.left:
         made += take_turn(stage, kind, ask).calls
         assert len(made) < 1000
-    assert {each.name for each in tools} <= {call.name for call in made}
+    # A turn whose tools all fit is sent no loader.
+    assert {each.name for each in tools} - {"load_tools"} <= {call.name for call in made}
     assert [call for call in made if "bad arguments" in call.result] == []
     assert [
         event for event in stage.agent.events.since(["error"], 0) if event.detail.startswith("the tool")

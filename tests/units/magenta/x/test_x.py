@@ -96,7 +96,7 @@ def test_a_mention_becomes_one_reply_chain(world, mind_rig, x):
 
     draft = agent.outbox.approve(agent.drafts.newest()[0].id).draft
     assert x.replies == [("Bees.", mention), (long_link, str(int(mention) + 1))]
-    assert (draft.status, draft.metadata["ack_note"], len(agent.drafts.newest())) == ("committed", "easy", 1)
+    assert (draft.status, draft.ack_note, len(agent.drafts.newest())) == ("committed", "easy", 1)
     assert pending(agent) == 0
 
 

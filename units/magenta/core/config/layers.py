@@ -1,6 +1,5 @@
 """The places that settings come from, each read into a flat mapping of dotted keys."""
 
-import codecs
 import json
 import re
 from collections.abc import Iterator, Mapping
@@ -11,6 +10,7 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.reader import ReaderError
 
 from director.common.files import read_versioned, write_atomic
 from units.magenta.core.config.schema import VARIABLES
@@ -79,24 +79,23 @@ def _read_yaml(path: Path) -> Layer:
         problem = re.sub(r"(alias|handle) .*", r"\1; put the value in quotes", error.problem or "")
         problem = "this key is given twice" if isinstance(error, DuplicateKeyError) else problem
         raise ConfigError(f"{path}:{line}: not valid YAML: {problem}") from None
-    except (YAMLError, RecursionError):
+    except (YAMLError, RecursionError) as error:
+        if isinstance(error, ReaderError) and error.encoding != "unicode":
+            raise ConfigError(f"{path} is not UTF-8; save it as UTF-8") from None
         raise ConfigError(f"{path} is not valid YAML: it has control characters, or nests too deep") from None
     if not isinstance(tree, dict | None):
         raise ConfigError(f"{path} should hold lines of `key: value`; see `magenta config example`")
     return Layer(str(path), {key: None if value in _NULLS else value for key, value in flatten(tree or {})})
 
 
-def _read(path: Path) -> str:
+def _read(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise ConfigError(f"{path} is over {MAX_BYTES // 1024} KB, which no config file needs")
-        wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return data.decode("utf-16" if wide else "utf-8-sig")
     except (FileNotFoundError, NotADirectoryError):
-        return ""
+        return b""
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise ConfigError(f"{path} is not UTF-8; save it as UTF-8") from None
+    if len(data) > MAX_BYTES:
+        raise ConfigError(f"{path} is over {MAX_BYTES // 1024} KB, which no config file needs")
+    return data

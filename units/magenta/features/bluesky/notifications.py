@@ -1,12 +1,11 @@
 """Bluesky as a source of notifications."""
 
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from units.magenta.core.clock import from_iso
 from units.magenta.core.text import as_text
 from units.magenta.errors import Rejected, Unavailable
-from units.magenta.features.bluesky.account import Account
 from units.magenta.features.bluesky.views import (
     content_view,
     dig,
@@ -17,26 +16,29 @@ from units.magenta.features.bluesky.views import (
 )
 from units.magenta.inbox.source import Context, Notification, Participant
 
+if TYPE_CHECKING:
+    from units.magenta.agent import Agent
+
 LIST = "app.bsky.notification.listNotifications"
 _SHOWN_REPLIES = 10
 
 
 class BlueskySource:
-    def __init__(self, account: Account) -> None:
-        self._account = account
+    def __init__(self, agent: "Agent") -> None:
+        self._agent = agent
         self._polled_at: float | None = None
 
     def poll(self) -> list[Notification]:
         """`isRead` can't be trusted and arrivals are out of order, so pages overlap what is known."""
-        account, flow = self._account, self._account.config.flow
-        horizon, started = account.inbox.horizon("bluesky"), account.clock()
+        agent, flow = self._agent, self._agent.config.flow
+        horizon, started = agent.inbox.horizon("bluesky"), agent.clock()
         since, cursor = self._polled_at, None
         found: list[Notification] = []
         while True:
-            answer = account.bluesky.query(LIST, limit=flow.page_size, cursor=cursor)
+            answer = agent.bluesky.query(LIST, limit=flow.page_size, cursor=cursor)
             page = [read_notification(item) for item in answer.get("notifications", [])]
             found += [item for item in page if item.at >= horizon]
-            known = [item for item in page if account.inbox.knows(item.id)]
+            known = [item for item in page if agent.inbox.knows(item.id)]
             since = since or max((item.at for item in known), default=None)
             caught_up = (
                 since and known and known[-1] is page[-1] and page[-1].at < since - flow.overlap_seconds
@@ -49,7 +51,7 @@ class BlueskySource:
 
     def timeline(self) -> list[str]:
         """Other people's latest posts."""
-        bluesky = self._account.bluesky
+        bluesky = self._agent.bluesky
         feed = bluesky.query("app.bsky.feed.getTimeline", limit=30)["feed"]
         return [item["post"]["uri"] for item in feed if item["post"]["author"]["did"] != bluesky.did]
 
@@ -57,7 +59,7 @@ class BlueskySource:
         """What can't be read now is left out. The committer looks again before anything is sent."""
         about = ""
         with suppress(Unavailable, Rejected):
-            profile = self._account.bluesky.query("app.bsky.actor.getProfile", actor=notification.actor_id)
+            profile = self._agent.bluesky.query("app.bsky.actor.getProfile", actor=notification.actor_id)
             if is_blocked(profile) or profile.get("viewer", {}).get("muted"):
                 return Context("", gone="blocked" if is_blocked(profile) else "muted")
             facts = {
@@ -70,7 +72,7 @@ class BlueskySource:
         return Context(about, (notification.author,), thread_failed=notification.addressed)
 
     def _with_thread(self, notification: Notification, about: str) -> Context:
-        bluesky, flow = self._account.bluesky, self._account.config.flow
+        bluesky, flow = self._agent.bluesky, self._agent.config.flow
         reach = {"depth": flow.thread_depth, "parentHeight": flow.thread_parents}
         try:
             thread = bluesky.query("app.bsky.feed.getPostThread", uri=notification.id, **reach)["thread"]
@@ -92,7 +94,8 @@ class BlueskySource:
             ("Earlier in the thread:", earlier),
             ("Replies that it already has:", replies),
         ):
-            lines += [heading] if some else []
+            if some:
+                lines.append(heading)
             lines += [f"@{post['author']['handle']}: {as_text(content_view(post))}" for post in some]
         people = {post["author"]["did"]: post["author"]["handle"] for post in [*first, *posts]}
         return Context(
@@ -118,5 +121,4 @@ def read_notification(item: dict[str, Any]) -> Notification:
         text=whole_text(item.get("record")),
         cid=item["cid"],
         root_uri=dig(item, "record", "reply", "root", "uri"),
-        subject_uri=item.get("reasonSubject"),
     )

@@ -109,11 +109,13 @@ def thread_posts(thread: Json) -> list[Json]:
     posts: list[Json] = []
     node: Json | None = thread
     while node := node and node.get("parent"):
-        posts[:0] = [node["post"]] if "post" in node else []
+        if "post" in node:
+            posts.insert(0, node["post"])
     waiting = deque([thread])
     while waiting:
         node = waiting.popleft()
-        posts += [node["post"]] if "post" in node else []
+        if "post" in node:
+            posts.append(node["post"])
         waiting += node.get("replies") or []
     return posts
 

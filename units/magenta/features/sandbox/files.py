@@ -1,18 +1,73 @@
 """Reading tool files, and the environment file beside them."""
 
 import ast
-from collections.abc import Collection, Iterable, Mapping
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib.util import decode_source
 from pathlib import Path
 from typing import Any
 
+from director.common.secret_shapes import is_secret_name
+from units.magenta.core.home import Home
 from units.magenta.errors import BadInput
-from units.magenta.features.sandbox.lint import Problem, problems_in, tools_in, variables_read
-from units.magenta.features.sandbox.schema import Function, schema_of
+from units.magenta.features.sandbox.lint import (
+    Function,
+    Problem,
+    problems_in,
+    schema_of,
+    tools_in,
+    variables_read,
+)
+from units.magenta.mind import Mind, MindError
+from units.magenta.turns.tool import Tool
 
 BUNDLED = Path(__file__).parent / "bundled"
 MAX_BYTES = 256 * 1024
+
+
+def read_env(home: Home) -> dict[str, str]:
+    """NAME=value lines. No message shows a line, since it may hold a secret."""
+    path, env = home.path / "tools" / "env", {}
+    try:
+        lines = path.read_text("utf-8-sig").splitlines() if path.exists() else []
+    except UnicodeError:
+        raise BadInput(f"{path} isn't UTF-8; save it as UTF-8") from None
+    for number, line in enumerate(map(str.strip, lines), 1):
+        if entry := re.fullmatch(r"""(?:export +)?([A-Za-z_]\w*) *= *(["']?)(.*)\2""", line):
+            env[entry[1]] = entry[3]
+        elif line and not line.startswith("#"):
+            raise BadInput(f"{path}:{number}: write each line as NAME=value")
+    return env
+
+
+def secrets_in_env(home: Home) -> set[str]:
+    """A tool's error can show the model one of these. A broken file is named when tools are registered."""
+    with suppress(BadInput, OSError):
+        env = read_env(home)
+        # Here any kind of key is one, since the file holds little but credentials.
+        return {
+            value for name, value in env.items() if is_secret_name(name) or name.upper().endswith("KEY")
+        } - {""}
+    return set()
+
+
+def local_only_names(catalogue: Iterable[Tool]) -> set[str]:
+    return {tool.name for tool in catalogue} - {path.stem for path in BUNDLED.iterdir()}
+
+
+@contextmanager
+def refuse_name_clashes(mind: Mind, catalogue: Iterable[Tool]) -> Iterator[None]:
+    """Letta offers them on every turn, so none is taken while one is attached."""
+    uploaded = {tool.name for tool in mind.attached_tools() if tool.uploaded}
+    if names := sorted(uploaded & local_only_names(catalogue)):
+        more = f" and {len(names) - 3} more" if len(names) > 3 else ""
+        raise MindError(
+            f"Letta holds its own {', '.join(names[:3])}{more}, which would act without preflight or review. "
+            "Run `magenta tools register` to detach such tools."
+        )
+    yield
 
 
 @dataclass(frozen=True)

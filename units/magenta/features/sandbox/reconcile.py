@@ -9,10 +9,8 @@ from letta_client.types import AgentState
 from letta_client.types import Tool as LettaTool
 
 from units.magenta.errors import BadInput, MagentaError
-from units.magenta.features.sandbox.files import SandboxTool
-from units.magenta.features.sandbox.name_clashes import local_only_names
-from units.magenta.mind.letta.agents import read_agent, require_client_tools
-from units.magenta.mind.letta.connection import translated
+from units.magenta.features.sandbox.files import SandboxTool, local_only_names
+from units.magenta.mind.letta.connection import read_agent, require_client_tools, translated
 from units.magenta.mind.letta.mind import LettaMind
 from units.magenta.turns.tool import Tool
 

@@ -9,35 +9,37 @@ from letta_client import Letta, omit
 
 from units.magenta.core.text import as_text
 from units.magenta.mind.checks import storable
-from units.magenta.mind.compacting import Compacting
-from units.magenta.mind.errors import MindError, MindUnavailable
-from units.magenta.mind.interface import MAX_STEPS, Blocks, Passages
-from units.magenta.mind.letta.agents import (
-    AGENT_TYPE,
-    delete_agent,
-    read_agent,
-    require_client_tools,
-    tagged_agents,
-)
-from units.magenta.mind.letta.blocks import LettaBlocks
-from units.magenta.mind.letta.connection import BadRequest, Missing, translated
-from units.magenta.mind.letta.messages import Wire, parts
-from units.magenta.mind.letta.passages import LettaPassages
-from units.magenta.mind.letta.turns import LettaTurn, close_open_turn
-from units.magenta.mind.prompt import opening, render_blocks, tokens, with_blocks
-from units.magenta.mind.turn_loop import TurnLoop
-from units.magenta.mind.values import (
+from units.magenta.mind.interface import (
+    MAX_STEPS,
     Answer,
     AttachedTool,
     Block,
+    Blocks,
     ContextUse,
     Message,
     Meter,
+    MindError,
+    MindUnavailable,
+    Passages,
     RunTool,
     ToolResult,
     ToolSpec,
     Turn,
 )
+from units.magenta.mind.letta.connection import (
+    AGENT_TYPE,
+    BadRequest,
+    Missing,
+    delete_agent,
+    read_agent,
+    require_client_tools,
+    tagged_agents,
+    translated,
+)
+from units.magenta.mind.letta.memory import LettaBlocks, LettaPassages
+from units.magenta.mind.letta.turns import LettaTurn, Wire, close_open_turn, parts
+from units.magenta.mind.prompt import opening, render_blocks, tokens, with_blocks
+from units.magenta.mind.turn_loop import Compacting, TurnLoop
 
 MAX_HISTORY = 10_000
 DEFAULT_WINDOW = 128_000

@@ -1,22 +1,37 @@
 """Turns on Ollama's /api/chat, with the context assembled from Magenta's store."""
 
-import json
-import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
-from director.common.sqlite import transaction
+from units.magenta.core.store import Store
 from units.magenta.mind.checks import storable
-from units.magenta.mind.compacting import Compacting
-from units.magenta.mind.errors import DoesNotFit
-from units.magenta.mind.interface import MAX_STEPS, Blocks, Passages
-from units.magenta.mind.ollama.blocks import StoredBlocks
-from units.magenta.mind.ollama.compaction import all_but_the_last_step, older_turns, summarise
-from units.magenta.mind.ollama.history import Chat, History
-from units.magenta.mind.ollama.model import Model, TooLong, UnreadableCall
-from units.magenta.mind.ollama.passages import StoredPassages
+from units.magenta.mind.interface import (
+    MAX_STEPS,
+    TOOL_ENV,
+    Answer,
+    AttachedTool,
+    Block,
+    Blocks,
+    ContextUse,
+    DoesNotFit,
+    Message,
+    Meter,
+    Passages,
+    RunTool,
+    ToolSpec,
+    Turn,
+)
+from units.magenta.mind.ollama.memory import Chat, History, StoredBlocks, StoredPassages
+from units.magenta.mind.ollama.model import (
+    Model,
+    TooLong,
+    UnreadableCall,
+    all_but_the_last_step,
+    older_turns,
+    summarise,
+)
 from units.magenta.mind.prompt import (
     STARTING_BLOCKS,
     built_in_prompt,
@@ -25,37 +40,24 @@ from units.magenta.mind.prompt import (
     tokens,
     with_blocks,
 )
-from units.magenta.mind.state import MindState
-from units.magenta.mind.turn_loop import INTERRUPTED, Request, TurnLoop
-from units.magenta.mind.values import (
-    Answer,
-    AttachedTool,
-    Block,
-    ContextUse,
-    Message,
-    Meter,
-    RunTool,
-    ToolSpec,
-    Turn,
-)
+from units.magenta.mind.turn_loop import INTERRUPTED, Compacting, Request, TurnLoop
 from units.ollama.answers import Reply
 from units.ollama.client import Ollama
 
 
 class OllamaMind:
     def __init__(
-        self, client: Ollama, model: str, db: sqlite3.Connection, now: Callable[[], datetime], meter: Meter
+        self, client: Ollama, model: str, store: Store, now: Callable[[], datetime], meter: Meter
     ) -> None:
         self._meter = meter
         self._client = client
         self._model_name = model
-        self._db = db
-        self._state = MindState(db)
-        self._history = History(db, now)
-        self.blocks: Blocks = StoredBlocks(db)
-        self.passages: Passages = StoredPassages(db, now)
+        self._store = store
+        self._history = History(store, now)
+        self.blocks: Blocks = StoredBlocks(store.db)
+        self.passages: Passages = StoredPassages(store.db, now)
         self._compacting = Compacting(self._compact)
-        if self._state.get("system_prompt") is None:
+        if self._store.get("mind.system_prompt") is None:
             self._be_born()
 
     def model(self) -> Model:
@@ -116,19 +118,19 @@ class OllamaMind:
         return ContextUse(window, system + blocks + messages, system, blocks, messages, len(conversation))
 
     def system_prompt(self) -> str:
-        return self._state.get("system_prompt") or ""
+        return str(self._store.get("mind.system_prompt", ""))
 
     def set_system_prompt(self, text: str) -> None:
-        self._state.set("system_prompt", storable(text))
+        self._store.put("mind.system_prompt", storable(text))
 
     def attached_tools(self) -> list[AttachedTool]:
         return []
 
     def update_tool_env(self, env: Mapping[str, str]) -> list[str]:
         """Ollama has no sandbox. The values wait here for `magenta tools register` on a Letta mind."""
-        with transaction(self._db):
-            merged = self._state.tool_env() | dict(env)
-            self._state.set("tool_env", json.dumps(merged))
+        with self._store.transaction():
+            merged = self._store.get(TOOL_ENV, {}) | dict(env)
+            self._store.put(TOOL_ENV, merged)
         return sorted(merged)
 
     def close(self) -> None:
@@ -139,7 +141,7 @@ class OllamaMind:
         return self._fold(model, older_turns(messages, model.window // 8))
 
     def _be_born(self) -> None:
-        with transaction(self._db):
+        with self._store.transaction():
             self.set_system_prompt(built_in_prompt())
             for label, (value, description) in STARTING_BLOCKS.items():
                 if not self.blocks.attach(label):

@@ -1,4 +1,4 @@
-"""The shape of each public record. A draft's `type` names one, and its `metadata["record"]` fills it in."""
+"""The shape of each public record. A draft's `type` names one, and its `record` fills it in."""
 
 import hashlib
 import re

@@ -1,1 +1,0 @@
-"""Interoception: nine pressures that decide when the agent wakes, and what for."""

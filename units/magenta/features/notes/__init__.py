@@ -1,1 +1,0 @@
-"""What the agent writes down in its blocks: context slots, and notes on people."""

@@ -1,1 +1,0 @@
-"""Speech: ElevenLabs, and a relay that makes and delivers audio itself."""

@@ -1,1 +1,0 @@
-"""What opens an agent of its own to run the heartbeat: the service, the simulation, a program."""
