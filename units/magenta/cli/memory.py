@@ -75,8 +75,10 @@ def undo(which: str | None) -> None:
                 raise BadInput("there is no write to undo; `magenta memory log` shows them all")
             write = standing[0]
         agent.writes.undo(write)
-        click.echo("Undone:")
-        _show(agent, write)
+        click.echo(f"Write {write.id} is undone.")
+        for latest in agent.writes.log(write.label, 1):
+            if latest.author == UNDO:
+                _show(agent, latest)
 
 
 def write_lines(write: Write) -> Iterator[str]:

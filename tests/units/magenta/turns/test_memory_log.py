@@ -47,7 +47,7 @@ def test_the_commands(world, agent):
     world.magenta("chat", "/set_block", "ctx_slot_meds", "50 mg\x1b[2K")
     shown = world.magenta("memory", "log", "meds").stdout
     assert "operator changed ctx_slot_meds\n    - 5 mg\n    + 50 mg\\x1b[2K\n" in shown
-    world.magenta("memory", "undo")
+    assert "    + 5 mg\n" in world.magenta("memory", "undo").stdout
     assert slot(agent) == "5 mg"
     logged = json.loads(world.magenta("memory", "log", "--json").stdout)
     assert [(each["author"], each["undone"]) for each in logged] == [
