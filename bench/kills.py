@@ -21,10 +21,10 @@ import psutil
 
 import director.cli.running
 from director.cli.main import main as director
-from director.run.steps.leftovers import NEVER_RECORDED
 from director.state import events as ev
 from director.state.history import history
 from director.state.lock import LOCKED
+from director.state.model import NEVER_RECORDED
 from director.state.plan_file import PlanFile
 
 STEPS = 30

@@ -22,6 +22,7 @@ COMMANDS = {
     "walk": "director.cli.walk:walk",
     "adopt": "director.cli.adopt:adopt",
     "approve": "director.cli.running:approve",
+    "forget": "director.cli.running:forget",
     "watch": "director.cli.watch:watch",
     "mcp": "director.cli.mcp:mcp",
     "status": "director.cli.status:status",

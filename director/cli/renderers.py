@@ -10,7 +10,7 @@ from director.cli.tables import show_checks
 from director.plan.diagnostics import Diagnostic
 from director.state import events as ev
 from director.state.cells import tidy
-from director.state.model import BLANK, Check, Leftover, Outcome
+from director.state.model import BLANK, Check, Leftover, Outcome, Status
 
 _GUTTER = "   │ "
 # A step that takes longer than this is worth timing.
@@ -52,6 +52,8 @@ def describe(event: ev.Event) -> str:
             return f"recorded {event.name} = {tidy(event.value)}"
         case ev.Remark():
             return event.text
+        case ev.Forgotten():
+            return f"forgot {event.text}"
         case ev.LeftBehind():
             steps = ", ".join(event.steps)
             return f"left behind: {Leftover(steps, event.title, event.why, event.old_values)}"
@@ -152,7 +154,7 @@ class _RunView:
                 self._problem(event)
             case ev.Note():
                 self._out.line(self._out.wrap(event.text))
-            case ev.LeftBehind() if self.run and self.run.verb == "teardown":
+            case ev.LeftBehind() if self.run and self.run.verb in ("teardown", "apply", "run"):
                 # It ends with the whole list.
                 pass
             case ev.Instruction() | ev.Output(raw=True):
@@ -210,6 +212,9 @@ class _RunView:
         elif run:
             # "failed at step 2" and "waiting at step 2" give the status themselves.
             said = event.summary.startswith(f"{event.status} at ")
+            if event.status == Status.LIVE and event.outcome not in (Outcome.DONE, Outcome.UNCHECKED):
+                out.line(out.wrap(f"{run.plan}: {event.summary}. Its status stays as it was."))
+                return
             lead = f"{run.plan}: " if said else f"{run.plan} is "
             text = out.wrap(lead + (event.summary if said else f"{event.status}: {event.summary}"))
             out.line(text.replace(lead + event.status, lead + out.word(event.status), 1))

@@ -81,9 +81,7 @@ _EVERY_VERB = (
 )
 _ACTING = (
     set_option("Give an input, or a variable that the plan uses."),
-    click.option(
-        "--yes", "-y", is_flag=True, help="Approve every gate and take the defaults. It confirms nothing."
-    ),
+    click.option("--yes", "-y", is_flag=True, help="Take the defaults, and approve every gate but `unsure`."),
     _list_option("--approve", "Approve this step's gate."),
     _list_option("--confirm", "Confirm what this step asks."),
     _list_option("--redo", "Run this step's actions even if they would be skipped."),
@@ -106,6 +104,7 @@ _APPLYING = (
     ),
     _list_option("--skip", "Leave this step out."),
     _flag("--rollback", "If a step fails, go on to the plan's Rollback."),
+    _flag("--prune", "Also remove what the plan made and no longer wants. That is a gate."),
     *_ACTING,
 )
 
@@ -162,7 +161,7 @@ def update(plans: Sequence[Path], **flags: Any) -> int:
 @click.argument("plans", metavar="PLAN...", nargs=-1, required=True, type=PLAN)
 @_options(*(option for option in _ACTING if option is not _EVERY_VERB[1]))
 def rollback(plans: Sequence[Path], **flags: Any) -> int:
-    """Undo the steps that acted in the run that failed."""
+    """Undo what was done since the last run that ended well."""
     return _command(commands.rollback, plans, **flags)
 
 
@@ -170,6 +169,7 @@ def rollback(plans: Sequence[Path], **flags: Any) -> int:
 @click.argument("plans", metavar="[PLAN]...", nargs=-1, type=PLAN)
 @_options(
     *_ACTING,
+    _list_option("--only", "Remove only what this step made."),
     _flag(
         "--force",
         "Go on although the plan is not up, is required, has hosts left out, or was applied by another tool.",
@@ -202,6 +202,21 @@ def approve(plan: Path, step: str, **flags: Any) -> int:
     """
     with terminal_ports() as ports:
         return commands.approve(plan, step.removeprefix("§"), Options(**flags), ports).exit_code
+
+
+@click.command(
+    epilog=example("director forget plans/app.md 2", "director forget plans/app.md 2 --limit web3")
+)
+@click.argument("plan", type=PLAN)
+@click.argument("step")
+@_options(_list_option("--limit", "Only on these hosts.", "HOST"), env_option, json_option)
+def forget(plan: Path, step: str, **flags: Any) -> int:
+    """Drop a step's claim, so that no undo will touch its thing. Runs nothing.
+
+    The ledger says what was forgotten.
+    """
+    with terminal_ports() as ports:
+        return commands.forget(plan, step.removeprefix("§"), Options(**flags), ports).exit_code
 
 
 @contextmanager
@@ -251,7 +266,7 @@ def _command(
 
 def _cut_short(plans: Sequence[Path], env: str, error: BaseException) -> RunResult:
     name = ", ".join(str(path.parent / env / path.name) for path in plans)
-    return RunResult(name, Outcome.REFUSED, str(error) or "interrupted", 1, "", LiveState(), Inputs())
+    return RunResult(name, Outcome.REFUSED, str(error) or "interrupted", 1, LiveState(), Inputs())
 
 
 def plans_up(options: Options, ports: Ports) -> tuple[list[Path], list[RunResult]]:

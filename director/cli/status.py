@@ -10,10 +10,11 @@ from director.cli.arguments import PLAN, env_option, example, find_records, json
 from director.cli.screen import Screen, printable, wants_json
 from director.cli.tables import show_checks
 from director.plan.diagnostics import Refusal
-from director.schedule.documents import is_edited, status_json
+from director.schedule.documents import hidden_changes, is_edited, status_json
 from director.state.cells import tidy
+from director.state.claims import claim_lines, left_behind_lines
 from director.state.instance import env_of, open_record
-from director.state.model import BLANK, Claim, LiveState, Status, step_label
+from director.state.model import BLANK, Claim, LiveState, Status
 from director.state.plan_file import PlanFile
 from director.state.recovery import catch_up_if_idle
 
@@ -24,7 +25,7 @@ _MOST_CLAIMS = 20
 @click.command(epilog=example("director status", "director status --json plans/web.local.md"))
 @click.argument("plans", metavar="[PLAN]...", nargs=-1, type=PLAN)
 @env_option
-@click.option("--exit-code", is_flag=True, help="Exit 1 unless every plan is live and unedited.")
+@click.option("--exit-code", is_flag=True, help="Exit 1 unless every plan is live, with no change to act on.")
 @json_option
 def status(plans: Sequence[Path], env: str, exit_code: bool) -> int:
     """Show what each plan last observed, in each environment. Runs nothing."""
@@ -45,7 +46,8 @@ def status(plans: Sequence[Path], env: str, exit_code: bool) -> int:
         out.json([status_json(file, edited=edited[file]) for file in files])
     else:
         _show(out, files, edited)
-    return code or int(exit_code and any(edited[file] or file.state.status != Status.LIVE for file in files))
+    pending = (edited[it] or it.state.status != Status.LIVE or hidden_changes(it.state) for it in files)
+    return code or int(exit_code and any(pending))
 
 
 def _show(out: Screen, files: Sequence[PlanFile], edited: dict[PlanFile, bool]) -> None:
@@ -70,17 +72,17 @@ def _show_details(out: Screen, state: LiveState) -> None:
     ]
     for line in lines:
         out.line(out.wrap(line, "  "))
-    for entry in state.left_behind:
-        out.line(out.style(out.wrap(f"left behind: {entry}", "  "), like="warning"))
+    warnings = [f"left behind: {line}" for line in left_behind_lines(state)]
+    for at, record in state.records():
+        if record.hidden:
+            warnings.append(f"step {at} has not acted since {record.hidden} changed: use --redo or --confirm")
+    for line in warnings:
+        out.line(out.style(out.wrap(line, "  "), like="warning"))
     if any(check[2:] != (BLANK, BLANK) for check in state.checks):
         show_checks(out, state.checks)
 
 
 def _claims(state: LiveState) -> list[str]:
-    hosts: dict[tuple[str, str, str], list[str]] = {}
-    for step, host, record in state.records():
-        if record.claim:
-            hosts.setdefault((step, record.title, record.claim_in_words), []).append(host)
-    shown = {key: hosts[key] for key in hosts if len(hosts) <= _MOST_CLAIMS or key[2] != Claim.MADE}
-    lines = [f"{step_label(step, title, places)}: {claim}" for (step, title, claim), places in shown.items()]
-    return lines + [f"{len(hosts) - len(shown):,} steps: made"] * (len(shown) < len(hosts))
+    lines = claim_lines(state)
+    shown = [line for line in lines if len(lines) <= _MOST_CLAIMS or not line.endswith(f": {Claim.MADE}")]
+    return shown if shown == lines else [*shown, f"{len(lines) - len(shown):,} steps: made"]

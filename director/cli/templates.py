@@ -82,14 +82,21 @@ def new(name: str) -> None:
 
 @click.command(epilog=example("director reset plans/web.local.md"))
 @click.argument("plan", type=PLAN)
-@click.option("--force", is_flag=True, help="Reset it even though it is up.")
+@click.option("--force", is_flag=True, help="Reset it even though it is up, or has left things behind.")
 @env_option
 @json_option
 def reset(plan: Path, force: bool, env: str) -> None:
     """Clear a plan's Live State and ledger, for publishing."""
     file = open_record(plan, env)
+
+    def agrees(dropped: list[str]) -> bool:
+        errors = Screen(sys.stderr)
+        for line in ("A reset forgets these, and they may still exist:", *dropped):
+            errors.line(errors.wrap(line))
+        return force or (sys.stdin.isatty() and click.confirm("Forget them?", err=True))
+
     if file.exists:
-        resetting.reset(file, force=force)
+        resetting.reset(file, force=force, agrees=agrees)
     if wants_json():
         Screen(sys.stdout).json({"plan": file.name, "status": "not-created"})
     else:

@@ -1,5 +1,6 @@
 """Text from a plan, a command, a model or a stranger, made safe to show."""
 
+import hashlib
 import re
 
 _CONTROL_BYTES = bytes([*range(9), *range(11, 32), 127])
@@ -24,3 +25,8 @@ def printable(text: str, *, one_line: bool = False, replacement: str | None = No
         return ascii(found[0])[1:-1] if replacement is None else replacement
 
     return re.sub(_UNSAFE, shown, text.replace("\r\n", "\n"))
+
+
+def digest(value: object, length: int = 12) -> str:
+    """Of any value that `ascii` writes the same way each time."""
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:length]

@@ -13,9 +13,10 @@ from typing import NamedTuple
 
 from director.common.errors import DirectorError
 from director.plan.diagnostics import Refusal
+from director.plan.model import DELETED
 from director.plan.sections import read_sections
 from director.plan.source import Source
-from director.state.model import BLANK, LedgerRow, LiveState, Pending
+from director.state.model import BLANK, At, LedgerRow, LiveState, Pending, StepRecord
 from director.state.section import StateSection
 
 
@@ -40,7 +41,11 @@ def merge(base: bytes, ours: bytes, theirs: bytes) -> Merged:
 
         acted = [side for side in (mine, other) if _acts(side) != _acts(before)]
         if len(acted) == 2 and _acts(mine) != _acts(other):
-            return Merged(_conflict(keeping(mine, other).data, keeping(other, mine).data), False, True)
+            sides = (
+                keeping(_with_things_of(*pair, before), pair[0]).data
+                for pair in ((other, mine), (mine, other))
+            )
+            return Merged(_conflict(*sides), False, True)
         kept = acted[0] if len(acted) == 1 else max(mine, other, key=_last_written)
         lost = other if kept is mine else mine
         return keeping(kept if acted else replace(kept, pending=_pending(before, kept, lost)), lost)
@@ -63,7 +68,7 @@ def _last_written(state: LiveState) -> str:
     return max((time for time in times if time[:1].isdigit()), default="")
 
 
-def _pending(before: LiveState, kept: LiveState, lost: LiveState) -> dict[str, Pending]:
+def _pending(before: LiveState, kept: LiveState, lost: LiveState) -> dict[At, Pending]:
     """A gate that one side has reached or approved must outlast the other side's later `verify`."""
     pending = dict(kept.pending)
     for key, gate in lost.pending.items():
@@ -71,6 +76,25 @@ def _pending(before: LiveState, kept: LiveState, lost: LiveState) -> dict[str, P
         if gate != old and (own == old or own == gate._replace(given="")):
             pending[key] = gate
     return pending
+
+
+def _with_things_of(lost: LiveState, kept: LiveState, before: LiveState) -> LiveState:
+    """Whichever side a person keeps, what the other side made stays claimed, and is named."""
+    known = {(at.host, thing.id) for state in (kept, before) for at, _, thing in state.things()}
+    steps = dict(kept.steps or {})
+    for at, record, thing in lost.things():
+        if thing.owned and (at.host, thing.id) not in known:
+            own = steps.get(at) or StepRecord(record.title, record.identity, record.undos)
+            # The number may be another step's on this side.
+            if not {*own.identity.split()} & {*record.identity.split()} - {"-"} and own.identity:
+                at = At(f"{DELETED}{at.step}.{record.identity[:6]}", at.host)
+                own = steps.get(at) or StepRecord(record.title, record.identity, record.undos)
+            left = thing._replace(left="it was made by a run that a merge set aside", making=False, number=0)
+            steps[at] = own._replace(things=(left, *own.things))
+    noted = kept.noted + [entry for entry in lost.noted if entry not in (*kept.noted, *before.noted)]
+    return replace(
+        kept, steps=steps, noted=noted, scopes=lost.scopes | kept.scopes, places=lost.places | kept.places
+    )
 
 
 def _with_rows_of(lost: LiveState, kept: LiveState, before: LiveState) -> LiveState:

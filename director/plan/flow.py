@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import NamedTuple
 
+from director.common.secret_shapes import is_secret_name
 from director.plan.model import Block, Plan, Step
 from director.plan.script import VOLATILE, Script, Use
 from director.plan.template import variables_in
@@ -14,6 +15,11 @@ FROM_BASH = re.compile(
     r"_|BASH\w*|COMP_\w+|COPROC\w*|DIRSTACK|EPOCH(?:SECONDS|REALTIME)|E?UID|FUNCNAME|GROUPS|HOSTNAME|IFS|LINENO"
     r"|(?:HOST|MACH|OS)TYPE|MAPFILE|OPT(?:ARG|IND|ERR)|PIPESTATUS|PPID|PS4|(?:OLD)?PWD|S?RANDOM|REPLY|SECONDS"
     r"|SHELL(?:OPTS)?|SHLVL"
+)
+# These run inside bash. Any other command starts a program, which can read every exported variable.
+_BUILTINS = frozenset(
+    """: [ break cd continue declare echo exit export false getopts let local mapfile popd printf pushd pwd read
+    readarray readonly return set shift shopt test true typeset umask unset""".split()  # noqa: SIM905
 )
 
 
@@ -52,7 +58,7 @@ class Flow:
                     self.recorded[value.name] = value.variable
                     self.recorded_by.setdefault(value.variable, step)
         self.undos, self.rollbacks = _by_undone(plan.teardown), _by_undone(plan.rollback)
-        self.teardown_reads = self.reads(block for part in plan.teardown for block in part.blocks)
+        self.undo_blocks = [block for part in (*plan.teardown, *plan.rollback) for block in part.blocks]
         self.once_steps = [step for step in plan.steps if any(block.once for block in step.blocks)]
         self.last_needed: dict[str, int] = {}
         for step in plan.steps:
@@ -60,17 +66,53 @@ class Flow:
                 self.last_needed |= dict.fromkeys(self._names[block].needs, block.line)
 
     def of(self, block: Block) -> Names:
+        """A block that only the record has, such as a deleted step's undo, is read when it is first met."""
+        if block not in self._names:
+            self._names[block] = self._trace(block)
         return self._names[block]
 
     def sets(self, step: Step) -> frozenset[str]:
-        return frozenset().union(*(self._names[block].sets for block in step.blocks))
+        return frozenset().union(*(self.of(block).sets for block in step.blocks))
 
     def reads(self, blocks: Iterable[Block]) -> frozenset[str]:
-        return frozenset().union(*(self._names[block].reads for block in blocks))
+        return frozenset().union(*(self.of(block).reads for block in blocks))
 
     def step_reads(self, step: Step) -> frozenset[str]:
         """What its blocks read, and the variables in its `(hosts: …)`."""
         return self.reads(step.blocks).union(variables_in(step.hosts.names) if step.hosts else ())
+
+    @cached_property
+    def named(self) -> frozenset[str]:
+        """The variables that some step names, and those that step 0 derives them from."""
+        plan = self._plan
+        steps = [step for step in (*plan.all_steps, *plan.rollback) if step is not plan.variables]
+        conditions = {it.name for step in (*plan.all_steps, *plan.rollback) for it in step.conditions}
+        conditions.update(requirement.when.name for requirement in plan.requires if requirement.when)
+        return frozenset(self.through_step_zero(conditions.union(*map(self.step_reads, steps))))
+
+    def called(self, blocks: Iterable[Block]) -> set[str]:
+        """The plan's functions that these blocks may call."""
+        bodies = (
+            self._reach(block.script, lambda script: script.words) for block in blocks if self._functions
+        )
+        return {name for reached in bodies for name, _ in reached}
+
+    def starts_program(self, blocks: Iterable[Block]) -> bool:
+        for block in (block for block in blocks if not block.write):
+            scripts = block.script, *self._reach(block.script, lambda script: script.commands).values()
+            commands = (command for script in scripts for command in script.commands)
+            if any(command not in _BUILTINS and command not in self._functions for command in commands):
+                return True
+        return False
+
+    def assignment(self, name: str) -> str:
+        """The lines of step 0 that assign a variable."""
+        blocks = (block for step, block in self.setters.get(name, ()) if step is self._plan.variables)
+        lines = (line.strip() for block in blocks for line in block.code.splitlines())
+        return "\n".join(line for line in lines if re.search(rf"\b{name}\b(?:\+?=|:=|\s)", line))
+
+    def is_secret(self, name: str) -> bool:
+        return is_secret_name(name) or any(it.secret and it.name == name for it in self._plan.inputs)
 
     def is_volatile(self, name: str) -> bool:
         """Whether a step derives it from the clock or from chance. A look-up such as `$(cat file)` is not."""
@@ -96,7 +138,7 @@ class Flow:
 
     def definitions(self, blocks: Iterable[Block]) -> list[str]:
         """The text of the functions that these blocks call and don't define themselves."""
-        called = {name[:-2] for block in blocks for name in self._names[block].needs if name.endswith("()")}
+        called = {name[:-2] for block in blocks for name in self.of(block).needs if name.endswith("()")}
         return [body.definition for name in sorted(called) for body in self._functions[name]]
 
     def through_step_zero(self, names: Iterable[str]) -> set[str]:

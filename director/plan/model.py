@@ -31,7 +31,7 @@ class StepKind(StrEnum):
     @classmethod
     def of(cls, step_id: str) -> "StepKind":
         """Live State keeps ids alone, and also those of steps that the plan no longer has."""
-        if step_id[0].isdigit():
+        if step_id[0].isdigit() or step_id.startswith(DELETED):
             return cls.VARIABLES if step_id == "0" else cls.NUMBERED
         return cls(step_id.partition(".")[0])
 
@@ -168,6 +168,14 @@ class Step:
     @property
     def kind(self) -> StepKind:
         return StepKind.of(self.id)
+
+    @property
+    def removes(self) -> bool:
+        return self.kind in (StepKind.TEARDOWN, StepKind.ROLLBACK)
+
+    @property
+    def creates(self) -> bool:
+        return any(marker is Marker.CREATES for marker, _ in self.marks)
 
     @property
     def gate(self) -> bool:

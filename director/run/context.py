@@ -1,9 +1,10 @@
 """What the parts of a run share: the run, which is read-only, and the sites where its blocks run."""
 
 import shlex
+import threading
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from director.common.masking import Masker
 from director.plan.diagnostics import Diagnostic
@@ -16,8 +17,12 @@ from director.run.table import Table
 from director.run.vault import Vault
 from director.shell.shell import Shell
 from director.state import events as ev
-from director.state.model import LiveState, Outcome, Status, StepRecord, key_of, split_key
+from director.state.model import At, LiveState, Outcome, Place, Status, StepRecord, key_of, split_key
 from director.state.recorder import Store
+
+if TYPE_CHECKING:
+    from director.run.binding import Binding
+    from director.run.scope import Scopes
 
 
 class End(NamedTuple):
@@ -75,6 +80,8 @@ class Inputs:
     # Those of `values` and `overrides` that go to the secret store, and not into the plan.
     private: set[str] = field(default_factory=set)
     prompted: bool = False
+    # For `verify`: the values that a required plan has changed since, each with that plan's name.
+    outdated: dict[str, str] = field(default_factory=dict)
 
     @property
     def given(self) -> dict[str, str]:
@@ -89,8 +96,12 @@ class Progress:
     once_passed: set[str] = field(default_factory=set)
     tasks_shown: set[tuple[str, str]] = field(default_factory=set)
     warned: set[Diagnostic] = field(default_factory=set)
-    # The undos that name the wrong step, each with its fault. No record may take one for its own.
-    misdirected: dict[Step, Diagnostic] = field(default_factory=dict)
+    number: int = 0
+    bindings: dict[tuple[str, str], "Binding"] = field(default_factory=dict)
+    # By their targets, the things that other live records have found.
+    finders: dict[str, str] | None = None
+    # For what the hosts' threads share.
+    lock: threading.RLock = field(default_factory=threading.RLock)
 
 
 class Log:
@@ -142,6 +153,8 @@ class Run:
     masker: Masker
     vault: Vault
     sudo: SudoPassword
+    # What its shell starts with.
+    environment: dict[str, str]
     progress: Progress = field(default_factory=Progress)
 
     def begin(self) -> None:
@@ -151,6 +164,11 @@ class Run:
             if self.store.unwritable:
                 raise Stop(Outcome.FAILED, "the plan couldn't be written, so nothing acted")
             self.progress.underway = True
+
+    def next_number(self) -> int:
+        with self.progress.lock:
+            self.progress.number = max(self.progress.number, self.state.counter) + 1
+            return self.progress.number
 
     def require_record(self, *, sync: bool) -> None:
         """Called before an action: one that couldn't be recorded must not start."""
@@ -179,6 +197,12 @@ class Run:
         return Stop(Outcome.WAITING, summary, replace(problem, severity="waiting"))
 
     def command(self, *flags: str, verb: str = "") -> str:
+        if self.options.prune and not verb:
+            flags = ("--prune", *flags)
+        if self.verb.removes and self.options.only and not verb:
+            flags = ("--only", ",".join(sorted(self.options.only)), *flags)
+        if self.options.limit and not verb:
+            flags = ("--limit", ",".join(sorted(self.options.limit)), *flags)
         return f"`{shlex.join(['director', verb or self.verb.name, *self.deployment.arguments, *flags])}`"
 
 
@@ -193,7 +217,23 @@ class Site:
         self.baseline: dict[str, str] = home.baseline if home else {}
         # Those of them that the plan gives a value, and not the environment.
         self.settled: set[str] = home.settled if home else set()
+        # As step 0 alone left them.
+        self.zero: dict[str, str] = {}
+        self.place: Place | None = None
+        # While blocks run under a thing's scope: the output that each of its look-ups had.
+        self.lookups: dict[str, str] = {}
         self._hosts: dict[str, Site] = {}
+        self._scopes: Scopes | None = None
+
+    @property
+    def scopes(self) -> "Scopes":
+        assert self.home._scopes, "step 0 comes first"
+        return self.home._scopes
+
+    @scopes.setter
+    def scopes(self, scopes: "Scopes") -> None:
+        self._scopes = scopes
+        self.run.progress.bindings.clear()
 
     def on(self, host: str) -> "Site":
         home = self.home
@@ -208,10 +248,11 @@ class Site:
             if host in self._hosts and name in self.run.flow.recorded:
                 self._hosts[host].shell.unset([self.run.flow.recorded[name]])
 
-    def recorded(self) -> dict[str, str]:
+    def recorded(self, realized: Mapping[str, str] | None = None) -> dict[str, str]:
         """The variables that were recorded here, but for those given for this run."""
         run, given = self.run, self.run.inputs.given
-        stored = ((name, run.state.realized.get(self.key(key))) for key, name in run.flow.recorded.items())
+        realized = run.state.realized if realized is None else realized
+        stored = ((name, realized.get(self.key(key))) for key, name in run.flow.recorded.items())
         found = (
             (name, run.vault.read(text)) for name, text in stored if text is not None and name not in given
         )
@@ -221,7 +262,12 @@ class Site:
         return key_of(name, self.host)
 
     def record(self, step: Step) -> StepRecord:
-        return self.run.state.step(self.key(step.id))
+        return self.run.state.step(At(step.id, self.host))
+
+    def is_due(self, record: StepRecord) -> bool:
+        """Whether the open pass has yet to reach the step."""
+        began, latest = self.run.state.open_pass, record.open or record.done
+        return bool(began and record.passed != began and latest and latest.number < began)
 
     def emit(self, event: ev.Event) -> None:
         self.run.log.emit(event, self.host)
@@ -230,11 +276,10 @@ class Site:
         self.run.progress.step = step.id
         self.emit(ev.StepStarted(step.id, step.title))
 
-    def note(self, step: Step, **fields: str | int | Mapping[str, str]) -> None:
-        """Set fields of the step's record."""
-        record = self.record(step)
-        if changes := {name: value for name, value in fields.items() if getattr(record, name) != value}:
-            self.emit(ev.StepNoted(step.id, changes))
+    def name(self, step: Step) -> None:
+        """Before anything else goes in a numbered step's record."""
+        if not self.record(step).identity and (names := self.run.deployment.names_of(step)):
+            self.emit(ev.StepNamed(step.id, step.title, *names))
 
     def report(self, problem: Diagnostic | None) -> None:
         if problem:

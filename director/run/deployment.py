@@ -1,5 +1,6 @@
 """A plan in one environment: its steps, and the file that keeps its record there."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache, cached_property, partial
@@ -7,16 +8,18 @@ from pathlib import Path
 
 from director.git.lock_ref import LockRef
 from director.git.remote_lock import RemoteLock
-from director.plan.diagnostics import Refusal
-from director.plan.model import Requirement
+from director.plan.diagnostics import Diagnostic, Refusal
+from director.plan.model import Plan, Requirement, Step, StepKind
 from director.plan.parse import parse
+from director.plan.script import VOLATILE
+from director.run.edits import Edits
 from director.run.ports import Ports
 from director.state.events import Note
 from director.state.instance import env_of, open_record, plan_of
-from director.state.lock import WATCH, hold_lock
+from director.state.lock import LOCKED, WATCH, hold_lock
 from director.state.model import LiveState
 from director.state.plan_file import PlanFile
-from director.state.recovery import catch_up, changed_since_last_run, is_caught_up
+from director.state.recovery import catch_up, changed_since_last_run, is_caught_up, lacking_run
 
 # Every other verb takes the lock on the remote too, where there is one.
 _NEVER_ACT = ("verify", "approve", "unlock")
@@ -27,6 +30,9 @@ class Deployment:
 
     # Set by `locked`.
     remote: RemoteLock | None = None
+    edits: Edits | None = None
+    plan: Plan
+    _state: LiveState
 
     def __init__(self, name: Path, env: str = "") -> None:
         # Outside an environment, `file` and `text` are one and the same.
@@ -69,15 +75,46 @@ class Deployment:
                 held.callback(self._drop_if_empty)
             self.file.refresh()
             self.text.refresh()
-            if self.text.source is not self.plan.source:
-                self._parse()
             warn = partial(ports.report, plan=self.name)
             for warning in catch_up(self.file) or changed_since_last_run(self.file):
                 warn(warning)
+            self.follow_record()
+            if verb not in _NEVER_ACT:
+                self._require_last_run()
             self.remote = None if verb in _NEVER_ACT else self.remote_lock()
             if self.remote:
                 held.enter_context(self.remote.held(verb, warn))
             yield lock
+
+    def follow_record(self) -> None:
+        """Read the plan again if it has changed, or if its record has."""
+        if self.text.source is not self.plan.source:
+            self._parse()
+        elif self.edits and self.file.state is not self._state:
+            before, self._state = self.edits, self.file.state
+            self.edits = Edits(before.written, self._state)
+            if self.edits.renumbered != before.renumbered:
+                self._parse()
+
+    def names_of(self, step: Step) -> tuple[str, str] | None:
+        """What finds a numbered step's record again after an edit."""
+        return self.edits.names_of(step) if step.kind is StepKind.NUMBERED and self.edits else None
+
+    @cached_property
+    def templates_secrets(self) -> bool:
+        """Whether a secret may go into a `write=` file."""
+        names = self.flow.through_step_zero(self.flow.reads(it for _, it in self.plan.blocks() if it.write))
+        return any(self.flow.is_secret(name) or name == VOLATILE or "URL" in name for name in names)
+
+    def _require_last_run(self) -> None:
+        if started := lacking_run(self.file):
+            message = (
+                f"this file's Live State lacks the {started.verb} that acted here at {started.time}, "
+                "so acting on it might do that again"
+            )
+            unlock = shlex.join(["director", "unlock", *self.arguments])
+            fix = f"Bring back the version that has that run (another branch?). To give it up: `{unlock}`."
+            raise Refusal(Diagnostic(message, fix, self.name), exit_code=LOCKED)
 
     def remote_lock(self) -> RemoteLock | None:
         ref = LockRef.of(self.file.path)
@@ -101,9 +138,13 @@ class Deployment:
 
     def _parse(self) -> None:
         self.sections, self.digest = self.text.sections, self.text.section.plan_digest
-        self.plan, self.flow, problems = parse(self.text.source, self.sections)
+        self._state = self.file.state
+        self.plan, self.flow, problems = parse(self.text.source, self.sections, self._follow)
         if errors := [problem for problem in problems if problem.severity == "error"]:
             raise Refusal(*errors)
-        # Every variable that the plan itself gives a value, and the steps that others follow.
+        # Every variable that the plan itself gives a value.
         self.variables = self.flow.given.union(filter(str.isidentifier, self.flow.setters))
-        self.leaders = frozenset(leader for step in self.plan.steps for leader in step.follows)
+
+    def _follow(self, written: Plan) -> Plan:
+        self.edits = Edits(written, self.file.state)
+        return self.edits.followed()

@@ -4,12 +4,15 @@ from collections.abc import Iterable, Sequence
 
 from director.common.masking import MASK
 from director.common.secret_shapes import is_secret_name
+from director.common.text import digest
 from director.plan.model import Block, Step
 from director.run.context import Site, Stop
-from director.run.ports import AT_TERMINAL, CONFIRMATION, GATE, Answer, Gate, Unattended
-from director.run.steps.fingerprints import digest, for_digest, portable
+from director.run.fingerprints import for_digest, portable, slow_digest
+from director.run.ports import AT_TERMINAL, CONFIRMATION, GATE, UNSURE_GATE, Answer, Gate, Unattended
 from director.run.vault import is_reference
+from director.shell.state import Kind
 from director.state import events as ev
+from director.state.model import At
 
 _LONGEST_VALUE = 200
 _NOBODY = Unattended(lambda _: None)
@@ -21,6 +24,8 @@ class Preview:
     def __init__(self, site: Site) -> None:
         self._site = site
         self.lines: list[str] = []
+        # It may hold a file's old text, so it is shown and never put in the plan.
+        self.diff: list[str] = []
         self._bound: list[str] = []
 
     @property
@@ -33,8 +38,46 @@ class Preview:
         self._bound += masked
         return self
 
-    def add_values(self, site: Site, names: Iterable[str]) -> None:
-        """A host's are shown only where they differ from this machine's."""
+    def bind(self, *texts: str) -> "Preview":
+        """An approval is for these too, though they are not shown."""
+        self._bound += map(self._site.run.masker.mask, texts)
+        return self
+
+    def extend(self, other: "Preview") -> None:
+        self.lines += other.lines
+        self.diff += other.diff
+        self._bound += other._bound
+
+    def add_blocks_at(self, site: Site, blocks: Sequence[Block]) -> "Preview":
+        """With the values as that site has them, so that hosts which would run the same look the same."""
+        flow = site.run.flow
+        self.add_values(site, flow.reads(blocks), alone=True)
+        files = (f"# write to {block.write.path}" for block in blocks if block.write)
+        return self.add(*flow.definitions(blocks), *(_shown(it) for it in blocks if not it.write), *files)
+
+    def add_diff(self, *lines: str) -> None:
+        self.diff += lines
+        self._bound += lines
+
+    def add_scope(self, blocks: Sequence[Block], *, shown: bool = True) -> "Preview":
+        """Any program can read what is exported, so an approval is also for what the blocks don't name."""
+        site, flow = self._site.home, self._site.run.flow
+        scopes, named = site.scopes, flow.reads(blocks)
+        if not blocks:
+            return self
+        names = (scopes.inputs.keys() | scopes.selectors.keys()) - named
+        if shown and flow.starts_program(blocks):
+            self.add_values(site, names)
+        else:
+            self._bound += [f"{name}={for_digest(site, site.baseline[name])}" for name in sorted(names)]
+        for (kind, name), entry in sorted(scopes.entries.items()):
+            unseen = kind is Kind.VARIABLE and "x" in entry.flags and name not in named and name not in names
+            if unseen and scopes.is_bound(name) and not flow.is_volatile(name):
+                self._bound.append(f"{name}:{scopes.hidden_digest(entry.value or '')}")
+        return self
+
+    def add_values(self, site: Site, names: Iterable[str], *, alone: bool = False) -> None:
+        """Unless it stands `alone`, a host's are shown only where they differ from this machine's."""
         run, values, names = site.run, site.shell.values, set(names)
         # A masked DB_URL looks the same whichever database it names.
         recorded = (
@@ -46,13 +89,16 @@ class Preview:
         for name in sorted(run.flow.through_step_zero(names) & {*run.inputs.private, *recorded}):
             self._bound.append(f"{site.key(name)}:{for_digest(site, values.get(name, ''))}")
         for name in sorted(name for name in names if name in values):
-            if site.host and (
-                name not in run.deployment.variables or site.home.shell.values.get(name) == values[name]
-            ):
+            same = not alone and site.home.shell.values.get(name) == values[name]
+            if site.host and (name not in run.deployment.variables or same):
                 continue
             secret = name in run.inputs.private or (is_secret_name(name) and name not in run.inputs.values)
             text = MASK if secret else run.masker.mask(values[name])
-            line = f"# {name}={text[:_LONGEST_VALUE]}{f' on {site.host}' if site.host else ''}"
+            if text != MASK and site.scopes.might_be_secret(name, values[name]):
+                self.diff.append(f"# {name}={text[:_LONGEST_VALUE]}")
+                self._bound += [] if run.flow.is_volatile(name) else [f"{name}:{slow_digest(text)}"]
+                continue
+            line = f"# {name}={text[:_LONGEST_VALUE]}{f' on {site.host}' if site.host and not alone else ''}"
             self.lines.append(line)
             if not run.flow.is_volatile(name):
                 self._bound.append(f"{site.key(name)}={text}")
@@ -70,8 +116,15 @@ class Preview:
 
 def ask_gate(site: Site, name: str, text: str, preview: Preview, prompt: str = "") -> Answer | None:
     """Show what is about to happen, and get an answer. None if there is nobody to give one."""
-    gate = Gate(name, GATE, preview.digest, site.run.state.pending.get(name))
-    return _ask(site.home, gate._replace(prompt=prompt or gate.prompt), text, preview.lines)
+    gate = Gate(name, GATE, preview.digest, site.run.state.pending.get(At(name)))
+    return _ask(site.home, gate._replace(prompt=prompt or gate.prompt), text, preview.lines, preview.diff)
+
+
+def approved_beforehand(site: Site, name: str, preview: Preview) -> bool:
+    """Whether a flag or a recorded approval would pass this gate, with nobody asked."""
+    run = site.run
+    gate = Gate(name, GATE, preview.digest, run.state.pending.get(At(name)))
+    return any(approver(gate, run.options, _NOBODY) for approver in run.ports.approvers)
 
 
 def pass_gate(site: Site, step: Step, text: str, preview: Preview) -> str:
@@ -82,17 +135,14 @@ def pass_gate(site: Site, step: Step, text: str, preview: Preview) -> str:
     return answer.how
 
 
-def awaiting_approval(site: Site, step: Step, name: str, *, also: str = "") -> Stop:
-    """`also` names a gate before it, which the command must pass again."""
-    run = site.run
-    flags = ["--approve", also] * bool(also) + ["--approve", name]
-    fix = f"Run {run.command(*flags)}, or run it in a terminal and type go."
-    return run.wait(step, step.line, f"approval of what is {name}" if also else "approval", fix)
+def awaiting_approval(site: Site, step: Step, name: str) -> Stop:
+    fix = f"Run {site.run.command('--approve', name)}, or run it in a terminal and type go."
+    return site.run.wait(step, step.line, "approval", fix)
 
 
 def get_confirmation(site: Site, step: Step, line: int, statements: Sequence[str], fingerprint: str) -> str:
     """Returns how it was confirmed, or stops the run as waiting."""
-    run, earlier = site.run, site.run.state.pending.get(site.key(step.id))
+    run, earlier = site.run, site.run.state.pending.get(At(step.id, site.host))
     gate = Gate(
         step.id, CONFIRMATION, fingerprint, earlier, "Is that so? Type yes to confirm, or no to stop: "
     )
@@ -107,7 +157,7 @@ def get_confirmation(site: Site, step: Step, line: int, statements: Sequence[str
 
 def is_being_confirmed(site: Site, step: Step) -> bool:
     """Whether this run comes with a confirmation for the step."""
-    earlier = site.run.state.pending.get(site.key(step.id))
+    earlier = site.run.state.pending.get(At(step.id, site.host))
     return step.id in site.run.options.confirm or bool(
         earlier and earlier.kind == CONFIRMATION and earlier.given
     )
@@ -137,17 +187,24 @@ def pause(site: Site, step: Step, lead: str = "") -> str | None:
     return None if answer is None else AT_TERMINAL
 
 
-def _ask(site: Site, gate: Gate, text: str, lines: list[str]) -> Answer | None:
+def _ask(site: Site, gate: Gate, text: str, lines: list[str], diff: Sequence[str] = ()) -> Answer | None:
     run = site.run
     if gate.earlier and gate.earlier.kind != gate.kind:
         gate = gate._replace(earlier=None)
     console = run.ports.console if run.attended else _NOBODY
     with console.floor():
         if gate.kind == GATE or gate.name not in run.options.confirm:
-            site.emit(ev.Instruction(gate.name, text, lines))
-        if gate.earlier and gate.changed and gate.kind == GATE and not run.options.yes:
+            site.emit(ev.Instruction(gate.name, text, [*lines, *diff]))
+        if (
+            gate.earlier
+            and gate.changed
+            and gate.kind == GATE
+            and not (run.options.yes and gate.name != UNSURE_GATE)
+        ):
             changed = "This has changed since the run that stopped here, so it needs approval anew:"
-            difference = _difference(gate.earlier.shown, lines) or ["a value that is masked or not shown"]
+            difference = _difference(gate.earlier.shown, lines) or [
+                "a file, or a value that is masked or not shown"
+            ]
             site.emit(ev.Instruction(gate.name, changed, difference))
         if run.attended:
             run.store.save()
@@ -155,7 +212,9 @@ def _ask(site: Site, gate: Gate, text: str, lines: list[str]) -> Answer | None:
         answer = next(filter(None, answers), None)
     if not (answer and answer.granted):
         given = gate.earlier.given if gate.earlier and not gate.changed else ""
-        site.emit(ev.Awaited(gate.name, gate.kind, gate.digest, text, "\n".join(lines), given))
+        site.emit(
+            ev.Awaited(gate.name, gate.kind, gate.digest, text, "\n".join(lines), given, "\n".join(diff))
+        )
     elif gate.kind == GATE:
         site.emit(ev.Approved(gate.name, answer.how))
     return answer
@@ -169,7 +228,11 @@ def _difference(before: str, now: list[str]) -> list[str]:
 
 
 def _shown(block: Block) -> str:
-    notes = [f"with {block.interpreter}"] * bool(block.interpreter)
-    notes += ["as root"] * block.sudo + ["on this machine"] * block.local
+    traits = {
+        f"with {block.interpreter}": block.interpreter,
+        "as root": block.sudo,
+        "on this machine": block.local,
+    }
+    notes = [note for note, holds in traits.items() if holds]
     notes += [f"answering {answer.prompt!r} with {answer.reply!r}" for answer in block.answers]
     return "".join(f"# {note}\n" for note in notes) + block.code.strip("\n")

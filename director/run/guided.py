@@ -36,7 +36,7 @@ class GuideDeployment(Deployment):
         self.file = self.text = GuideFile(name)
         self.name, self.env, self.plan = self.file.name, "", self.guide.plan
         self.flow, self.digest = Flow(self.plan), _digest(self.plan.source.text)
-        self.variables = self.leaders = frozenset()
+        self.variables = frozenset()
 
     @contextmanager
     def locked(self, verb: str, ports: Ports, *, writing: bool = True) -> Iterator[list[int] | None]:

@@ -110,7 +110,7 @@ class InputResolver:
 
     @property
     def starts_pass(self) -> bool:
-        return self._verb.fresh and (self._options.restart or not self._deployment.file.state.in_pass)
+        return self._verb.fresh and (self._options.restart or not self._deployment.file.state.open_pass)
 
     @property
     def _may_ask(self) -> bool:

@@ -15,7 +15,7 @@ from director.state.model import Pending
 AT_TERMINAL = "at the terminal"
 GATE, CONFIRMATION = "gate", "confirmation"
 # The gates that are no step's.
-INPUTS_GATE, UNSURE_GATE = "inputs", "unsure"
+INPUTS_GATE, UNSURE_GATE, PRUNE_GATE, ROLLBACK_GATE = OTHER_GATES = "inputs", "unsure", "prune", "rollback"
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,9 @@ class Options:
     force: bool = False
     restart: bool = False
     rollback: bool = False
+    prune: bool = False
+    # The watch's apply, in which only a step that fails acts.
+    repair: bool = False
 
     @property
     def writes(self) -> bool:
@@ -112,7 +115,7 @@ def by_flag(gate: Gate, options: Options, _: Console) -> Answer | None:
         return Answer(True, "--confirm") if gate.name in options.confirm else None
     if gate.name in options.approve and not gate.changed:
         return Answer(True, "--yes" if options.yes and gate.name != UNSURE_GATE else "--approve")
-    return Answer(True, "--yes") if options.yes else None
+    return Answer(True, "--yes") if options.yes and gate.name != UNSURE_GATE else None
 
 
 def on_record(gate: Gate, *_: object) -> Answer | None:

@@ -7,7 +7,7 @@ from director.plan.diagnostics import Diagnostic
 from director.plan.model import Input
 from director.run.deployment import Deployment
 from director.run.ports import Ports
-from director.run.steps.values import is_text
+from director.run.values import is_text
 
 # From this many on, the defaults are shown together, for one Enter.
 _TOGETHER = 3

@@ -37,7 +37,6 @@ class RunResult(NamedTuple):
     outcome: Outcome
     summary: str
     exit_code: int
-    status_before: str
     # Live State as the run left it. Its `pending` says what a waiting run waits for.
     state: LiveState
     inputs: Inputs
@@ -48,16 +47,14 @@ class RunResult(NamedTuple):
         cls, deployment: Deployment, outcome: Outcome, summary: str, code: int = 0
     ) -> "RunResult":
         state = deployment.file.state
-        return cls(
-            deployment.name, outcome, summary, code or EXIT_CODES[outcome], state.status, state, Inputs()
-        )
+        return cls(deployment.name, outcome, summary, code or EXIT_CODES[outcome], state, Inputs())
 
     @classmethod
     def refused(cls, plan: str, refusal: Refusal, ports: Ports) -> "RunResult":
         """Reports the refusal, for a command that goes on to other plans."""
         for problem in refusal.diagnostics:
             ports.report(problem, plan)
-        return cls(plan, Outcome.REFUSED, str(refusal), refusal.exit_code, "", LiveState(), Inputs())
+        return cls(plan, Outcome.REFUSED, str(refusal), refusal.exit_code, LiveState(), Inputs())
 
 
 def run(
@@ -85,7 +82,6 @@ def run(
         end.outcome,
         ended.summary,
         code,
-        started.status,
         context.state,
         inputs,
         end.would_act,
@@ -112,6 +108,8 @@ def _open(
     store = (Recorder if writing else Store)(deployment.file, started)
     log = Log(deployment.name, store, masker, ports)
     console = ports.console if ports.console.interactive else None
+    environment = shell_environment(ports.environ) | {"DIRECTOR_PLAN": str(deployment.text.path)}
+    environment |= {"DIRECTOR_ENV": deployment.env, "DIRECTOR_PLAN_ID": store.fold.state.plan_id}
     return Run(
         deployment=deployment,
         plan=deployment.plan,
@@ -128,6 +126,7 @@ def _open(
         masker=masker,
         vault=vault,
         sudo=SudoPassword(deployment.env, console, masker),
+        environment=environment,
     )
 
 
@@ -156,16 +155,14 @@ def _awaited_receipts(context: Run) -> set[str] | None:
     """None if this run's view of the record may not be what the next run reads."""
     if not context.store.durable or context.store.broken:
         return None
-    return {record.receipt for _, _, record in context.state.records() if record.receipt}
+    return {it.open.receipt for _, it in context.state.records() if it.open and it.open.receipt}
 
 
 def _open_shell(context: Run, lock: list[int]) -> Shell:
     deployment, file = context.deployment, context.deployment.file
-    env = shell_environment(context.ports.environ) | {"DIRECTOR_PLAN": str(deployment.text.path)}
-    env |= {"DIRECTOR_ENV": deployment.env, "DIRECTOR_PLAN_ID": context.state.plan_id}
     return context.ports.shell(
         deployment.text.path.parent,
-        env,
+        context.environment,
         context.ports.cancel,
         locks=lock,
         receipts=file.folder / f"{file.path.name}.receipts" if lock else None,

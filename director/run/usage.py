@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from director.common.secret_shapes import always_secret_name, has_token
 from director.plan.diagnostics import Diagnostic, Refusal
 from director.run.deployment import Deployment
-from director.run.ports import INPUTS_GATE, UNSURE_GATE, Options
+from director.run.ports import OTHER_GATES, Options
 from director.run.questions import invalid
-from director.run.steps.values import is_text
+from director.run.values import is_text
 
 
 def check_usage(named: Sequence[Deployment], required: Sequence[Deployment], options: Options) -> None:
@@ -16,7 +16,7 @@ def check_usage(named: Sequence[Deployment], required: Sequence[Deployment], opt
     ids = {step.id for each in named for step in (*each.plan.all_steps, *each.plan.rollback)}
     numbered = {step.id for each in named for step in each.plan.steps}
     flags = {
-        "--approve": options.approve - ids - {INPUTS_GATE, UNSURE_GATE},
+        "--approve": options.approve - ids - {*OTHER_GATES},
         "--confirm": options.confirm - ids,
         "--redo": options.redo - ids,
         "--only": options.only - numbered,

@@ -13,11 +13,13 @@ from contextlib import suppress
 from director.common.errors import DirectorError
 from director.common.masking import Masker
 from director.run.deployment import Deployment
+from director.state.bookkeeping import Bookkeeper
 from director.state.model import LiveState
 
 _REFERENCE = re.compile(r"secret:(plan-[0-9a-f]{16}-[\w-]*)")
 # Masking a shorter value wherever it occurs would garble ordinary output.
 _SHORTEST_MASKED = 4
+_UNMASKED = "--bound"
 
 
 def is_reference(text: str) -> bool:
@@ -32,7 +34,12 @@ class Vault:
         # A copy of an applied plan reads the original's values, but must never delete them.
         self._own = f"secret:plan-{hashlib.sha256(os.fsencode(deployment.file.path)).hexdigest()[:8]}"
         self._values: dict[str, str | None] = {}
-        self._before = _references(deployment.file.state)
+        self._before = set[str]()
+        if writing and (
+            deployment.file.state is not deployment.file.section.state
+            or "secret:" in deployment.file.source.text
+        ):
+            self._before = _references(deployment.file.state)
 
     def read(self, text: str) -> str | None:
         """What a text in Live State stands for. None if the store doesn't have it."""
@@ -44,21 +51,24 @@ class Vault:
             value = self._values[text] = stored_secret(
                 _name(text), getpass.getuser(), environment=self._env, inherit=False
             )
-            self.hide(value or "")
+            self.hide("" if text.endswith(_UNMASKED) else value or "")
         return self._values[text]
 
-    def keep(self, name: str, value: str, stored: str | None) -> str:
-        """The text for Live State, which is `stored` if that already stands for the value."""
+    def keep(self, name: str, value: str, stored: str | None, *, mask: bool = True) -> str:
+        """The text for Live State, which is `stored` if that already stands for the value.
+
+        One that only might be secret is kept out of the plan, and not off the screen.
+        """
         if stored and is_reference(stored) and self.read(stored) == value:
             return stored
         label = re.sub(r"[^a-z0-9]+", "-", name.lower())[:60]
-        reference = f"{self._own}{os.urandom(4).hex()}-{label}"
+        reference = f"{self._own}{os.urandom(4).hex()}-{label}{'' if mask else _UNMASKED}"
         if self._writing:
             from director.host.secrets import set_secret
 
             set_secret(_name(reference), value, getpass.getuser(), environment=self._env)
         self._values[reference] = value
-        self.hide(value)
+        self.hide(value if mask else "")
         return reference
 
     def hide(self, value: str) -> None:
@@ -81,7 +91,7 @@ def _name(reference: str) -> str:
 
 
 def _references(state: LiveState) -> set[str]:
-    maps = [state.resolved_inputs, state.realized, *(entry.values for entry in state.left_behind)]
-    if state.checkpoint:
-        maps += [state.checkpoint.resolved_inputs, state.checkpoint.realized]
-    return {text for values in maps for text in values.values() if is_reference(text)}
+    """A scope counts for as long as a record names it, which the bookkeeping's text shows."""
+    maps = [state.resolved_inputs, state.realized, *(entry.values for entry in state.noted)]
+    texts = [Bookkeeper().write(state), *(text for values in maps for text in values.values())]
+    return {found[0] for text in texts for found in _REFERENCE.finditer(text)}

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from director.plan.diagnostics import Refusal
@@ -16,7 +17,7 @@ from director.run.usage import check_usage
 from director.run.vault import Vault, is_reference
 from director.run.verbs.apply import APPLY, PRECONDITIONS, preconditions
 from director.run.verbs.preparation import keep_typed_inputs, require_sound_blocks, unmatched_watches
-from director.run.verbs.rollback import ROLLBACK, can_roll_back
+from director.run.verbs.rollback import ROLLBACK, can_roll_back, has_backups
 from director.run.verbs.verify import PROBE, has_checks
 from director.schedule.graph import PlanGraph, offers
 from director.schedule.scheduler import Scheduler, Waiting
@@ -88,7 +89,7 @@ class _Applier:
         result, reason = self._probe(required, resolver, options)
         if result and not reason:
             try:
-                yield from self._meet(required, resolver, result.inputs.values)
+                yield from self._await_requirements(required, resolver, result.inputs.values)
             except Stop as stop:
                 if stop.problem:
                     self._ports.report(stop.problem, required.name)
@@ -154,7 +155,7 @@ class _Applier:
             with deployment.locked(verb.name, ports, writing=options.writes and deployment.file.exists):
                 early = resolver.resolve(self._early_inputs(deployment, resolver))
             try:
-                yield from self._meet(deployment, resolver, early.values)
+                yield from self._await_requirements(deployment, resolver, early.values)
             except Stop as stop:
                 stopped = stop
         # Taking the lock makes an environment's record, which a missing input must not leave behind.
@@ -163,12 +164,15 @@ class _Applier:
         with deployment.locked(verb.name, ports, writing=options.writes) as lock:
             self._require(deployment)
             if stopped:
-                return run(deployment, replace(verb, body=_Stopping(stopped)), early, options, ports, lock)
+                return run(
+                    deployment, replace(verb, body=partial(_stop, stopped)), early, options, ports, lock
+                )
             inputs = resolver.resolve()
             resolver.warn_of_environment(inputs)
             result = run(deployment, verb, inputs, options, ports, lock)
             if result.outcome is Outcome.FAILED and lock and self._wants_rollback(deployment, options):
-                undone = run(deployment, ROLLBACK, inputs, options, ports, lock)
+                deployment.follow_record()
+                undone = run(deployment, ROLLBACK, inputs, _for_rollback(options), ports, lock)
                 return undone._replace(outcome=Outcome.FAILED, exit_code=undone.exit_code or result.exit_code)
             return result
 
@@ -209,7 +213,9 @@ class _Applier:
         own = (q for q in plan.inputs if not q.secret and q.name not in taken)
         return conditions | {q.name for q in own if q.name in below or q.default is None or not asking}
 
-    def _meet(self, deployment: Deployment, resolver: InputResolver, values: dict[str, str]) -> _Meeting:
+    def _await_requirements(
+        self, deployment: Deployment, resolver: InputResolver, values: dict[str, str]
+    ) -> _Meeting:
         """Wait for the required plans, and take what they hand on. Raises Stop if one is not in place."""
         upstream, ports = resolver.upstream, self._ports
         upstream.values = {}
@@ -282,7 +288,8 @@ class _Applier:
             upstream.secret |= {name} if found[1] else set()
 
     def _wants_rollback(self, deployment: Deployment, options: Options) -> bool:
-        if not (deployment.plan.rollback and can_roll_back(deployment.file.state)):
+        state = deployment.file.state
+        if not ((deployment.plan.rollback or has_backups(state)) and can_roll_back(state)):
             return False
         if not options.rollback and (options.yes or not self._offer(f"Roll {deployment.name} back?")):
             command = shlex.join(["director", "rollback", *deployment.arguments])
@@ -297,15 +304,10 @@ class _Applier:
         return (self._ports.console.ask(f"{question} [y/N] ") or "").strip().lower() in ("y", "yes")
 
 
-class _Stopping:
+def _stop(stop: Stop, site: Site) -> End:
     """The body of a run that a required plan has stopped. It is a run so that the ledger tells of it."""
-
-    def __init__(self, stop: Stop) -> None:
-        self._stop = stop
-
-    def __call__(self, site: Site) -> End:
-        keep_typed_inputs(site)
-        raise self._stop
+    keep_typed_inputs(site)
+    raise stop
 
 
 def _independent(waiting: list[tuple[Requirement, Deployment]]) -> list[tuple[Requirement, Deployment]]:
@@ -327,6 +329,12 @@ def _value(required: Deployment, result: RunResult, name: str) -> tuple[str, boo
     stored = result.state.realized.get(offered.get(name) or offered.get(name.lower(), ""))
     value = None if stored is None else Vault(required).read(stored)
     return None if stored is None or value is None else (value, is_reference(stored))
+
+
+def _for_rollback(options: Options) -> Options:
+    """Each step is undone with the values that it acted with, wherever it acted."""
+    none = frozenset[str]()
+    return replace(options, sets={}, only=none, limit=none, redo=none, prune=False)
 
 
 def _quiet(ports: Ports) -> Ports:

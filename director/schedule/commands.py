@@ -13,8 +13,9 @@ from director.run.ports import Options, Ports
 from director.run.runner import RunResult, run
 from director.run.usage import check_usage
 from director.run.verbs.approve import APPROVE, waiting_at
+from director.run.verbs.forget import claims_of, forgetting
 from director.run.verbs.preparation import require_sound_blocks
-from director.run.verbs.rollback import ROLLBACK, can_roll_back
+from director.run.verbs.rollback import ROLLBACK, can_roll_back, has_backups
 from director.run.verbs.teardown import TEARDOWN
 from director.run.verbs.unlock import require_consent, unlocking
 from director.run.verbs.update import UPDATE
@@ -22,7 +23,8 @@ from director.run.verbs.verify import NOTHING_TO_CHECK, VERIFY, has_checks
 from director.schedule.graph import PlanGraph, required_paths
 from director.schedule.scheduler import Scheduler, Waiting
 from director.state import events as ev
-from director.state.model import Outcome, Status, split_key
+from director.state.model import Outcome, Status
+from director.state.recovery import lacking_run
 
 _Single = Callable[[Deployment], RunResult]
 
@@ -49,12 +51,13 @@ def verify(paths: Sequence[Path], options: Options, ports: Ports) -> list[RunRes
             Status.DRIFTED,
             Status.GONE,
         )
-        if settled and not has_checks(deployment.plan):
+        takes_values = any(requirement.values for requirement in deployment.plan.requires)
+        if settled and not (has_checks(deployment.plan) or takes_values):
             ports.tell(
                 ev.Note(f"{deployment.name} has no verify block, so {NOTHING_TO_CHECK}."), deployment.name
             )
             return RunResult.without_run(deployment, Outcome.UNCHECKED, NOTHING_TO_CHECK)
-        return _run_once(deployment, VERIFY, options, ports)
+        return _run_once(deployment, VERIFY, options, ports, graph=graph)
 
     named = list(dict.fromkeys(named))
     return refused + _schedule(named, check, {}, options, ports, keep_going=len(paths) > 1)
@@ -106,7 +109,7 @@ def teardown(paths: Sequence[Path], options: Options, ports: Ports) -> list[RunR
 def rollback(paths: Sequence[Path], options: Options, ports: Ports) -> list[RunResult]:
     named = _open(PlanGraph(), paths, options)
     for deployment in named:
-        if not deployment.plan.rollback:
+        if not (deployment.plan.rollback or has_backups(deployment.file.state)):
             fix = "Add `## Rollback`, with an `### Undo it (undoes §N)` for each step that can be undone."
             problem = Diagnostic("the plan has no Rollback section", fix, deployment.name)
             raise Refusal(*deployment.plan.rollback_problems or [problem])
@@ -131,16 +134,37 @@ def approve(path: Path, step: str, options: Options, ports: Ports) -> RunResult:
     with deployment.locked("approve", ports, writing=deployment.file.exists) as lock:
         state = deployment.file.state
         if not waiting_at(state, step):
-            names = ", ".join(dict.fromkeys(split_key(key)[0] for key in state.pending))
+            names = ", ".join(dict.fromkeys(at.step for at in state.pending))
             fix = f"What is waiting: {names}." if names else "Run the plan as far as its gate first."
             raise Refusal(Diagnostic(f"step {step} is not waiting for anything", fix, deployment.name))
         asked = Options(env=options.env, yes=options.yes, approve=frozenset({step}))
         return run(deployment, APPROVE, Inputs(), asked, ports, lock)
 
 
+def forget(path: Path, name: str, options: Options, ports: Ports) -> RunResult:
+    deployment = Deployment(path, options.env)
+    with deployment.locked("forget", ports, writing=deployment.file.exists) as lock:
+        # The record may still have the step under an earlier number.
+        state = deployment.file.state.copy()
+        state.steps = deployment.edits.records(state) if deployment.edits else state.steps
+        if not claims_of(state, name, options.limit):
+            fix = f"`director status {deployment.name}` lists its claims, and what it has left behind."
+            where = f" on {', '.join(sorted(options.limit))}" if options.limit else ""
+            raise Refusal(Diagnostic(f"step {name} has made nothing{where} to forget", fix, deployment.name))
+        return run(deployment, forgetting(name), Inputs(), options, ports, lock)
+
+
 def unlock(path: Path, options: Options, ports: Ports) -> RunResult:
     deployment = Deployment(path, options.env)
     remote = deployment.remote_lock()
+    if started := lacking_run(deployment.file):
+        with deployment.locked("unlock", ports) as lock:
+            lacking = f"this file lacks the {started.verb} that acted here at {started.time}"
+            require_consent(deployment, lacking, options, ports)
+            verb = unlocking(f"gave up the {started.verb} of {started.time}", accepted=True)
+            result = run(deployment, verb, Inputs(), options, ports, lock)
+        if not remote:
+            return result
     if not remote:
         fix = "The lock on this machine goes when its run does, and never needs breaking."
         raise Refusal(Diagnostic("this clone takes no lock on a remote", fix, deployment.name))
@@ -171,8 +195,9 @@ def _run_once(
     options: Options,
     ports: Ports,
     require: Callable[[Deployment], None] = lambda _: None,
+    graph: PlanGraph | None = None,
 ) -> RunResult:
-    """`require` may refuse the plan, once it is locked and caught up."""
+    """`require` may refuse the plan, once it is locked and caught up. With `graph`, its values are compared."""
     # Only applying it gives an environment a record.
     writing = options.writes and (deployment.file.exists or options.force)
     if not (writing or deployment.file.exists) and verb.acts:
@@ -184,6 +209,7 @@ def _run_once(
         require(deployment)
         idle = verb is TEARDOWN and not (deployment.file.state.up or deployment.flow.undos or options.force)
         inputs = Inputs() if idle else InputResolver(deployment, verb, options, ports).resolve()
+        inputs.outdated = graph.outdated_values(deployment, inputs.values) if graph else {}
         require_sound_blocks(
             deployment, deployment.flow.step_zero if idle else inputs.overrides, rollback=verb is ROLLBACK
         )

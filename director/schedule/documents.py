@@ -4,17 +4,36 @@ from collections.abc import Iterator
 from operator import attrgetter
 
 from director.plan.model import Block, Plan, Step
+from director.state.claims import shown_things
 from director.state.instance import env_of, plan_of
-from director.state.model import DOUBTS, Claim, LiveState, split_key
+from director.state.model import DOUBTS, Claim, LiveState
 from director.state.plan_file import PlanFile
 
 
-def is_edited(file: PlanFile) -> bool:
-    """Whether the plan is up, and its text is no longer what was applied."""
-    if not (file.state.whole and file.state.applied):
+def is_edited(file: PlanFile, *, since_live: bool = False) -> bool:
+    """Whether the plan is up, and its text or its `watch=` files are no longer what was applied.
+
+    With `since_live`, it need not be up now.
+    """
+    state = file.state
+    if not (since_live or (state.whole and state.applied)):
         return False
     plan = plan_of(file)
-    return (PlanFile(plan) if plan else file).section.plan_digest != file.state.applied
+    text = PlanFile(plan) if plan else file
+    if text.section.plan_digest != state.applied:
+        return True
+    if not state.watched:
+        return False
+    from director.run.fingerprints import watch_digest
+
+    return any(
+        watch_digest(str(text.path.parent), pattern) != then for pattern, then in state.watched.items()
+    )
+
+
+def hidden_changes(state: LiveState) -> list[dict[str, str | None]]:
+    changed = ((at, record) for at, record in state.records() if record.hidden and at.step[0].isdigit())
+    return [{"step": at.step, "host": at.host or None, "change": record.hidden} for at, record in changed]
 
 
 def status_json(file: PlanFile, *, edited: bool) -> dict[str, object]:
@@ -30,20 +49,15 @@ def status_json(file: PlanFile, *, edited: bool) -> dict[str, object]:
         "realized": state.realized,
         "checks": list(_checks(state)),
         "claims": [
-            {"step": step, "host": host or None, "title": record.title, "claim": record.claim}
-            | {"why": DOUBTS.get(record.doubt) if record.claim == Claim.UNSURE else None}
-            for step, host, record in state.records()
-            if record.claim
+            {"step": at.step, "host": at.host or None, "title": record.title, "claim": thing.claim}
+            | {"why": DOUBTS.get(thing.doubt) if thing.claim == Claim.UNSURE else None, "values": thing.shown}
+            for at, record, thing in shown_things(state)
         ],
+        "hidden_changes": hidden_changes(state),
         "left_behind": [entry._asdict() | {"host": entry.host or None} for entry in state.left_behind],
         "waiting": [
-            {
-                "step": split_key(key)[0],
-                "host": split_key(key)[1] or None,
-                "kind": gate.kind,
-                "given": gate.given or None,
-            }
-            for key, gate in state.pending.items()
+            {"step": at.step, "host": at.host or None, "kind": gate.kind, "given": gate.given or None}
+            for at, gate in state.pending.items()
         ],
     }
 
@@ -109,7 +123,8 @@ def info_words(block: Block) -> list[str]:
     if block.write:
         words.append(f"write={block.write.path}")
         words += [] if block.write.mode is None else [f"mode={block.write.mode:03o}"]
-        words += ["template"] * block.write.template
+        words += ["template"] if block.write.template else []
+        words += [f"validate={block.write.validate}"] if block.write.validate else []
     return words
 
 

@@ -1,12 +1,15 @@
 """The plans that a command works on, and which requires which."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from director.plan.diagnostics import Diagnostic, Refusal
 from director.plan.model import Requirement
 from director.run.deployment import Deployment
+from director.run.vault import Vault
+from director.state.model import SECRET_PRESENT
 
 
 class PlanGraph:
@@ -57,6 +60,26 @@ class PlanGraph:
                 elif required and required not in found:
                     chain[required] = iter(self.requirements(required).items())
         return list(found)
+
+    def outdated_values(self, deployment: Deployment, taken: Mapping[str, str]) -> dict[str, str]:
+        """Those that a required plan's record now has another value for, each with that plan's name."""
+        found = {}
+        with suppress(Refusal):
+            wanted = any(requirement.values for requirement in deployment.plan.requires)
+            for requirement, required in self.requirements(deployment).items() if wanted else ():
+                state, offered = required and required.file.state, offers(required) if required else {}
+                for name in taken.keys() & requirement.values if required and state and state.up else ():
+                    assert required and state
+                    key = offered.get(name, offered.get(name.lower()))
+                    text = state.realized.get(key) if key else state.resolved_inputs.get(name.lower())
+                    now = None if text in (None, SECRET_PRESENT) else Vault(required).read(text or "")
+                    own = (
+                        name in (it.name for it in deployment.plan.inputs)
+                        and name.lower() not in deployment.file.state.followed
+                    )
+                    if now not in (None, taken[name]) and not own:
+                        found[name] = required.name
+        return found
 
     def missing_values(self, deployment: Deployment) -> Iterator[Diagnostic]:
         """Each name in a ``(for `X`)`` that the required plan can never give."""

@@ -10,7 +10,7 @@ from director.plan.diagnostics import Diagnostic
 from director.run.ports import Ports
 from director.run.runner import RunResult
 from director.state.lock import whoami
-from director.state.model import Check, LiveState, Outcome, Pending, Verdict, split_key
+from director.state.model import Check, LiveState, Outcome, Pending, Verdict
 
 _MOST_CHECKS = 10
 
@@ -74,7 +74,7 @@ def failing_checks(state: LiveState) -> list[Check]:
 
 def unanswered(state: LiveState) -> dict[str, Pending]:
     """What waits for a person, by step."""
-    return {split_key(key)[0]: gate for key, gate in state.pending.items() if not (gate.given or gate.used)}
+    return {at.step: gate for at, gate in state.pending.items() if not (gate.given or gate.used)}
 
 
 def approve_command(record: str, step: str) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from director.plan.diagnostics import Diagnostic, Refusal
 from director.plan.lint import warnings
-from director.plan.model import Plan
+from director.plan.model import Plan, Role
 from director.plan.parse import parse
 from director.plan.rows import rows_of
 from director.plan.sections import Section, read_sections
@@ -45,6 +45,8 @@ def _live_state(plan: Plan, sections: list[Section]) -> list[Diagnostic]:
     index = RowIndex(section.state.checks)
     filled = set()
     for step in plan.all_steps:
+        if any(block.role is Role.OBSERVE for block in step.blocks):
+            filled.add(index.find(row_name(step.title)))
         # Which checks a row has depends on the branch, so each is tried alone, and then all together.
         for branch in {None, *(block.branch for block in step.blocks)}:
             blocks = [block for block in step.blocks if branch is None or block.branch in ((), branch)]

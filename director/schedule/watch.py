@@ -20,6 +20,7 @@ from director.run.deployment import Deployment
 from director.run.ports import Options, Ports, Unattended
 from director.run.runner import RunResult
 from director.schedule import applying, commands
+from director.schedule.documents import is_edited
 from director.schedule.graph import PlanGraph
 from director.schedule.notices import failing_checks, particulars
 from director.state.instance import open_record
@@ -159,7 +160,9 @@ class Watch:
         def require_repairable(deployment: Deployment) -> None:
             state = deployment.file.state
             own_failure = state.status == Status.FAILED and _runs(state) == runs
-            if not (state.status == Status.DRIFTED or own_failure) or state.applied != deployment.digest:
+            if not (state.status == Status.DRIFTED or own_failure) or is_edited(
+                deployment.file, since_live=True
+            ):
                 raise _Busy
 
         if seen.condition not in (Status.DRIFTED, Status.FAILED):
@@ -174,7 +177,9 @@ class Watch:
         memory.retry_at = time.time() + min(self.every * 2 ** min(memory.repairs, 30), LONGEST_BACKOFF)
         save()
         try:
-            applying.apply([path], Options(env=self.env), self._unseen, require=require_repairable)
+            applying.apply(
+                [path], Options(env=self.env, repair=True), self._unseen, require=require_repairable
+            )
         except (_Busy, DirectorError, OSError) as error:
             memory.runs = runs
             if isinstance(error, _Busy) or is_held(deployment.file):
@@ -191,16 +196,16 @@ class Watch:
             lines.insert(0, "The watch repaired it." if live else "The watch tried to repair it.")
         lines += particulars(name, seen.state, waiting=seen.condition == Status.WAITING)
         if seen.condition == Status.DRIFTED and not repaired:
-            if self.repair and seen.state.applied != self._digest(path):
-                lines.append("The watch won't repair it, since its text is not what was last applied.")
+            if self.repair and self._is_edited(path):
+                lines.append("The watch won't repair it, since it was edited after it was last applied.")
             elif not self.repair:
                 lines.append(f"To repair it: {shlex.join(['director', 'apply', name])}")
         self.speak(name, seen.condition, lines)
 
-    def _digest(self, path: Path) -> str:
+    def _is_edited(self, path: Path) -> bool:
         with suppress(Refusal):
-            return Deployment(path, self.env).digest
-        return ""
+            return is_edited(open_record(path, self.env), since_live=True)
+        return True
 
     def _name(self, path: Path) -> str:
         with suppress(Refusal):

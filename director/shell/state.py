@@ -171,11 +171,6 @@ def declaration(name: str, entry: Entry) -> str:
     return "; ".join(assignments + ([f"builtin declare -{flags} {name}"] if flags else []))
 
 
-def as_old_bash_prints(value: str) -> str:
-    """Format 1 took an array's value to be this, on a Mac."""
-    return "'" + value.replace("'", "'\\''") + "'" if re.fullmatch(r"(?s)\((\[.*)?\)", value) else value
-
-
 def quote(text: str) -> str:
     """A bash word in printable ASCII, so that its length is the same in every locale."""
     return "$'" + _UNSAFE.sub(lambda found: b"\\x%02x" % found[0][0], os.fsencode(text)).decode() + "'"

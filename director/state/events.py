@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, dataclass_transform
 
-FORMAT = 2
+FORMAT = 3
 
 _TYPES: dict[str, type["Event"]] = {}
 # Ids, digests and fixed words, which a short secret must not garble. Every other text is masked.
@@ -23,7 +23,8 @@ _STRUCTURAL = frozenset(
         "result",
         "run",
     }
-    | {"name", "key", "fingerprint", "digest", "identity", "commit", "receipt", "kind", "hosts", "record"}
+    | {"name", "key", "fingerprint", "digest", "identity", "commit", "receipt", "kind", "hosts"}
+    | {"attempt", "thing", "things", "scope", "place", "undos", "phase", "part", "variable", "claim"}
 )
 
 
@@ -94,9 +95,9 @@ class CheckpointTaken(Event):
 
 
 class PassStarted(Event):
-    """These steps act anew, and everything that a person answered is asked again."""
+    """Every step acts anew, and everything that a person answered is asked again."""
 
-    steps: list[str]
+    number: int
 
 
 class InputsSettled(Event):
@@ -110,27 +111,68 @@ class InputsSettled(Event):
     changed: dict[str, str] = field(default_factory=dict)
 
 
+class ValuesDropped(Event):
+    """They are another pass's, or their thing has gone."""
+
+    vetted = ("keys",)
+    keys: list[str]
+
+
+class ValuesKept(Event):
+    """Step 0's values that change by themselves, as a step is about to act with them."""
+
+    vetted = ("values",)
+    values: dict[str, str]
+
+
+class ScopeBound(Event):
+    digest: str
+    scope: dict[str, Any]
+
+
+class PlaceBound(Event):
+    digest: str
+    place: dict[str, Any]
+
+
+class FilesWatched(Event):
+    vetted = ("digests",)
+    digests: dict[str, str]
+
+
 class LeftOut(Event):
     steps: list[str]
     hosts: list[str]
 
 
+class Claimed(Event):
+    """A thing was made or found, or more was learned of it."""
+
+    step: str
+    thing: dict[str, Any]
+
+
 class LeftBehind(Event):
-    """What these steps made with the old values is no longer the plan's to remove."""
+    """A thing stays, though the plan no longer wants it."""
 
     steps: list[str]
     old_values: dict[str, str]
     title: str = ""
     why: str = ""
-    # Whether the step's claim starts afresh.
-    afresh: bool = True
+    thing: str = ""
 
 
-class LeftoverGone(Event):
-    """An entry of `left_behind` no longer holds."""
+class ThingGone(Event):
+    step: str
+    thing: str
 
-    vetted = ("entry",)
-    entry: dict[str, Any]
+
+class Forgotten(Event):
+    """`director forget` has dropped these claims, and the step's entries that stand for none."""
+
+    step: str
+    things: list[str]
+    text: str
 
 
 class StepStarted(Event):
@@ -162,17 +204,24 @@ class StepSkipped(Event):
     reason: str
 
 
+class StepNamed(Event):
+    """What finds the step's record again, once the plan has been edited."""
+
+    step: str
+    title: str
+    identity: str
+    undos: str
+
+
 class StepActing(Event):
+    """An attempt begins, on this thing if the step has one."""
+
     step: str
     reason: str
     fingerprint: str
-    # False when the thing was found already there, so that teardown leaves it.
-    owns: bool = True
-    identity: str = ""
-    # Format 1's "NAME@DIGEST …", in place of `record`.
-    target: str = ""
-    # The fields of the step's record that this sets.
-    record: dict[str, Any] = field(default_factory=dict)
+    title: str = ""
+    attempt: dict[str, Any] = field(default_factory=dict)
+    thing: dict[str, Any] = field(default_factory=dict)
 
 
 class StepWouldAct(Event):
@@ -183,58 +232,99 @@ class StepWouldAct(Event):
 
 
 class StepPaused(Event):
-    """The step has run its blocks up to this index, and a person must confirm before the rest."""
+    """The step has run its blocks up to this index, and the rest are yet to run."""
 
     step: str
     blocks_done: int
-    fingerprint: str
+
+
+class AttemptEnded(Event):
+    """It ended without finishing. With no phase, it never began."""
+
+    step: str
+    phase: str
 
 
 class StepFinished(Event):
     step: str
-    fingerprint: str
     # A person did the step, with no block acting.
     by_hand: bool = False
-    record: dict[str, Any] = field(default_factory=dict)
+    # Given by a step with no action, which began no attempt.
+    title: str = ""
+    attempt: dict[str, Any] = field(default_factory=dict)
 
 
-class StepNoted(Event):
-    """Something was learned of a step, such as that its thing was there already."""
+class StepPassed(Event):
+    """The open pass has got through the step, and won't come back to it."""
 
     step: str
-    record: dict[str, Any]
+
+
+class ChangeHidden(Event):
+    """The step has changed, and hasn't acted on it. With no text, that no longer holds."""
+
+    step: str
+    text: str
+
+
+class ChangeAccepted(Event):
+    """The step counts as having acted like this."""
+
+    step: str
+    attempt: dict[str, Any]
+
+
+class FileWritten(Event):
+    """It is about to be. `backup` has the old text, if there was any."""
+
+    vetted = ("path", "backup")
+    step: str
+    key: str
+    digest: str
+    path: str
+    backup: str
+
+
+class FileRestored(Event):
+    vetted = ("path",)
+    step: str
+    path: str
 
 
 class StepsEdited(Event):
-    vetted = ("moves", "earlier")
+    vetted = ("moves",)
     # Old id to new for the steps that were renumbered; and every step's record as it now stands.
     moves: dict[str, str]
     steps: dict[str, dict[str, Any]]
-    # The checkpoint's records, renumbered alike.
-    earlier: dict[str, dict[str, Any]] = field(default_factory=dict)
-    # The records were of format 1, and no longer are.
+    # The records came from an older format, and now lack nothing.
     upgraded: bool = False
 
 
 class RemovalBegun(Event):
-    """An undo is about to act, so no result stands, and these steps no longer count as finished."""
+    """An undo is about to act, so these steps no longer count as finished."""
 
     steps: list[str]
+    # No result stands anywhere. Otherwise only those on the event's host go.
+    everywhere: bool = True
 
 
 class StepUndone(Event):
+    """This part has run for that thing."""
+
     step: str
+    thing: str = ""
+    part: str = ""
 
 
 class RolledBack(Event):
     """The state that a finished rollback leaves."""
 
-    vetted = ("resolved_inputs", "followed", "realized", "left_behind")
+    vetted = ("resolved_inputs", "followed", "realized", "kept")
     steps: dict[str, dict[str, Any]]
     resolved_inputs: dict[str, str]
     followed: dict[str, str]
     realized: dict[str, str]
-    left_behind: list[dict[str, Any]]
+    kept: dict[str, str] = field(default_factory=dict)
 
 
 class Awaited(Event):
@@ -246,6 +336,8 @@ class Awaited(Event):
     text: str
     shown: str
     given: str = ""
+    # What its files would change by. That is for the journal, and never for the plan.
+    diff: str = ""
 
 
 class Approved(Event):
@@ -322,6 +414,9 @@ class ValueRecorded(Event):
     vetted = ("value",)
     name: str
     value: str
+    # Set when the step's open attempt assigned it.
+    step: str = ""
+    variable: str = ""
 
 
 class Checked(Event):

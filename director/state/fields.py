@@ -5,12 +5,13 @@ from collections.abc import Mapping
 
 from ruamel.yaml import Node
 
-from director.state.bookkeeping import from_format_1
 from director.state.events import FORMAT
-from director.state.model import BLANK, FORMAT_1_FLAGS, Leftover, LiveState, Status
+from director.state.model import BLANK, Leftover, LiveState, Status
 from director.state.yaml_block import Edit, YamlBlock, YamlError, entries, items, key_text, quote, text_of
 
 _STRING_MAPS = ("resolved_inputs", "followed", "realized")
+# An older format kept its bookkeeping under this key.
+RETIRED_KEY = "steps"
 YAML_FIELDS = ("status", "last_action", "last_verified", *_STRING_MAPS, "left_behind")
 
 
@@ -18,26 +19,28 @@ class NewerFormat(YamlError):
     pass
 
 
-def read_fields(block: YamlBlock) -> LiveState:
+def format_of(block: YamlBlock) -> int:
     version = text_of(block.value("format")) or "1"
     if not version.isascii() or not version.isdecimal() or len(version) > 6 or int(version) > FORMAT:
         raise NewerFormat(block.entries["format"][0].start_mark.line, version)
+    return int(version)
+
+
+def read_fields(block: YamlBlock) -> LiveState:
     state = LiveState(
         status=_status(text_of(block.value("status")) or ""),
         last_action=text_of(block.value("last_action")) or BLANK,
         last_verified=text_of(block.value("last_verified")) or BLANK,
-        left_behind=list(map(_leftover, items(block.value("left_behind")))),
+        noted=list(map(_leftover, items(block.value("left_behind")))),
     )
     for name in _STRING_MAPS:
-        setattr(state, name, _texts(block.value(name)))
-    if "steps" in block.entries:
-        _read_format_1(state, block.value("steps"))
+        setattr(state, name, texts_of(block.value(name)))
     return state
 
 
 def write_fields(block: YamlBlock, old: LiveState, new: LiveState, *, tidy: bool = False) -> str:
     """The block's text, holding `new` where it held `old`. `tidy` drops the keys that are left empty."""
-    edits: list[Edit] = block.remove("steps")
+    edits: list[Edit] = block.remove(RETIRED_KEY)
     for name in ("status", "last_action", "last_verified"):
         text = getattr(new, name)
         # A run also replaces another tool's word for the status that it was read as.
@@ -50,7 +53,7 @@ def write_fields(block: YamlBlock, old: LiveState, new: LiveState, *, tidy: bool
             edits += block.remove(name)
         elif changes:
             edits += block.set_mapping(name, changes)
-    if new.left_behind != old.left_behind:
+    if new.left_behind != list(map(_leftover, items(block.value("left_behind")))):
         edits += block.set_sequence("left_behind", list(map(_leftover_text, new.left_behind)))
     if tidy:
         edits += block.remove("format")
@@ -70,15 +73,15 @@ def _status(text: str) -> str:
     return next(known, Status.LIVE if word else Status.NOT_CREATED)
 
 
-def _texts(node: Node | None) -> dict[str, str]:
+def texts_of(node: Node | None) -> dict[str, str]:
     texts = {key: text_of(value) for key, (_, value) in entries(node).items()}
     return {key: text for key, text in texts.items() if text is not None}
 
 
 def _leftover(node: Node) -> Leftover:
     """A line that a person added as plain text is kept as its `why`."""
-    texts = _texts(node)
-    values = _texts(entries(node).get("values", (None, None))[1])
+    texts = texts_of(node)
+    values = texts_of(entries(node).get("values", (None, None))[1])
     why = texts.get("why") or text_of(node) or ""
     return Leftover(texts.get("step", ""), texts.get("title", ""), why, values, texts.get("host", ""))
 
@@ -90,12 +93,3 @@ def _leftover_text(entry: Leftover) -> str:
         values = ", ".join(f"{key_text(name)}: {quote(value)}" for name, value in entry.values.items())
         parts.append(f"values: {{{values}}}")
     return f"{{{', '.join(parts)}}}"
-
-
-def _read_format_1(state: LiveState, node: Node | None) -> None:
-    state.steps, state.outdated = {}, True
-    for key, (_, value) in entries(node).items():
-        if key in FORMAT_1_FLAGS:
-            setattr(state, FORMAT_1_FLAGS[key], True)
-        elif key and isinstance(value.value, list):
-            state.steps[key] = from_format_1(_texts(value))

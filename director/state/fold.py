@@ -1,39 +1,43 @@
-"""Folding a run's events into Live State.
+"""Folding a run's events into Live State. Every change to a record is one of the transitions here.
 
 Each event sets something and none adds to it, so folding a whole run over a state that already holds
 part of it gives the same result. Crash recovery relies on that. The one exception is the last event,
 which appends the ledger row.
 """
 
+import zlib
 from collections.abc import Callable
 from typing import Any
 
+from director.plan.model import DELETED
 from director.state import events as ev
-from director.state.bookkeeping import from_fields, from_format_1, records_from, unpack
+from director.state.bookkeeping import from_fields, records_from
 from director.state.cells import row_name, tidy
 from director.state.ledger import RunSummary
 from director.state.model import (
     BLANK,
-    DELETED,
-    FORMAT_1_FLAGS,
     UNTOUCHED,
+    At,
+    Attempt,
     Check,
     Checkpoint,
-    Claim,
-    Doubt,
-    Leftover,
     LiveState,
     Outcome,
     Pending,
+    Phase,
+    Place,
     RowIndex,
+    Scope,
     Status,
     StepRecord,
+    Thing,
+    WayBack,
     key_of,
-    split_key,
+    number_of,
 )
 
 _APPLYING = ("apply", "run", "walk")
-_LANDED: dict[str, Any] = {"receipt": "", "untried": False, "attempt": "", "blocks_done": 0, "cut": ""}
+_UNCONFIRMED: dict[str, Any] = {"confirmed": "", "confirmed_how": "", "once": {}}
 
 
 class Fold:
@@ -42,15 +46,14 @@ class Fold:
         self.summary = RunSummary(started)
         self._started = started
         self._rows = RowIndex(state.checks)
-        self._cleared = False
+        self._cleared: set[str | None] = set()
         if started.verb in _APPLYING:
             # An unfinished update or teardown has nothing to resume once the plan is applied again.
             state.adopting, state.updating = state.foreign, False
             state.plan_id = state.plan_id or started.run
-            self._keep_steps(lambda key: key[0].isdigit() or key.startswith(DELETED))
+            self._keep_steps(_is_numbered)
         elif not state.foreign:
             state.steps = state.steps or {}
-        state.outdated = state.outdated or started.format == 1
 
     def row(self, name: str, *, exact: bool = False) -> Check | None:
         index = self._rows.find(row_name(name), exact=exact)
@@ -59,43 +62,104 @@ class Fold:
     def add(self, event: ev.Event) -> bool:
         """Returns whether the event is one that changes Live State."""
         self.summary.add(event)
-        return self._add_to_step(event) or self._add_to_plan(event)
+        at = At(getattr(event, "step", ""), event.host)
+        return (
+            self._add_to_attempt(at, event)
+            or self._add_to_things(at, event)
+            or self._add_to_evidence(at, event)
+            or self._add_to_plan(event)
+        )
 
-    def _add_to_step(self, event: ev.Event) -> bool:
-        state, key = self.state, key_of(getattr(event, "step", ""), event.host)
+    def _add_to_attempt(self, at: At, event: ev.Event) -> bool:
+        record = self.state.step(at)
+        # When a run is folded a second time, its attempt may have finished already.
+        attempt = record.open or record.done or Attempt()
         match event:
-            case ev.BlockStarted():
-                untried = state.step(key).untried and state.step(key).receipt == event.receipt
-                self._change(key, receipt=event.receipt, blocks_done=event.blocks_done, untried=untried)
+            case ev.StepNamed():
+                self._change(at, title=event.title, identity=event.identity, undos=event.undos)
             case ev.StepActing():
-                self._acting(key, event)
-            case ev.StepFinished():
-                self._finished(key, event)
-            case ev.Checked():
-                self._checked(key, event)
-            case ev.StepSkipped() if state.step(key).due:
-                self._change(key, due=False)
-            case ev.StepNoted():
-                self._change(key, **event.record)
-            case ev.StepPaused():
+                self._acting(at, event)
+            case ev.BlockStarted():
+                phase = attempt.phase if attempt.receipt == event.receipt and attempt.phase else Phase.RUNNING
                 self._change(
-                    key, **_LANDED | {"attempt": event.fingerprint, "blocks_done": event.blocks_done}
+                    at,
+                    open=attempt._replace(phase=phase, receipt=event.receipt, blocks_done=event.blocks_done),
                 )
+            case ev.ValueRecorded():
+                self._recorded(at, event)
+            case ev.StepPaused():
+                self._change(at, open=_idle(attempt, Phase.PAUSED, event.blocks_done))
+            case ev.AttemptEnded() if event.phase:
+                self._change(at, open=_idle(attempt, event.phase))
+            case ev.AttemptEnded():
+                self._change(at, open=None, way_back=None)
+            case ev.StepFinished():
+                done = from_fields(Attempt, event.attempt) if event.attempt else _idle(attempt, "")
+                self.state.counter = max(self.state.counter, done.number)
+                self._change(at, done=done._replace(values={}), open=None, hidden="")
+            case ev.StepPassed():
+                self._change(at, passed=self.state.open_pass)
+            case ev.ChangeHidden():
+                self._change(at, hidden=event.text)
+            case ev.ChangeAccepted():
+                self._change(at, done=from_fields(Attempt, event.attempt), hidden="")
+            case ev.FileWritten():
+                back = record.way_back
+                if back and event.backup and event.path not in back.backups:
+                    back = back._replace(backups={**back.backups, event.path: event.backup})
+                self._change(at, files={**record.files, event.key: event.digest}, way_back=back)
+            case ev.FileRestored() if record.way_back:
+                backups = {path: it for path, it in record.way_back.backups.items() if path != event.path}
+                self._change(at, files={}, way_back=record.way_back._replace(backups=backups))
+            case _:
+                return False
+        return True
+
+    def _add_to_things(self, at: At, event: ev.Event) -> bool:
+        state = self.state
+        match event:
+            case ev.ScopeBound():
+                state.scopes[event.digest] = from_fields(Scope, event.scope)
+            case ev.PlaceBound():
+                state.places[event.digest] = from_fields(Place, event.place)
+            case ev.Claimed():
+                self._put_thing(at, from_fields(Thing, event.thing))
+            case ev.LeftBehind():
+                at = At(event.steps[0], event.host)
+                if thing := state.step(at).thing(event.thing):
+                    self._put_thing(at, thing._replace(left=event.why, shown=event.old_values, undone=()))
             case ev.StepUndone():
-                self._put(key, StepRecord(undone=True, identity=state.step(key).identity))
+                if (thing := state.step(at).thing(event.thing)) and event.part not in thing.undone:
+                    self._put_thing(at, thing._replace(undone=(*thing.undone, event.part)))
+            case ev.ThingGone():
+                self._drop_things(at, [event.thing])
+            case ev.Forgotten():
+                self._drop_things(at, event.things)
+                noted = number_of(at.step), at.host
+                state.noted = [it for it in state.noted if event.things or (it.step, it.host) != noted]
+                state.acted_run = self._started.run
+            case _:
+                return False
+        return True
+
+    def _add_to_evidence(self, at: At, event: ev.Event) -> bool:
+        state = self.state
+        match event:
+            case ev.Checked():
+                self._checked(at, event)
             case ev.Awaited():
-                state.pending[key] = Pending(event.kind, event.digest, event.text, event.shown, event.given)
-            case ev.Approved() if key in state.pending:
-                state.pending[key] = state.pending[key]._replace(used=True)
+                state.pending[at] = Pending(event.kind, event.digest, event.text, event.shown, event.given)
+            case ev.Approved() if at in state.pending:
+                state.pending[at] = state.pending[at]._replace(used=True)
             case ev.Confirmed():
-                state.pending.pop(key, None)
-                self._change(key, confirmed=event.fingerprint, confirmed_how=event.how)
+                state.pending.pop(at, None)
+                self._change(at, confirmed=event.fingerprint, confirmed_how=event.how)
             case ev.ConfirmationLapsed():
-                self._change(key, confirmed="", confirmed_how="")
+                self._change(at, confirmed="", confirmed_how="")
             case ev.OncePassed():
-                self._change(key, once={**state.step(key).once, event.key: event.time})
+                self._change(at, once={**state.step(at).once, event.key: event.time})
             case ev.OnceLapsed():
-                self._change(key, once={})
+                self._change(at, once={})
             case _:
                 return False
         return True
@@ -103,60 +167,69 @@ class Fold:
     def _add_to_plan(self, event: ev.Event) -> bool:
         state = self.state
         match event:
-            case ev.ValueRecorded():
-                state.realized[key_of(event.name, event.host)] = event.value
             case ev.StatusChanged():
                 self._status_changed(event)
             case ev.CheckpointTaken():
-                self._take_checkpoint()
+                maps = state.resolved_inputs, state.followed, state.realized, state.kept
+                state.checkpoint = state.checkpoint or Checkpoint(state.counter, *map(dict, maps))
             case ev.PassStarted():
                 self._pass_started(event)
             case ev.InputsSettled():
                 state.resolved_inputs |= event.values
                 state.followed = dict(event.followed)
-                for name in event.stale:
-                    state.realized.pop(name, None)
-            case ev.LeftBehind():
-                self._left_behind(event)
-            case ev.LeftoverGone():
-                gone = from_fields(Leftover, event.entry)
-                state.left_behind = [entry for entry in state.left_behind if entry != gone]
+                self._drop_values(event.stale)
+            case ev.ValuesDropped():
+                self._drop_values(event.keys)
+            case ev.ValuesKept():
+                state.kept |= event.values
+            case ev.FilesWatched():
+                state.watched = dict(event.digests)
             case ev.StepsEdited():
-                self._steps_edited(event)
+                state.steps = records_from(event.steps)
+                state.outdated = 0 if event.upgraded else state.outdated
             case ev.RemovalBegun():
                 self._removal_begun(event)
             case ev.RolledBack():
-                self._rolled_back(event)
+                state.steps, state.kept = records_from(event.steps), dict(event.kept)
+                state.resolved_inputs, state.followed = dict(event.resolved_inputs), dict(event.followed)
+                state.realized = dict(event.realized)
+                state.checkpoint, state.open_pass, state.pending = None, 0, {}
             case ev.RunEnded():
                 self._run_ended(event)
             case _:
                 return False
         return True
 
-    def _acting(self, key: str, event: ev.StepActing) -> None:
-        state, old, fields = self.state, self.state.step(key), event.record
-        if self._started.format == 1:
-            owned = {"claim": old.claim or Claim.UNSURE, "doubt": "" if old.claim else Doubt.UNFINISHED}
-            fields = owned | {"digests": unpack(event.target)} if event.owns else {"claim": Claim.FOUND}
-        self._remember(key)
-        changes = _LANDED | {"acted": True, "finished": False, "resume": False, "undone": False}
-        changes |= {"confirmed": "", "confirmed_how": "", "once": {}, "rollable": bool(state.checkpoint)}
-        # The old fingerprint stays until the step finishes, so a change that failed is still a change.
-        changes |= {"fingerprint": old.fingerprint or event.fingerprint, "attempt": event.fingerprint}
-        self._change(key, **changes | {"identity": event.identity} | fields)
-        state.last_action = f"{self._started.verb}: step {key} started its actions"
+    def _acting(self, at: At, event: ev.StepActing) -> None:
+        state, old, attempt = self.state, self.state.step(at), from_fields(Attempt, event.attempt)
+        back = old.way_back
+        if not back and state.checkpoint and _is_numbered(at):
+            back = WayBack(_idle(attempt, ""), old.done, old.things)
+        self._change(at, open=attempt, way_back=back, **_UNCONFIRMED)
+        if event.thing:
+            self._put_thing(at, from_fields(Thing, event.thing))
+        state.counter = max(state.counter, attempt.number)
+        state.last_action = f"{self._started.verb}: step {at} started its actions"
         state.acted_run = self._started.run
-        self._spend_approvals(key)
+        # An approval is used once.
+        for name in [name for name, gate in state.pending.items() if gate.used or name == at]:
+            del state.pending[name]
 
-    def _finished(self, key: str, event: ev.StepFinished) -> None:
-        old, fields = self.state.step(key), event.record
-        if self._started.format == 1 and (old.owns or event.by_hand):
-            fields = {"claim": Claim.MADE, "doubt": ""}
-        changes = {"acted": event.by_hand or old.acted, "finished": True, "resume": True, "due": False}
-        self._change(key, **_LANDED | changes | {"fingerprint": event.fingerprint} | fields)
+    def _recorded(self, at: At, event: ev.ValueRecorded) -> None:
+        self.state.realized[key_of(event.name, event.host)] = event.value
+        record, value = self.state.step(at), {event.variable: event.value}
+        if record.open and event.variable:
+            self._change(at, open=record.open._replace(values={**record.open.values, **value}))
+            if thing := record.thing(record.open.thing):
+                self._put_thing(at, thing._replace(values={**thing.values, **value}))
+        if (back := record.way_back) and event.variable:
+            # An attempt may assign a variable twice, but a later one never replaces the first's value.
+            is_first = bool(record.open and record.open.number == back.first.number)
+            values = {**back.first.values, **value} if is_first else {**value, **back.first.values}
+            self._change(at, way_back=back._replace(first=back.first._replace(values=values)))
 
-    def _checked(self, key: str, event: ev.Checked) -> None:
-        self._cleared = False
+    def _checked(self, at: At, event: ev.Checked) -> None:
+        self._cleared.clear()
         state, name = self.state, row_name(event.name)
         index = self._rows.find(name, exact=event.exact)
         if index is None:
@@ -164,6 +237,8 @@ class Fold:
             state.checks.append(Check(name, tidy(event.expected)))
             self._rows.add(name, index)
         row = state.checks[index]
+        if event.digest:
+            row = self._with_todays_expected(row, tidy(event.expected))
         if event.host:
             # The row is a sum over its hosts, and stays blank until the step sums them again.
             state.checks[index] = row.blank()
@@ -173,11 +248,16 @@ class Fold:
             seen = state.host_checks.pop(row.name, {})
             if event.hosts:
                 state.host_checks[row.name] = {host: seen.get(host, [BLANK, BLANK]) for host in event.hosts}
-        rows = state.step(key).rows
+        rows = state.step(at).rows
         if event.digest and event.result != BLANK:
-            self._change(key, rows={**rows, event.name: event.digest})
+            self._change(at, rows={**rows, event.name: event.digest})
         elif event.name in rows:
-            self._change(key, rows={other: rows[other] for other in rows if other != event.name})
+            self._change(at, rows={other: rows[other] for other in rows if other != event.name})
+
+    def _with_todays_expected(self, row: Check, expected: str) -> Check:
+        digest = f"{zlib.crc32(expected.encode()):08x}"
+        before, self.state.expected[row.name] = self.state.expected.get(row.name, digest), digest
+        return row if before == digest else row._replace(expected=expected)
 
     def _status_changed(self, event: ev.StatusChanged) -> None:
         state, started = self.state, self._started
@@ -185,64 +265,22 @@ class Fold:
         state.last_action = f"{started.verb} started at {started.time}"
         if started.verb == "update" and started.status in (Status.LIVE, Status.DRIFTED):
             state.updating = state.steps is not None
-        if event.status == Status.TEARING_DOWN:
-            state.checkpoint, state.in_pass = None, False
-
-    def _take_checkpoint(self) -> None:
-        state = self.state
-        if not state.checkpoint or state.checkpoint.run != self._started.run:
-            maps = dict(state.resolved_inputs), dict(state.followed), dict(state.realized)
-            state.checkpoint = Checkpoint(self._started.run, *maps, list(state.left_behind))
-            self._change_all(lambda record: record.rollable, rollable=False)
-
-    def _remember(self, key: str) -> None:
-        """Keep a record as it was at the checkpoint."""
-        before, record = self.state.checkpoint, self.state.step(key)
-        if before and not record.rollable and (record.claim or record.finished):
-            before.steps.setdefault(key, record)
 
     def _pass_started(self, event: ev.PassStarted) -> None:
-        self.state.in_pass, self.state.pending = True, {}
-        steps = set(event.steps)
-        for key in [key for key in self.state.steps or {} if split_key(key)[0] in steps]:
-            anew = {"due": True, "resume": False, "confirmed": "", "confirmed_how": "", "once": {}}
-            self._change(key, **anew | ({} if self.state.step(key).receipt else {"blocks_done": 0}))
-
-    def _left_behind(self, event: ev.LeftBehind) -> None:
         state = self.state
-        for step in event.steps:
-            why = event.why or "a value that its undo reads has changed"
-            entry = Leftover(step, event.title, why, event.old_values, event.host)
-            if entry not in state.left_behind:
-                state.left_behind.append(entry)
-            if event.afresh:
-                key = key_of(step, event.host)
-                self._remember(key)
-                self._put(key, StepRecord(rows=state.step(key).rows))
-                self._spend_approvals(key, only="inputs")
-
-    def _steps_edited(self, event: ev.StepsEdited) -> None:
-        state = self.state
-        if self._started.format == 1:
-            kept = (key for key in event.steps if key not in FORMAT_1_FLAGS)
-            state.steps = {key: from_format_1(event.steps[key]) for key in kept}
-            return
-        state.steps, state.outdated = records_from(event.steps), state.outdated and not event.upgraded
-        if state.checkpoint:
-            state.checkpoint.steps = records_from(event.earlier)
+        state.open_pass, state.counter = event.number, max(state.counter, event.number)
+        state.pending, state.kept = {}, {}
+        for at, record in state.records():
+            self._change(at, **_UNCONFIRMED)
+            if record.open and record.open.phase == Phase.PAUSED:
+                self._change(at, open=_idle(record.open, Phase.FAILED))
 
     def _removal_begun(self, event: ev.RemovalBegun) -> None:
-        self._clear_results()
-        for step in event.steps:
-            self._change(key_of(step, event.host), finished=False)
-
-    def _rolled_back(self, event: ev.RolledBack) -> None:
-        state = self.state
-        state.steps = records_from(event.steps)
-        state.resolved_inputs, state.followed = dict(event.resolved_inputs), dict(event.followed)
-        state.realized = dict(event.realized)
-        state.left_behind = [from_fields(Leftover, entry) for entry in event.left_behind]
-        state.checkpoint, state.in_pass, state.pending = None, False, {}
+        self._clear_results(None if event.everywhere else event.host)
+        for at in (At(step, event.host) for step in event.steps):
+            record = self.state.step(at)
+            if record.done and not record.open:
+                self._change(at, open=_idle(record.done, Phase.UNDONE), passed=0)
 
     def _run_ended(self, event: ev.RunEnded) -> None:
         state, verb = self.state, self._started.verb
@@ -252,48 +290,89 @@ class Fold:
         state.status, state.last_action = event.status, tidy(f"{verb}: {event.summary}")
         if event.verified:
             state.last_verified = event.time
-        done = event.outcome == Outcome.DONE
-        if done and verb == "teardown" and event.status == Status.GONE:
-            self._clear_results()
-            state.realized, state.steps, state.pending = {}, {}, {}
-            state.applied, state.adopting, state.updating = "", False, False
-        elif done and verb == "update" and state.steps is not None:
-            self._keep_steps(lambda key: not key.startswith("update"))
+        if event.outcome == Outcome.DONE and verb == "teardown":
+            self._torn_down(gone=event.status == Status.GONE)
+        elif event.outcome == Outcome.DONE and verb == "update" and state.steps is not None:
+            self._keep_steps(lambda at: at.step != "update")
             state.updating = False
-        elif done and verb in _APPLYING and event.status == Status.LIVE:
-            self._change_all(lambda record: record.resume or record.rollable, resume=False, rollable=False)
-            state.applied, state.checkpoint, state.pending = self._started.digest, None, {}
-            state.adopting = state.in_pass = False
+        elif event.outcome == Outcome.DONE and verb in _APPLYING:
+            self._applied(live=event.status == Status.LIVE)
         if news:
             state.ledger.append(self.summary.row(event))
 
-    def _spend_approvals(self, key: str, only: str = "") -> None:
-        """An approval is used once. A step that acts also has to be confirmed anew."""
-        pending = self.state.pending
-        for name in [name for name, gate in pending.items() if gate.used or name == key]:
-            if only in ("", name):
-                del pending[name]
+    def _applied(self, *, live: bool) -> None:
+        state = self.state
+        self._end_checkpoint()
+        self._keep_steps(_is_numbered)
+        if live:
+            state.applied, state.pending, state.adopting = self._started.digest, {}, False
+            state.live_at, state.open_pass = state.counter, 0
 
-    def _clear_results(self) -> None:
-        if not self._cleared:
-            self.state.checks[:] = [check.blank() for check in self.state.checks]
-            self.state.host_checks = {}
-        self._cleared = True
+    def _torn_down(self, *, gone: bool) -> None:
+        state = self.state
+        self._end_checkpoint()
+        self._keep_steps(_is_numbered)
+        if not gone:
+            return
+        self._clear_results(None)
+        for at, record in state.records():
+            things = tuple(thing for thing in record.things if thing.owned)
+            kept = StepRecord(record.title, record.identity, record.undos, record.misnumbered, things=things)
+            self._put(at, kept if things or record.misnumbered else UNTOUCHED)
+        state.realized, state.pending, state.kept, state.watched = {}, {}, {}, {}
+        state.applied, state.adopting, state.updating, state.open_pass = "", False, False, 0
 
-    def _change(self, key: str, **changes: Any) -> None:
-        self._put(key, self.state.step(key)._replace(**changes))
+    def _end_checkpoint(self) -> None:
+        self.state.checkpoint = None
+        for at, record in self.state.records():
+            if record.way_back:
+                self._change(at, way_back=None)
 
-    def _change_all(self, wanted: Callable[[StepRecord], bool], **changes: Any) -> None:
-        for key in [key for key, record in (self.state.steps or {}).items() if wanted(record)]:
-            self._change(key, **changes)
+    def _clear_results(self, host: str | None) -> None:
+        """On one host, or with None on all."""
+        state = self.state
+        if host in self._cleared:
+            return
+        self._cleared.add(host)
+        for index, check in enumerate(state.checks):
+            if host is None or host in state.host_checks.get(check.name, ()):
+                state.checks[index] = check.blank()
+                state.host_checks.get(check.name, {}).pop(host or "", [])
+        if host is None:
+            state.host_checks = {}
 
-    def _put(self, key: str, record: StepRecord) -> None:
+    def _drop_values(self, keys: list[str]) -> None:
+        for key in keys:
+            self.state.realized.pop(key, None)
+
+    def _put_thing(self, at: At, thing: Thing) -> None:
+        things = {other.id: other for other in self.state.step(at).things} | {thing.id: thing}
+        self._change(at, things=tuple(sorted(things.values(), key=lambda other: other.number)))
+
+    def _drop_things(self, at: At, names: list[str]) -> None:
+        record = self.state.step(at)
+        things = tuple(thing for thing in record.things if thing.id not in names)
+        spent = at.step.startswith(DELETED) and not (things or record.misnumbered)
+        self._put(at, UNTOUCHED if spent else record._replace(things=things))
+
+    def _change(self, at: At, **changes: Any) -> None:
+        self._put(at, self.state.step(at)._replace(**changes))
+
+    def _put(self, at: At, record: StepRecord) -> None:
         steps = self.state.steps
         # Writing `steps` into another tool's record would claim that nothing in it had acted.
         if steps is not None and record == UNTOUCHED:
-            steps.pop(key, None)
+            steps.pop(at, None)
         elif steps is not None:
-            steps[key] = record
+            steps[at] = record
 
-    def _keep_steps(self, keep: Callable[[str], bool]) -> None:
-        self.state.steps = {key: record for key, record in (self.state.steps or {}).items() if keep(key)}
+    def _keep_steps(self, keep: Callable[[At], bool]) -> None:
+        self.state.steps = {at: record for at, record in self.state.records() if keep(at)}
+
+
+def _is_numbered(at: At) -> bool:
+    return at.step[0].isdigit() or at.step.startswith(DELETED)
+
+
+def _idle(attempt: Attempt, phase: str, blocks_done: int = 0) -> Attempt:
+    return attempt._replace(phase=phase, receipt="", blocks_done=blocks_done)

@@ -5,10 +5,12 @@ import os
 import re
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from director.common.files import sync
 from director.plan.diagnostics import Diagnostic, Refusal
 from director.state import events as ev
+from director.state import migrate
 from director.state.plan_file import PlanFile
 
 # `verify` has its own allowance, so that a check run from cron never pushes out the last apply.
@@ -68,9 +70,9 @@ def run_number(path: Path) -> int:
     return int(path.name.partition("-")[0])
 
 
-def read_run(path: Path) -> list[ev.Event]:
-    """The events that are whole. A line torn by a crash is passed over."""
-    events = []
+def read_lines(path: Path) -> list[dict[str, Any]]:
+    """The events that are whole, as they were written. A line torn by a crash is passed over."""
+    found = []
     with path.open("rb") as lines:
         for line in lines:
             with suppress(ValueError, LookupError, TypeError):
@@ -78,7 +80,15 @@ def read_run(path: Path) -> list[ev.Event]:
                 if data["event"] == ev.RunStarted.event and data["format"] > ev.FORMAT:
                     message = f"this journal's format, {data['format']}, is newer than this Director's"
                     raise Refusal(Diagnostic(message, "Upgrade Director.", str(path)))
-                events.append(ev.from_json(data))
+                found.append(data)
+    return found
+
+
+def read_run(path: Path) -> list[ev.Event]:
+    events = []
+    for data in migrate.events(read_lines(path)):
+        with suppress(LookupError, TypeError):
+            events.append(ev.from_json(data))
     return events
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from director.state import events as ev
 from director.state.cells import one_line, tidy
-from director.state.model import BLANK, LedgerRow, Outcome
+from director.state.model import BLANK, LedgerRow, Outcome, number_of
 
 # Past this many, steps are listed by number alone.
 _MOST_TITLES = 30
@@ -23,8 +23,12 @@ class RunSummary:
     def add(self, event: ev.Event) -> None:
         match event:
             case ev.StepActing() | ev.StepFinished(by_hand=True):
-                hosts = self._acted.setdefault(event.step, (event.record.get("title", ""), []))[1]
-                hosts += [event.host] if event.host else []
+                hosts = self._acted.setdefault(event.step, (event.title, []))[1]
+                if event.host and event.host not in hosts:
+                    hosts.append(event.host)
+            case ev.Forgotten():
+                self._acted.setdefault(number_of(event.step), ("", []))
+                self._left_behind += f"; forgot {event.text}"
             case ev.Approved() | ev.Confirmed():
                 self._consents.setdefault((event.event, event.how), []).append(event.step)
             case ev.Awaited() if event.given and self.started.verb == "approve":
@@ -35,14 +39,10 @@ class RunSummary:
             case ev.LeftBehind():
                 old = ", ".join(f"{name}={value}" for name, value in event.old_values.items())
                 place = f" on {event.host}" if event.host else ""
-                self._left_behind += (
-                    f"; left behind from step {id_list(event.steps)}{place}: {old or event.why}"
-                )
+                self._left_behind += f"; left behind from step {id_list(list(map(number_of, event.steps)))}{place}: {old or event.why}"
             case ev.LeftOut():
-                parts = [f"step {id_list(event.steps)}"] * bool(event.steps)
-                self._left_out = (
-                    f"; left out {' and '.join(parts + [_hosts(event.hosts)] * bool(event.hosts))}"
-                )
+                parts = f"step {id_list(event.steps)}" if event.steps else "", _hosts(event.hosts)
+                self._left_out = f"; left out {' and '.join(filter(None, parts))}" if any(parts) else ""
 
     def is_news(self, ended: ev.RunEnded, ledger: Sequence[LedgerRow]) -> bool:
         """A run that only looked, and found things as they were, gets no row in the ledger."""
@@ -83,7 +83,7 @@ class RunSummary:
 
     def _version(self) -> str:
         started = self.started
-        parts = [f"plan {started.digest}"] * bool(started.digest)
+        parts = [f"plan {started.digest}"] if started.digest else []
         if started.commit:
             parts.append(f"commit {started.commit}{' (dirty)' if started.dirty else ''}")
         return tidy(", ".join(parts))

@@ -8,10 +8,12 @@ from enum import StrEnum
 from typing import NamedTuple
 from unicodedata import normalize
 
+from director.plan.model import DELETED
+
 BLANK = "—"
 SECRET_PRESENT = "present"
-# Starts the key of a record whose step is no longer in the plan. It is kept in case the step comes back.
-DELETED = "deleted."
+# Stands for a value that an attempt was to record, and may have had.
+NEVER_RECORDED = "(never recorded)"
 
 
 class Status(StrEnum):
@@ -53,7 +55,7 @@ class Verdict(StrEnum):
 
 
 class Claim(StrEnum):
-    """Whose the thing is that a step stands for."""
+    """Whose a thing is."""
 
     FOUND = "found"
     MADE = "made"
@@ -61,108 +63,239 @@ class Claim(StrEnum):
 
 
 class Doubt(StrEnum):
-    """Why a claim is unsure."""
+    """Why the record has no proof that the plan made a thing."""
 
+    UNPROVEN = "unproven"
     UNFINISHED = "unfinished"
+    CUT_OFF = "cut off"
+    NO_PROBE = "no probe"
     BLIND = "blind"
+    PARTLY = "partly"
+    PATH = "path"
     REMADE = "remade"
 
 
 DOUBTS: dict[str, str] = {
+    Doubt.UNPROVEN: "its probe didn't find it after it acted",
     Doubt.UNFINISHED: "its actions started and didn't finish",
-    Doubt.BLIND: "its observe block missed a command, so it couldn't tell what was there",
+    Doubt.CUT_OFF: "its attempt was cut off, so nothing shows that it made what is there",
+    Doubt.NO_PROBE: "it has no observe block or check that could say what was there before",
+    Doubt.BLIND: "its probe missed a command, so it couldn't tell what was there",
+    Doubt.PARTLY: "a part of it was there before",
+    Doubt.PATH: "its undo removes a path that was there before",
     Doubt.REMADE: "it made again something that was once found already there",
 }
 
 
-class Cut(StrEnum):
-    """How an attempt came to have an unknown outcome."""
+class Left(StrEnum):
+    """Why a thing is in `left_behind`, where pruning would remove it. There are other reasons too."""
 
-    # By a timeout or a signal, which its shell survived.
-    STOPPED = "stopped"
-    # Its shell died too, so not even its variables are known.
-    DIED = "died"
+    REPLACED = "the step has since made another"
+    DELETED = "the step was deleted from the plan"
+    DEPARTED = "the step no longer runs there"
+    ROLLED_BACK = "it was made in a run that was rolled back"
 
 
-class StepRecord(NamedTuple):
-    """What is known of one step, on one host. Its mappings are replaced, and never changed in place."""
+class Phase(StrEnum):
+    """Where an unfinished attempt stands."""
 
+    # The step's very first action has been sent, and may never have begun.
+    STARTING = "starting"
+    RUNNING = "running"
+    # Its blocks so far have passed, and the rest are yet to run.
+    PAUSED = "paused"
+    FAILED = "failed"
+    # A signal or a crash cut it off, so it may have done its work.
+    UNKNOWN = "unknown"
+    # An undo has begun to take its work back.
+    UNDONE = "undone"
+
+
+class At(NamedTuple):
+    """A step on a host. This machine has no name."""
+
+    step: str
+    host: str = ""
+
+    def __str__(self) -> str:
+        return key_of(*self)
+
+
+class Scope(NamedTuple):
+    """The values that a step saw. A text may be `secret:…`, which stands for one in the secret store."""
+
+    inputs: Mapping[str, str] = {}
+    # Step 0's, and those from the environment that an undo reads. `flags` has bash's attributes for them.
+    variables: Mapping[str, str] = {}
+    flags: Mapping[str, str] = {}
+    functions: Mapping[str, str] = {}
+    # AWS_PROFILE and its kin, where they came from the environment. None if that was not recorded.
+    selectors: Mapping[str, str] | None = None
+    # Where step 0 ended.
+    folder: str = ""
+    # Slow digests: of variables that might be secret, and of secret inputs, to notice a rotation.
+    hidden: Mapping[str, str] = {}
+    secrets: Mapping[str, str] = {}
+
+
+class Place(NamedTuple):
+    """Where a thing was made. On a host the last three are empty."""
+
+    machine: str = ""
+    name: str = ""
+    user: str = ""
+    home: str = ""
+    folder: str = ""
+    # It outlasts a move of the folder, and a copy has another.
+    inode: str = ""
+    file: str = ""
+
+
+class Undo(NamedTuple):
+    """An action of a thing's undo, kept for when the plan no longer has it."""
+
+    code: str = ""
+    interpreter: str = ""
+    sudo: bool = False
+    local: bool = False
+
+
+class Thing(NamedTuple):
+    """What an attempt made or found."""
+
+    id: str = ""
     claim: str = ""
     doubt: str = ""
-    title: str = ""
-    # Its actions have started since the last teardown.
-    acted: bool = False
-    finished: bool = False
-    fingerprint: str = ""
-    # It has no 🟢 🔴 💥 and no undo, so deleting it from the plan orphans nothing.
-    repeatable: bool = False
-    # Its undo has run, in a teardown that has not yet ended.
-    undone: bool = False
-
-    # Digests of its title, actions, undo and observe blocks, which find it again after a renumbering.
-    identity: str = ""
-    # Digests of the Teardown and Rollback parts that were written for it.
-    undos: str = ""
-    # The variables that say which thing the claim is about, as they were. "." is the plan's folder.
+    # The attempt that made it.
+    number: int = 0
+    # Keys of `LiveState.scopes` and `LiveState.places`.
+    scope: str = ""
+    place: str = ""
+    # The recorded variables, and the output of each `$(…)` that its probe and its undo share.
     values: Mapping[str, str] = {}
-    # Format 1 kept only a digest of each of those.
-    digests: Mapping[str, str] = {}
-    # The files that its `write=` blocks have written, each with whose it was: a Claim.
-    files: Mapping[str, str] = {}
-
-    # It finished during a verb that has not yet run to its end.
-    resume: bool = False
-    # `director run` began a pass that has yet to reach it.
-    due: bool = False
-    # It has acted since the checkpoint.
-    rollable: bool = False
-    # The fingerprint of the latest attempt, and how many of its blocks that attempt has got through.
-    attempt: str = ""
-    blocks_done: int = 0
-    # Set while an action is in flight: the key under which its shell leaves the exit code.
-    receipt: str = ""
-    # No action of its has ever been seen to start.
-    untried: bool = False
-    cut: str = ""
-
-    # For `(when §N acts)`: a mark of the step's last acting, and the marks that it has answered.
-    turn: str = ""
-    answered: str = ""
-
-    confirmed: str = ""
-    confirmed_how: str = ""
-    # When each `once` check passed, by its fingerprint.
-    once: Mapping[str, str] = {}
-    # For each row that it has filled, a digest of the check that gave the result.
-    rows: Mapping[str, str] = {}
+    lookups: Mapping[str, str] = {}
+    # What a person would know it by.
+    shown: Mapping[str, str] = {}
+    # A digest of each word of its probe; and one of them all, filled in, which other records can compare.
+    probe: str = ""
+    target: str = ""
+    # The exit code by which its probe said absent, if not 1. Whether the probe has ever found it.
+    absent: int = 0
+    seen: bool = False
+    # The paths in its undo's `rm`.
+    paths: tuple[str, ...] = ()
+    undo: tuple[Undo, ...] = ()
+    # The parts that have undone it, in a removal that has yet to end.
+    undone: tuple[str, ...] = ()
+    # Its attempt has begun, and what came of that has yet to be judged.
+    making: bool = False
+    # Why it is in `left_behind`.
+    left: str = ""
 
     @property
-    def owns(self) -> bool:
-        return self.claim in (Claim.MADE, Claim.UNSURE)
+    def owned(self) -> bool:
+        return self.claim != Claim.FOUND
+
+    @property
+    def unwanted(self) -> bool:
+        return self.left in tuple(Left)
 
     @property
     def claim_in_words(self) -> str:
         return f"{self.claim}: {DOUBTS.get(self.doubt)}" if self.claim == Claim.UNSURE else self.claim
 
+
+class Attempt(NamedTuple):
+    """One acting of a step."""
+
+    # A plan's attempts are numbered in the order that they began.
+    number: int = 0
+    fingerprint: str = ""
+    # The same, less the values that its observe blocks read.
+    unobserved: str = ""
+    scope: str = ""
+    phase: str = ""
+    blocks_done: int = 0
+    # While an action is in flight: the key under which its shell leaves the exit code.
+    receipt: str = ""
+    thing: str = ""
+    # The recorded variables that it has assigned.
+    values: Mapping[str, str] = {}
+
+
+class WayBack(NamedTuple):
+    """What a rollback needs of a step that has acted since the last run that ended well."""
+
+    # Its first attempt since, with the first value that any of them gave each variable.
+    first: Attempt = Attempt()
+    # Its record before that.
+    done: Attempt | None = None
+    things: tuple[Thing, ...] = ()
+    # For each file that it has replaced, where the old text is.
+    backups: Mapping[str, str] = {}
+
+
+class StepRecord(NamedTuple):
+    """What is known of one step, on one host. Only the fold replaces it."""
+
+    title: str = ""
+    # Digests of its title, actions, undo and observe blocks, which find it again after a renumbering.
+    identity: str = ""
+    # Digests of the Teardown and Rollback headings that were written for it.
+    undos: str = ""
+    # One of those names it by a number that it no longer has.
+    misnumbered: bool = False
+
+    # The last attempt that finished, and a later one that hasn't.
+    done: Attempt | None = None
+    open: Attempt | None = None
+    # Oldest first.
+    things: tuple[Thing, ...] = ()
+    way_back: WayBack | None = None
+    # The last pass that got through it.
+    passed: int = 0
+    # A change that it has not acted on.
+    hidden: str = ""
+
+    # The evidence. A confirmation and how it was given; when each `once` check passed, by its digest;
+    # for each row, a digest of the check that filled it; and for each `write=`, one of what it wrote.
+    confirmed: str = ""
+    confirmed_how: str = ""
+    once: Mapping[str, str] = {}
+    rows: Mapping[str, str] = {}
+    files: Mapping[str, str] = {}
+
     @property
-    def once_found(self) -> bool:
-        return self.claim == Claim.FOUND or self.doubt == Doubt.REMADE
+    def acted(self) -> bool:
+        return bool(self.done or self.open)
+
+    @property
+    def finished(self) -> bool:
+        return bool(self.done and not self.open)
+
+    def thing(self, name: str) -> Thing | None:
+        return next((thing for thing in self.things if thing.id == name), None)
 
 
 def key_of(name: str, host: str) -> str:
-    """The key of a step's record, or of a recorded value, on a host. This machine has no name."""
+    """The key of a recorded value on a host, and the text of an `At`."""
     return f"{name}@{host}" if host else name
 
 
-def split_key(key: str) -> tuple[str, str]:
+def split_key(key: str) -> At:
     name, _, host = key.partition("@")
-    return name, host
+    return At(name, host)
 
 
 def step_label(step: str, title: str, hosts: Iterable[str] = ()) -> str:
     """`step 2 (Deploy) on web1, web2`."""
     places = ", ".join(sorted(filter(None, hosts)))
-    return f"step {step}{f' ({title})' if title else ''}{f' on {places}' if places else ''}"
+    return f"step {number_of(step)}{f' ({title})' if title else ''}{f' on {places}' if places else ''}"
+
+
+def number_of(step: str) -> str:
+    """A deleted step goes by the number that it had."""
+    return step.removeprefix(DELETED).rpartition(".")[0] if step.startswith(DELETED) else step
 
 
 class Check(NamedTuple):
@@ -189,7 +322,7 @@ class LedgerRow(NamedTuple):
 
 
 class Leftover(NamedTuple):
-    """An entry of `left_behind`: something that the plan made, or may have, and will not remove."""
+    """An entry of `left_behind`: something that the plan made, or may have, and has not removed."""
 
     step: str
     title: str
@@ -206,9 +339,9 @@ class Leftover(NamedTuple):
 class Pending(NamedTuple):
     """A gate or a confirmation that a run stopped at, as it was shown."""
 
-    kind: str
-    digest: str
-    text: str
+    kind: str = ""
+    digest: str = ""
+    text: str = ""
     shown: str = ""
     # Who has answered it through `director approve`, and how.
     given: str = ""
@@ -216,17 +349,14 @@ class Pending(NamedTuple):
     used: bool = False
 
 
-@dataclass
-class Checkpoint:
-    """The state from before an apply that has not yet succeeded, for a rollback to return to."""
+class Checkpoint(NamedTuple):
+    """The values as the last run that ended well left them, while a later one has not."""
 
-    run: str
-    resolved_inputs: dict[str, str]
-    followed: dict[str, str]
-    realized: dict[str, str]
-    left_behind: list[Leftover]
-    # Only the records that have changed since.
-    steps: dict[str, StepRecord] = field(default_factory=dict)
+    number: int = 0
+    resolved_inputs: Mapping[str, str] = {}
+    followed: Mapping[str, str] = {}
+    realized: Mapping[str, str] = {}
+    kept: Mapping[str, str] = {}
 
 
 @dataclass
@@ -237,16 +367,30 @@ class LiveState:
     resolved_inputs: dict[str, str] = field(default_factory=dict)
     followed: dict[str, str] = field(default_factory=dict)
     realized: dict[str, str] = field(default_factory=dict)
-    left_behind: list[Leftover] = field(default_factory=list)
+    # The entries of `left_behind` that stand for no thing in the record, such as one that a person added.
+    noted: list[Leftover] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
     ledger: list[LedgerRow] = field(default_factory=list)
 
     # The rest is bookkeeping. `steps` is None until Director has run the plan.
-    steps: dict[str, StepRecord] | None = None
+    steps: dict[At, StepRecord] | None = None
+    scopes: dict[str, Scope] = field(default_factory=dict)
+    places: dict[str, Place] = field(default_factory=dict)
     # By row, then by host: what was observed, and the result.
     host_checks: dict[str, dict[str, list[str]]] = field(default_factory=dict)
-    pending: dict[str, Pending] = field(default_factory=dict)
+    # By row, a digest of its Expected. A cell that a person wrote stands until that changes.
+    expected: dict[str, str] = field(default_factory=dict)
+    # Step 0's values that change by themselves, as a step acted with them: a digest, a space, the value.
+    kept: dict[str, str] = field(default_factory=dict)
+    # By `watch=` pattern, a digest of its files when the plan last became live.
+    watched: dict[str, str] = field(default_factory=dict)
+    pending: dict[At, Pending] = field(default_factory=dict)
     checkpoint: Checkpoint | None = None
+    # The last number given to an attempt or a pass; what it was when the plan last became live; and the
+    # number of the pass that `director run` has begun and not finished.
+    counter: int = 0
+    live_at: int = 0
+    open_pass: int = 0
     # Stays the same when the file is renamed or moved.
     plan_id: str = ""
     # The digest of the plan's text when it last became live.
@@ -257,10 +401,8 @@ class LiveState:
     adopting: bool = False
     # An update of a live plan is unfinished: finishing it makes the plan live again.
     updating: bool = False
-    # `director run` has begun a pass and not finished it.
-    in_pass: bool = False
-    # The records date from format 1, and no run has yet brought them up to date.
-    outdated: bool = False
+    # The older format that this was read from, until a run has completed what that lacked.
+    outdated: int = 0
 
     @property
     def foreign(self) -> bool:
@@ -276,49 +418,47 @@ class LiveState:
 
     @property
     def up(self) -> bool:
-        return self.whole or self.foreign or any(record.owns for _, _, record in self.records())
+        if self.whole or self.foreign:
+            return True
+        if self.status == Status.GONE:
+            return False
+        acted = any(
+            record.acted and not record.things and at.step[0].isdigit() for at, record in self.records()
+        )
+        return acted or any(thing.owned for _, _, thing in self.things())
 
-    def step(self, key: str) -> StepRecord:
-        return (self.steps or {}).get(key, UNTOUCHED)
+    @property
+    def left_behind(self) -> list[Leftover]:
+        left = (
+            Leftover(number_of(at.step), record.title, thing.left, thing.shown, at.host)
+            for at, record, thing in self.things()
+            if thing.left
+        )
+        return [*self.noted, *left]
 
-    def records(self) -> Iterator[tuple[str, str, StepRecord]]:
-        """The step, the host and the record, for each step that the plan had at the last run."""
-        # Of a copy, since another host's thread may be adding one.
-        for key, record in dict(self.steps or {}).items():
-            if not key.startswith(DELETED):
-                yield *split_key(key), record
+    def step(self, at: At) -> StepRecord:
+        return (self.steps or {}).get(at, UNTOUCHED)
+
+    def records(self) -> list[tuple[At, StepRecord]]:
+        """A copy, since another host's thread may be adding one. Deleted steps are among them."""
+        return list((self.steps or {}).items())
+
+    def things(self) -> Iterator[tuple[At, StepRecord, Thing]]:
+        return ((at, record, thing) for at, record in self.records() for thing in record.things)
 
     def copy(self) -> "LiveState":
-        checkpoint = self.checkpoint
-        return replace(
-            self,
-            resolved_inputs=dict(self.resolved_inputs),
-            followed=dict(self.followed),
-            realized=dict(self.realized),
-            left_behind=list(self.left_behind),
-            checks=list(self.checks),
-            ledger=list(self.ledger),
-            steps=None if self.steps is None else dict(self.steps),
-            host_checks={name: dict(hosts) for name, hosts in self.host_checks.items()},
-            pending=dict(self.pending),
-            checkpoint=checkpoint and replace(checkpoint, steps=dict(checkpoint.steps)),
-        )
+        copies = {name: value.copy() for name, value in vars(self).items() if isinstance(value, dict | list)}
+        copies["host_checks"] = {name: dict(hosts) for name, hosts in self.host_checks.items()}
+        return replace(self, **copies)  # type: ignore[arg-type]
 
     def digest(self) -> str:
-        """Tells one saved state from another, and ignores edits to the prose and comments around it.
-
-        Journals of format 1 hold this digest, so what goes into it can't change.
-        """
-        steps = [f"{key} {record.acted} {record.finished}" for key, record in (self.steps or {}).items()]
-        steps += [f"{key} False False" for key, flag in FORMAT_1_FLAGS.items() if getattr(self, flag)]
-        realized = sorted(self.realized.items())
-        parts = str(self.status), self.last_action, realized, sorted(steps), len(self.ledger)
+        """Tells one saved state from another, and ignores edits to the prose and comments around it."""
+        steps = sorted(f"{at} {it.acted} {it.finished} {len(it.things)}" for at, it in self.records())
+        parts = str(self.status), self.last_action, sorted(self.realized.items()), steps, len(self.ledger)
         return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 
 
 UNTOUCHED = StepRecord()
-# Format 1 kept two flags as entries of `steps`.
-FORMAT_1_FLAGS = {"applied-by-another-tool": "adopting", "update.from-live": "updating"}
 
 
 class RowIndex:

@@ -1,20 +1,22 @@
 """Catching the plan file up with a run that was killed, or that couldn't save it."""
 
 from contextlib import closing, suppress
-from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from director.plan.diagnostics import Diagnostic, Refusal
 from director.state import events as ev
+from director.state import migrate
 from director.state.cells import tidy
 from director.state.fold import Fold
-from director.state.journal import Journal, closing_digest, read_run, run_files
+from director.state.journal import Journal, closing_digest, read_lines, read_run, run_files
 from director.state.lock import hold_lock
 from director.state.model import BLANK, LiveState, Outcome, Status
 from director.state.plan_file import PlanFile
 
 _FILE_WINS = "so the file is taken as it stands"
+# By these a person has chosen the file's record over whatever ran before.
+_SETTLING = ("reset", "unlock")
 
 
 def timestamp(seconds: float | None = None) -> str:
@@ -76,6 +78,30 @@ def changed_since_last_run(file: PlanFile) -> list[Diagnostic]:
     ]
 
 
+def lacking_run(file: PlanFile) -> ev.RunStarted | None:
+    """The last run that acted here, if the file knows nothing of it, as on an older branch."""
+    state = file.state
+    for path in reversed(_recorded_runs(file)):
+        verb = path.stem.partition("-")[2]
+        if verb == "verify" or not (verb in (*_SETTLING, "forget") or b'"step_acting"' in path.read_bytes()):
+            continue
+        events = read_run(path)
+        started = events[0] if events else None
+        if (
+            verb in _SETTLING
+            or not isinstance(started, ev.RunStarted)
+            or started.run == state.acted_run != ""
+        ):
+            return None
+        acted = {(row.time, row.who, row.verb) for row in state.ledger if row.acted != BLANK}
+        gone = any(isinstance(event, ev.RunEnded) and event.status == Status.GONE for event in events)
+        # A clean template in place of a plan that was torn down has lost nothing.
+        if (started.time, tidy(started.who), started.verb) in acted or (gone and not state.up):
+            return None
+        return started
+    return None
+
+
 def _went_on_elsewhere(state: LiveState, runs: list[Path]) -> bool:
     """As after a pull: the record has the last run that acted here, and then one that didn't run here."""
     rows = {(row.time, row.who, row.verb) for row in state.ledger}
@@ -104,9 +130,10 @@ def _recorded_runs(file: PlanFile) -> list[Path]:
 
 
 def _digests(file: PlanFile) -> list[str]:
-    """The state's digest; and the one that format 1 gave it, blind to ledger rows in the check table."""
-    seen = replace(file.state, ledger=file.state.ledger[len(file.section.misplaced) :])
-    return [file.state.digest(), seen.digest()]
+    section = file.section
+    if file.state is not section.state:
+        return [file.state.digest()]
+    return [file.state.digest(), *migrate.digests(section.older, file.state, len(section.misplaced))]
 
 
 def _unclosed_run(file: PlanFile) -> Path | None:
@@ -134,8 +161,11 @@ def _replay(
         return file.state
 
     fold = Fold(file.state.copy(), started)
-    for event in events:
-        fold.add(event)
+    if started.format < ev.FORMAT:
+        migrate.replay(fold, file.section.older, read_lines(journal.path))
+    else:
+        for event in events:
+            fold.add(event)
     if not ended:
         steps = [
             event.step

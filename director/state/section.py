@@ -12,10 +12,11 @@ from director.plan.markdown import Fence, Node
 from director.plan.sections import Kind, Section
 from director.plan.source import Source, split_lines
 from director.plan.tables import Table, tables_in
+from director.state import migrate
 from director.state.bookkeeping import Bookkeeper, read_bookkeeping
 from director.state.cells import read_cell, write_cell, write_row
 from director.state.events import FORMAT
-from director.state.fields import YAML_FIELDS, NewerFormat, read_fields, write_fields
+from director.state.fields import YAML_FIELDS, NewerFormat, format_of, read_fields, write_fields
 from director.state.model import BLANK, Check, LedgerRow, LiveState
 from director.state.yaml_block import YamlBlock, YamlError
 
@@ -58,6 +59,8 @@ class StateSection:
         self._bookkeeper = Bookkeeper()
         self._read_yaml()
         self._read_books()
+        of_things = set(map(str, self.state.left_behind[len(self.state.noted) :]))
+        self.state.noted = [entry for entry in self.state.noted if str(entry) not in of_things]
         self._columns = (
             [self._checks.column(name) for name in ("check", *Check._fields[1:])] if self._checks else []
         )
@@ -170,13 +173,18 @@ class StateSection:
             lines[ledger.line - 1 : ledger.line + 1] = [line + self.source.newline for line in head]
 
     def _read_books(self) -> None:
-        if self._books:
-            try:
-                read_bookkeeping(self._books.code, self.state)
-            except ValueError as error:
-                message = f"Director's bookkeeping in Live State can't be read: {error}"
-                fix = "Restore the section from version control."
-                raise Refusal(self.source.error(self._books.line, message, fix)) from None
+        books = self._books
+        # What an older format held, which its journal may yet have to be folded into.
+        self.older: migrate.Books | None = None
+        try:
+            if self._format < FORMAT:
+                self.older = migrate.read(self._yaml, books.code if books else "", self.state)
+            elif books:
+                read_bookkeeping(books.code, self.state)
+        except (ValueError, AttributeError, LookupError, TypeError, RecursionError) as error:
+            message = f"Director's bookkeeping in Live State can't be read: {error}"
+            fix = "Restore the section from version control."
+            raise Refusal(self.source.error(books.line if books else 0, message, fix)) from None
 
     def _read_yaml(self) -> None:
         fence = self._fence
@@ -184,7 +192,7 @@ class StateSection:
             self._yaml = YamlBlock(
                 self.source.raw_lines[fence.line : fence.end - 1] if fence else [], self.source.newline
             )
-            self.state = read_fields(self._yaml)
+            self._format, self.state = format_of(self._yaml), read_fields(self._yaml)
         except YamlError as error:
             line = min(fence.line + 1 + error.line, fence.end) if fence else 0
             if isinstance(error, NewerFormat):
@@ -216,10 +224,10 @@ class StateSection:
             lines[table.row_line(index) - 1] = ""
         for index, old in zip(self._check_rows, self.state.checks, strict=True):
             new = waiting[old.name].pop() if waiting.get(old.name) else old
-            if new[2:] != old[2:]:
-                at = table.row_line(index) - 1
+            if new != old:
+                at, same = table.row_line(index) - 1, new.expected == old.expected
                 ending = self.source.raw_lines[at][len(self.source.lines[at]) :]
-                lines[at] = self._check_text(list(table.rows[index]), new, first_column=2) + ending
+                lines[at] = self._check_text(list(table.rows[index]), new, first_column=1 + same) + ending
         added = [check for check in state.checks if waiting[check.name]]
         return [self._check_text([""] * len(table.header), check, first_column=0) for check in added]
 

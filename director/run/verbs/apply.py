@@ -2,22 +2,26 @@
 
 from dataclasses import replace
 from itertools import takewhile
+from pathlib import Path
 
 from director.plan.lint import apply_warnings
 from director.plan.model import Block, Role, Step
+from director.plan.template import fill
+from director.run.active import ActiveStep
+from director.run.blocks import run_block
+from director.run.changes import is_triggered, since_it_acted
 from director.run.context import End, Site, Stop, Verb
 from director.run.deployment import Deployment
-from director.run.fleet import hosts_of, take_step
-from director.run.steps.active import ActiveStep
-from director.run.steps.blocks import run_block
-from director.run.steps.checks import clear_stale_rows
-from director.run.steps.observing import turns_of_leaders
-from director.run.steps.step_zero import failure_of
+from director.run.evidence import clear_stale_rows
+from director.run.fingerprints import watch_digest
+from director.run.hosts import hosts_left_out, hosts_of, take_step
+from director.run.step_zero import failure_of
 from director.run.verbs.dry_run import DryRun
 from director.run.verbs.preparation import prepare
+from director.run.verbs.prune import prune
 from director.state import events as ev
 from director.state.ledger import id_list
-from director.state.model import Claim, Outcome, Status, Verdict
+from director.state.model import Outcome, Status, Verdict
 
 
 def _take_steps(site: Site) -> End:
@@ -25,12 +29,7 @@ def _take_steps(site: Site) -> End:
     for warning in apply_warnings(plan, run.flow, run.deployment.sections):
         site.report(warning)
     chosen = _chosen(site)
-    starts_pass = run.verb.fresh and (options.restart or not run.state.in_pass)
-    prepare(site, chosen, checkpoint=starts_pass or not run.state.checkpoint, fresh=starts_pass)
-    for problem in run.progress.misdirected.values():
-        site.report(replace(problem, severity="warning"))
-    if starts_pass:
-        site.emit(ev.PassStarted([step.id for step in plan.all_steps]))
+    prepare(site, chosen, fresh=run.verb.fresh and (options.restart or not run.state.open_pass))
     taken = set(chosen)
     left_out = [step for step in plan.steps if step not in taken]
     if left_out or options.limit:
@@ -39,7 +38,8 @@ def _take_steps(site: Site) -> End:
         dry_run = DryRun(site)
         for step in chosen:
             dry_run.take(step)
-        return dry_run.end()
+        pruning = prune(site, chosen)
+        return pruning if pruning and not dry_run.end().would_act else dry_run.end()
 
     acted, filled, realized = 0, set[str](), dict(run.state.realized)
     try:
@@ -51,25 +51,36 @@ def _take_steps(site: Site) -> End:
         if any(run.state.realized.get(name) != value for name, value in realized.items()):
             clear_stale_rows(site)
     summary = f"{acted} of {len(plan.steps)} steps acted" if acted else "nothing needed doing"
+    if pruned := prune(site, chosen):
+        summary = f"{summary}; {pruned.summary}" if acted else pruned.summary
+    if hidden := id_list([at.step for at, record in run.state.records() if record.hidden]):
+        summary += f"; step {hidden} has a change that it has not acted on"
     if not (left_out or options.limit):
         run.table.clear_all_but(filled)
+        _note_watched_files(site)
         return End(Outcome.DONE, summary, Status.LIVE, verified=run.table.has_pass)
-    unchecked = [f"step {id_list([step.id for step in left_out])}"] * bool(left_out) + hosts_left_out(site)
+    unchecked = [f"step {id_list([step.id for step in left_out])}"] if left_out else []
+    unchecked += hosts_left_out(site)
     summary += f"; not checked: {', '.join(unchecked)}" if unchecked else ""
     unfinished = [step.id for step in plan.steps if not _has_finished(site, step, taken=step in taken)]
     if unfinished:
         return End(Outcome.DONE, f"{summary}; step {id_list(unfinished)} has yet to finish", Status.PARTIAL)
+    _note_watched_files(site)
     return End(Outcome.DONE, summary, Status.LIVE)
 
 
-def hosts_left_out(site: Site) -> list[str]:
-    limit, hosts = site.run.options.limit, dict[str, None]()
-    for step in site.run.plan.steps if limit else ():
-        try:
-            hosts |= dict.fromkeys(hosts_of(site, step))
-        except Stop:
-            continue
-    return [host for host in hosts if host and host not in limit]
+def _note_watched_files(site: Site) -> None:
+    """So that `status` and the watch can tell, without step 0, that they have changed."""
+    run, folder = site.run, site.run.deployment.folder
+    patterns = (
+        fill(it, site.shell.values) for step in run.plan.steps for block in step.blocks for it in block.watch
+    )
+    start = Path(site.shell.folder)
+    start = start.relative_to(folder) if start.is_relative_to(folder) else start
+    patterns = (it if it.startswith("~") else str(start / it).removeprefix(f"{folder}/") for it in patterns)
+    digests = {run.masker.mask(pattern): watch_digest(folder, pattern) for pattern in patterns}
+    if digests != run.state.watched and not run.options.repair:
+        site.emit(ev.FilesWatched(digests))
 
 
 def _chosen(site: Site) -> list[Step]:
@@ -92,13 +103,14 @@ def _has_finished(home: Site, step: Step, *, taken: bool) -> bool:
 
 def _is_settled(active: ActiveStep) -> bool:
     site, step = active.site, active.step
-    record, turns = site.record(step), turns_of_leaders(active)
+    record = site.record(step)
     idle = bool(step.follows) and not record.acted
-    unchanged = record.finished and record.fingerprint == active.fingerprint(active.actions)
-    done = not (active.actions or active.manual) or unchanged or idle or record.claim == Claim.FOUND
+    unchanged = record.finished and not since_it_acted(active, active.fingerprint(active.actions))
+    found = any(not thing.owned for thing in record.things) or bool(record.identity and not record.acted)
+    done = not (active.actions or active.manual) or unchanged or idle or found
     rows = (site.run.table.get(row.name, site.host) for row in active.rows)
     checked = all(row and row.result == Verdict.PASS for row in rows)
-    return done and checked and not record.due and turns in ("", record.answered)
+    return done and checked and not site.is_due(record) and not is_triggered(active)
 
 
 def _check_preconditions(site: Site) -> End:

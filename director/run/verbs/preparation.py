@@ -5,25 +5,26 @@ from fnmatch import fnmatch
 from functools import partial
 
 from director.plan.diagnostics import Diagnostic, Refusal
-from director.plan.model import Plan, Step
+from director.plan.model import DELETED, Plan, Step
 from director.plan.placeholders import unfilled
 from director.plan.template import fill, variables_in
+from director.run import fingerprints as prints
+from director.run.active import ActiveStep, Unset
+from director.run.attempt import collect
+from director.run.blocks import Lost
 from director.run.context import Site, Stop
 from director.run.deployment import Deployment
-from director.run.fleet import Fleet, hosts_of
-from director.run.input_change import InputChange
-from director.run.steps.active import ActiveStep, Unset
-from director.run.steps.blocks import Lost
-from director.run.steps.checks import clear_stale_rows
-from director.run.steps.edits import follow_edits
-from director.run.steps.fingerprints import watched_files
-from director.run.steps.flight import collect
-from director.run.steps.step_zero import StepZero
-from director.run.steps.upgrade import upgrade
-from director.run.steps.values import record_values
+from director.run.evidence import clear_stale_rows
+from director.run.fingerprints import watched_files
+from director.run.hosts import Fleet, hosts_of
+from director.run.new_inputs import NewInputs, pass_inputs_gate
+from director.run.step_zero import StepZero
+from director.run.things import has_thing
+from director.run.values import record_values
 from director.shell.syntax import check_syntax
 from director.state import events as ev
-from director.state.model import Outcome
+from director.state.bookkeeping import fields_from
+from director.state.model import Left, Outcome
 
 
 def unsound_blocks(plan: Plan, given: Iterable[str], *, rollback: bool = False) -> list[Diagnostic]:
@@ -63,25 +64,31 @@ def unmatched_watches(plan: Plan, folder: str, values: dict[str, str] | None = N
                 yield plan.source.error(block.line, message, f"Correct the pattern: it starts from {folder}.")
 
 
-def load_variables(site: Site) -> tuple[StepZero, InputChange]:
+def load_variables(site: Site, *, fresh: bool = False) -> tuple[StepZero, NewInputs]:
     """Step 0 and the recorded values, with the record brought into line with the plan as it now is."""
+    run = site.run
     follow_edits(site)
     zero = StepZero(site)
     zero.run()
-    change = InputChange(site)
-    zero.restore(change.stale)
-    upgrade(site, change.changed)
+    inputs = NewInputs(site)
+    if run.verb.removes and run.state.checkpoint:
+        # A pass that failed began without these, and what they name may well be there still.
+        site.shell.assign(site.recorded(run.state.checkpoint.realized))
+    zero.restore([*inputs.stale, *(zero.of_last_pass() if fresh else ())], fresh=fresh)
+    if run.state.outdated:
+        _complete_older_record(site, inputs.changed)
     _check_limit(site)
-    return zero, change
+    return zero, inputs
 
 
 def collect_receipts(site: Site) -> None:
     run = site.run
     steps = {step.id: step for step in (*run.plan.all_steps, *run.plan.rollback)}
     awaited: dict[str, list[str]] = {}
-    for step_id, host, record in run.state.records():
-        if record.receipt and step_id in steps:
-            awaited.setdefault(step_id, []).append(host)
+    for at, record in run.state.records():
+        in_flight = (record.open and record.open.receipt) or any(thing.making for thing in record.things)
+        if in_flight and at.step in steps:
+            awaited.setdefault(at.step, []).append(at.host)
     for step_id, hosts in awaited.items():
         fleet = Fleet(site, steps[step_id], hosts)
         if named := [place.host for place in fleet.sites if place.host]:
@@ -96,29 +103,88 @@ def collect_receipts(site: Site) -> None:
 def keep_typed_inputs(site: Site) -> None:
     """So that an early stop doesn't mean asking again. A plan that is up has a gate to pass first."""
     if site.run.inputs.prompted and not site.run.state.up:
-        InputChange(site).commit()
+        NewInputs(site).commit()
 
 
-def prepare(site: Site, steps: Iterable[Step], *, checkpoint: bool = False, fresh: bool = False) -> None:
+def prepare(site: Site, steps: list[Step], *, fresh: bool = False) -> None:
     """Step 0, then the inputs, which are kept only once step 0 has accepted them."""
     run = site.run
     run.begin()
     keep_typed_inputs(site)
-    zero, change = load_variables(site)
+    zero, inputs = load_variables(site, fresh=fresh)
     _check_before_acting(site, steps)
     collect_receipts(site)
-    change.compare()
-    change.pass_gate()
-    if checkpoint:
+    pass_inputs_gate(site, steps)
+    if run.verb.applies and not run.state.checkpoint:
         site.emit(ev.CheckpointTaken())
-    change.stale += zero.of_last_pass() if fresh else []
-    change.commit()
-    zero.restore(change.stale)
-    site.forget_hosts_values(change.stale)
-    change.adopt()
+    stale = zero.of_last_pass() if fresh else []
+    if fresh:
+        site.emit(ev.PassStarted(run.next_number()))
+        site.emit(ev.ValuesDropped(stale))
+    inputs.commit()
+    if stale or inputs.stale:
+        zero.restore([*inputs.stale, *stale], fresh=fresh)
+        site.forget_hosts_values([*inputs.stale, *stale])
     if run.plan.variables:
         record_values(ActiveStep(site, run.plan.variables))
     clear_stale_rows(site)
+
+
+def follow_edits(site: Site) -> None:
+    """Give each record to the step that now has its identity, and name what a deleted step made."""
+    run, edits = site.run, site.run.deployment.edits
+    if not (edits and edits.moves):
+        return
+    for part, numbers in edits.renumbered.items() if run.verb.applies else ():
+        for number, owner in numbers.items():
+            place = "a step that is no longer in the plan" if owner.startswith(DELETED) else f"step {owner}"
+            site.emit(
+                ev.Note(f"Line {part.line} says `undoes §{number}`, and still undoes its own step: {place}.")
+            )
+    before, records = dict(run.state.records()), edits.records(run.state)
+    if records == before:
+        return
+    for at, record in before.items():
+        for row in record.rows if edits.moves.get(at.step, "").startswith(DELETED) else ():
+            run.table.clear(at.step, row, at.host)
+    moved = {
+        old: new for old, new in edits.moves.items() if old != new and old[0].isdigit() and new[0].isdigit()
+    }
+    site.emit(ev.StepsEdited(moved, fields_from(edits.records(run.state))))
+    if moved:
+        listed = ", ".join(f"{old} is now {new}" for old, new in moved.items())
+        site.emit(ev.Note(f"The steps have been renumbered, and their record with them: {listed}."))
+    for at, record, thing in list(run.state.things()):
+        if at.step.startswith(DELETED) and thing.owned and not thing.left:
+            left = ev.LeftBehind([at.step], dict(thing.shown), record.title, Left.DELETED, thing.id)
+            run.log.emit(left, at.host)
+
+
+def _complete_older_record(home: Site, changed: set[str]) -> None:
+    from director.state.migrate.completion import StepToday, Today, complete
+
+    def as_today(step: Step, host: str) -> StepToday | None:
+        site = home.on(host)
+        try:
+            active = ActiveStep(site, step)
+        except Unset:
+            return None
+        return StepToday(
+            *(active.blocks, has_thing(active), active.confirmation_texts(), active.fingerprint),
+            *(
+                partial(prints.row_basis, site, step),
+                prints.code_of,
+                partial(prints.known_values, site, step),
+            ),
+            *(partial(prints.for_digest, site), partial(prints.watched_contents, site)),
+        )
+
+    run = home.run
+    plan = run.plan, run.flow, run.masker, run.deployment.folder
+    for event in complete(
+        run.state, Today(*plan, run.started.status, home.baseline, changed, home.scopes.portable, as_today)
+    ):
+        home.emit(event)
 
 
 def _check_before_acting(site: Site, steps: Iterable[Step]) -> None:
@@ -136,7 +202,7 @@ def _check_limit(site: Site) -> None:
     run = site.run
     if not run.options.limit:
         return
-    known = {host for _, host, _ in run.state.records()}
+    known = {at.host for at, _ in run.state.records()}
     for step in run.plan.all_steps:
         hosts = _hosts_if_known(site, step)
         if hosts is None:

@@ -1,149 +1,177 @@
-"""`director rollback`: undoing the steps that acted in the run that failed."""
+"""`director rollback`: undoing what was done since the last run that ended well, and only that."""
 
 from collections.abc import Iterator
 
 from director.plan.model import Step
+from director.run import doubts
+from director.run.binding import Held, under
 from director.run.context import End, Site, Verb
-from director.run.steps.blocks import Lost
-from director.run.steps.leftovers import STILL_THERE, describing, leave_behind
-from director.run.steps.observing import is_there
+from director.run.files import put_back
+from director.run.hosts import Fleet
+from director.run.ports import ROLLBACK_GATE
+from director.run.undo import Removal, Target
 from director.run.verbs.preparation import collect_receipts, load_variables
-from director.run.verbs.removal import Removal
 from director.state import events as ev
-from director.state.bookkeeping import fields_from, set_fields
+from director.state.bookkeeping import fields_from
 from director.state.ledger import id_list
 from director.state.model import (
-    DELETED,
+    At,
     Claim,
-    Doubt,
+    Left,
     LiveState,
     Outcome,
+    Phase,
     Status,
     StepRecord,
+    Thing,
+    WayBack,
     key_of,
-    split_key,
 )
 
 
 def can_roll_back(state: LiveState) -> bool:
-    return bool(state.checkpoint) and any(record.rollable for _, _, record in state.records())
+    return bool(state.checkpoint) and any(record.way_back for _, record in state.records())
+
+
+def has_backups(state: LiveState) -> bool:
+    return any(record.way_back and record.way_back.backups for _, record in state.records())
 
 
 def _roll_back(site: Site) -> End:
-    run, state = site.run, site.run.state
-    _, change = load_variables(site)
-    run.progress.step = run.plan.rollback[0].id
-    abandoned = change.go_back()
+    run, state, parts = site.run, site.run.state, site.run.plan.rollback
+    load_variables(site)
+    run.progress.step = ROLLBACK_GATE
     collect_receipts(site)
-    steps = {step.id for step in run.plan.steps}
-    held = {
-        key_of(name, host): record
-        for name, host, record in state.records()
-        if record.rollable and name in steps
-    }
-    # That the failing step didn't finish is why a rollback is asked for, and no cause for doubt.
-    removal = Removal(site, run.plan.rollback, held, lambda record: record.doubt != Doubt.UNFINISHED)
-    removal.choose(abandoned)
-    removal.pass_gates("Rollback is a gate.")
+    assert state.checkpoint
+    steps = {step.id: step for step in run.plan.steps}
+    acted = {at: record.way_back for at, record in state.records() if record.way_back and at.step in steps}
+    acted = dict(sorted(acted.items(), key=lambda entry: steps[entry[0].step].line))
+    firsts = [Held(steps[at.step], at.host, _as_thing(back)) for at, back in acted.items()]
+    held = [it for first in firsts for it in _to_undo(state, first)]
+    removal = Removal(site, ROLLBACK_GATE, parts, held, plain=firsts[::-1], given=run.options.sets)
+    for target in removal.targets:
+        if target.held.thing.id and target.held.thing.number <= state.checkpoint.number:
+            target.doubts.append("it was there before the run that failed")
+    if parts and not any(part.undoes and ".step" not in part.id for part in parts):
+        removal.doubt_plain_parts(doubts.about_a_plain_section(site, parts, state.checkpoint.number))
+    removal.look()
+    files = [f"# put back {key_of(path, at.host)}" for at, back in acted.items() for path in back.backups]
+    removal.pass_gates("Rollback is a gate.", files)
     run.begin()
-    undone = set[str]()
-    if end := removal.take(undone.add):
+    if not run.options.dry_run:
+        _put_files_back(site, firsts)
+    if end := removal.take():
         return end
-    if not any(part.undoes for part in run.plan.rollback):
-        undone.update(held)
-    survivors = list(_survivors(site, {key: record for key, record in held.items() if key in undone}))
-    _restore(site, held, undone, removal)
-    for place, step, why, values in survivors:
-        leave_behind(place, step, why, values)
-    listed = id_list([step.id for step in run.plan.steps if step.id in {split_key(key)[0] for key in undone}])
+    return _end(site, removal, acted, swept=bool(parts) and not any(part.undoes for part in parts))
+
+
+def _as_thing(back: WayBack) -> Thing:
+    """What the step's first attempt did, whether or not that made anything."""
+    return Thing(claim=Claim.MADE, scope=back.first.scope, values=back.first.values)
+
+
+def _to_undo(state: LiveState, first: Held) -> Iterator[Held]:
+    """A 🟢 step is undone for each thing that it has made since, and any other step once."""
+    record = state.step(At(first.step.id, first.host))
+    if not (first.step.creates and record.things and state.checkpoint and record.way_back):
+        yield first
+        return
+    touched = {attempt.thing for attempt in (record.way_back.first, record.open, record.done) if attempt}
+    recent = [it for it in record.things if it.number > state.checkpoint.number]
+    for thing in recent or [it for it in record.things if it.id in touched][-1:] or record.things[-1:]:
+        # Its newest values are a retry's, and what was there before is in the first attempt's.
+        alone = len(recent) <= 1
+        values = {**thing.values, **first.thing.values} if alone else thing.values
+        yield first._replace(thing=thing._replace(values=values))
+
+
+def _put_files_back(home: Site, firsts: list[Held]) -> None:
+    """Before the undos, so that one which reloads a server gives it the old files."""
+    by_step: dict[Step, dict[str, Held]] = {}
+    for first in reversed(firsts):
+        back = home.on(first.host).record(first.step).way_back
+        if back and back.backups:
+            by_step.setdefault(first.step, {})[first.host] = first
+    for step, by_host in by_step.items():
+
+        def restore(site: Site, step: Step = step, by_host: dict[str, Held] = by_host) -> None:
+            with under(site, [by_host[site.host]]):
+                for path, saved in (site.record(step).way_back or WayBack()).backups.items():
+                    put_back(site, step, path, saved)
+
+        home.start(step)
+        with Fleet(home, step, list(by_host)) as fleet:
+            fleet.each(fleet.sites, restore)
+
+
+def _end(site: Site, removal: Removal, acted: dict[At, WayBack], *, swept: bool) -> End:
+    run, state = site.run, site.run.state
+    # An attempt that failed before it assigned a value did nothing that the undo could take back.
+    idle = [it for it in removal.targets if it.lacking and _failed(state.step(_at(it)))]
+    missed = [it for it in removal.targets if it.parts and it.spared and it not in idle]
+    for target in idle:
+        target.gone = True
+    removal.name_what_stays(swept=swept)
+    if missed:
+        listed = id_list([target.held.step.id for target in missed])
+        return End(Outcome.FAILED, f"step {listed} was not undone: {missed[0].spared}", Status.FAILED)
+    undone = {_at(it) for it in removal.targets if (it.parts or swept) and it.held.thing.owned}
+    _restore(site, undone | {at for at, back in acted.items() if back.backups})
+    listed = id_list([at.step for at in acted if at in undone - {*map(_at, idle)} or acted[at].backups])
     return End(
-        Outcome.DONE, f"it undid step {listed}" if listed else "no step had an undo", Status.ROLLED_BACK
+        Outcome.DONE,
+        f"it undid step {listed}" if listed else "no step had anything to undo",
+        Status.ROLLED_BACK,
     )
 
 
-def _survivors(site: Site, undone: dict[str, StepRecord]) -> Iterator[tuple[Site, Step, str, dict[str, str]]]:
-    """What the failed run made and its undo left, where the restored claims won't cover it."""
-    before, steps = site.run.state.checkpoint, {step.id: step for step in site.run.plan.steps}
-    assert before
-    for key, record in undone.items():
-        name, host = split_key(key)
-        place, step, earlier = site.on(host), steps[name], before.steps.get(key, StepRecord())
-        values = describing(place, step)
-        same = all(
-            value in (earlier.values.get(label), before.realized.get(place.key(label)))
-            for label, value in values.items()
-        )
-        if record.repeatable or not record.owns or (earlier.owns and same):
-            continue
-        try:
-            if is_there(place, step):
-                yield place, step, STILL_THERE, values
-        except Lost as stop:
-            yield place, step, f"it couldn't be observed after its undo: {stop.reason}", values
-
-
-def _restore(site: Site, held: dict[str, StepRecord], undone: set[str], removal: Removal) -> None:
+def _restore(site: Site, undone: set[At]) -> None:
     """Return to the checkpoint; but what was made, and not undone, stays claimed or is named."""
     run, state, before = site.run, site.run.state, site.run.state.checkpoint
     assert before
-    steps = {step.id: step for step in run.plan.steps}
-    records = {
-        key: record
-        for key, record in (state.steps or {}).items()
-        if key[0].isdigit() or key.startswith(DELETED)
-    }
-    records = {key: record for key, record in records.items() if key not in held} | before.steps
-    realized, entries = dict(before.realized), list(before.left_behind)
-    replaced = []
-    for key, record in held.items():
-        name, host = split_key(key)
-        labels = {value.name: value.variable for part in steps[name].records for value in part.values}
-        values = {
-            label: state.realized[key_of(label, host)]
-            for label in labels
-            if key_of(label, host) in state.realized
-        }
-        earlier = before.steps.get(key, StepRecord())
-        if key in undone:
-            records[key] = (
-                earlier._replace(finished=False, due=True, rows={}) if earlier.claim else StepRecord()
+    steps, records, realized = {step.id: step for step in run.plan.steps}, {}, dict(before.realized)
+    second: list[tuple[At, Thing]] = []
+    for at, record in state.records():
+        back = record.way_back
+        if back and at in undone:
+            older = {it.id: it for it in back.things}
+            things = (
+                *back.things,
+                *(
+                    it
+                    for it in record.things
+                    if it.id not in older and (it.left or not it.owned or at.step not in run.flow.rollbacks)
+                ),
             )
-        elif not earlier.claim and (
-            record.claim == Claim.FOUND or name in run.flow.undos or not record.repeatable
-        ):
-            records[key] = record
-            realized |= {key_of(label, host): value for label, value in values.items()}
-        elif record.owns and not record.repeatable:
-            new = {
-                label: value for label, value in values.items() if realized.get(key_of(label, host)) != value
+            again = back.done and back.done._replace(phase=Phase.UNDONE)
+            record = record._replace(done=back.done, open=again, things=things, rows={})
+        elif back and at.step in steps:
+            kept = {it.id for it in back.things if not it.left} & {
+                it.id for it in record.things if it.unwanted
             }
-            new = {label: value for label, value in new.items() if labels[label] in run.flow.teardown_reads}
-            new |= {
-                label: value for label, value in record.values.items() if earlier.values.get(label) != value
-            }
-            replaced += [(host, steps[name], new)] * bool(new)
-    # A step that was deleted from the plan has not come back.
-    entries += [
-        entry
-        for entry in state.left_behind
-        if entry not in entries and key_of(entry.step, entry.host) not in held
-    ]
-    cleared = {
-        key: record._replace(rollable=False, resume=False, due=record.due and key in undone)
-        for key, record in records.items()
-        if record != StepRecord()
-    }
-    fields = fields_from(cleared)
-    site.emit(
-        ev.RolledBack(
-            fields, before.resolved_inputs, before.followed, realized, list(map(set_fields, entries))
-        )
-    )
-    for host, step, new in replaced:
-        leave_behind(site.on(host), step, "it acted in a run that was rolled back, and was not undone", new)
-    for key, (why, values) in removal.spared.items():
-        if not state.step(key).owns:
-            leave_behind(site.on(split_key(key)[1]), steps[split_key(key)[0]], why, values)
+            if kept:
+                second += [(at, it) for it in record.things if it.owned and not it.left]
+                record = record._replace(
+                    things=tuple(it._replace(left="") if it.id in kept else it for it in record.things)
+                )
+            elif record.things:
+                keys = (key_of(it.name, at.host) for part in steps[at.step].records for it in part.values)
+                realized |= {key: state.realized[key] for key in keys if key in state.realized}
+        if at.step[0].isdigit() or record.things:
+            records[at] = record._replace(way_back=None, passed=0)
+    maps = before.resolved_inputs, before.followed, realized, before.kept
+    site.emit(ev.RolledBack(fields_from(records), *map(dict, maps)))
+    for at, thing in second:
+        left = ev.LeftBehind([at.step], dict(thing.shown), steps[at.step].title, Left.ROLLED_BACK, thing.id)
+        run.log.emit(left, at.host)
+
+
+def _at(target: Target) -> At:
+    return At(target.held.step.id, target.held.host)
+
+
+def _failed(record: StepRecord) -> bool:
+    return bool(record.open and record.open.phase == Phase.FAILED)
 
 
 ROLLBACK = Verb("rollback", _roll_back, Status.ROLLING_BACK, removes=True)

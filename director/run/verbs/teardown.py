@@ -1,130 +1,113 @@
 """`director teardown`: removing what a plan made, and nothing that it found."""
 
-import os
-from contextlib import suppress
+from dataclasses import replace
 
-from director.plan.model import Step
-from director.run.context import End, Site, Verb
-from director.run.fleet import Fleet
-from director.run.steps import leftovers
-from director.run.steps.blocks import Lost
-from director.run.steps.observing import former_files, is_there
+from director.plan.model import Role, Step
+from director.run import doubts
+from director.run.binding import Held
+from director.run.context import End, Site, Stop, Verb
+from director.run.hosts import hosts_of
+from director.run.undo import Removal, held_things
 from director.run.verbs.preparation import collect_receipts, load_variables
-from director.run.verbs.removal import Removal, creates
 from director.state import events as ev
-from director.state.model import BLANK, Claim, Outcome, Status, StepRecord, key_of, split_key
+from director.state.claims import left_behind_lines
+from director.state.ledger import id_list
+from director.state.model import Outcome, Status, split_key
 
 
 def _tear_down(site: Site) -> End:
-    run, plan, state = site.run, site.run.plan, site.run.state
+    run, plan, state, options = site.run, site.run.plan, site.run.state, site.run.options
     head, guarded = plan.teardown[0], any(part.undoes for part in plan.teardown)
-    if state.foreign and guarded and not run.options.force:
+    if state.foreign and guarded and not options.force:
         fix = f"Nothing records which steps made what. To run every undo: {run.command('--force')}."
         raise run.wait(head, head.line, "--force, since another tool applied this plan", fix)
-    if not (guarded or state.up or run.options.force):
+    if not (guarded or state.up or options.force):
         fix = f"{run.command('--force')} would run its Teardown anyway"
         return End(Outcome.UNCHECKED, f"it is not up, so nothing was run; {fix}")
 
-    zero, change = load_variables(site)
+    load_variables(site)
     run.progress.step = head.id
     collect_receipts(site)
-    change.compare()
-    zero.restore(change.stale)
-    steps = {step.id: step for step in plan.steps}
-    held = {key_of(name, host): record for name, host, record in state.records() if name in steps}
-    if state.foreign:
-        held |= dict.fromkeys(steps, StepRecord(claim=Claim.MADE))
-    removal = Removal(site, plan.teardown, held, lambda _: True)
-    removal.choose(change.abandoned)
-    change.pass_gate()
-    removal.pass_gates(f"Teardown is a gate.{_other_host(site)}")
+    removal = _removal(site)
+    removal.look()
+    removal.pass_gates("Teardown is a gate.")
     run.begin()
-    change.commit()
-
-    # What each claim was about, for naming the thing if its undo leaves it there.
-    described = {
-        key: leftovers.describing(site.on(split_key(key)[1]), steps[split_key(key)[0]]) for key in held
-    }
-    if end := removal.take(lambda key: run.log.emit(ev.StepUndone(split_key(key)[0]), split_key(key)[1])):
+    if end := removal.take():
         return end
-    removal.name_spared()
-    _look_again(site, described, guarded=guarded)
-    for key, record in held.items():
-        name, host = split_key(key)
-        if record.files and state.step(key).undone:
-            _name_former_files(site.on(host), steps[name], record)
-    for entry in state.left_behind:
-        site.emit(ev.Note(f"Left behind: {entry}"))
-    if run.options.limit:
-        left = sorted({host for _, host, record in state.records() if record.owns} - run.options.limit - {""})
-        site.emit(ev.LeftOut([], left))
-        rest = f"; not checked: {', '.join(left)}" if left else "; a teardown without --limit finishes it"
-        return End(Outcome.DONE, f"torn down on {', '.join(sorted(run.options.limit))}{rest}", Status.PARTIAL)
-    return End(Outcome.DONE, "torn down", Status.GONE)
-
-
-def _look_again(home: Site, described: dict[str, dict[str, str]], *, guarded: bool) -> None:
-    """Ask each undone step's observe block once more, and those of the steps that left something earlier."""
-    run, hosts = home.run, dict[str, list[str]]()
-    steps = {step.id: step for step in run.plan.steps}
-    for name, host, record in run.state.records():
-        if name in steps and (record.undone or (not guarded and record.owns and creates(steps[name]))):
-            hosts.setdefault(name, []).append(host)
-    earlier = {
-        (entry.title, entry.host) for entry in run.state.left_behind if entry.why == leftovers.STILL_THERE
-    }
-    for step in run.plan.steps:
-        undone = hosts.get(step.id, [])
-        again = [host for title, host in sorted(earlier) if title == step.title and host not in undone]
-
-        def look(site: Site, step: Step = step, undone: list[str] = undone) -> None:
-            if site.host in undone:
-                _look_at_undone(site, step, described.get(site.key(step.id), {}))
-            _look_at_leftovers(site, step)
-
-        if undone or again:
-            fleet = Fleet(home, step, undone + again)
-            fleet.each(fleet.sites, look)
-
-
-def _look_at_undone(site: Site, step: Step, values: dict[str, str]) -> None:
-    try:
-        there = is_there(site, step)
-    except Lost as stop:
-        leftovers.leave_behind(site, step, f"it couldn't be observed after its undo: {stop.reason}", values)
-        return
-    if there:
-        leftovers.leave_behind(site, step, leftovers.STILL_THERE, values)
-    elif there is not None:
-        leftovers.drop_gone(site, step)
-
-
-def _name_former_files(site: Site, step: Step, record: StepRecord) -> None:
-    with suppress(Lost):
-        for path in former_files(site, step, record):
-            leftovers.leave_behind(site, step, "it wrote a file that it no longer names", {"file": path})
-
-
-def _look_at_leftovers(site: Site, step: Step) -> None:
-    """An observe block that found a thing with certain values can be asked with them again."""
-    run = site.run
-    for entry in leftovers.entries_of(site, step):
-        if entry.why == leftovers.STILL_THERE and not site.record(step).undone:
-            recorded = {
-                name: run.vault.read(text) for name, text in entry.values.items() if name in run.flow.recorded
-            }
-            site.shell.assign({run.flow.recorded[name]: value or "" for name, value in recorded.items()})
-            with suppress(Lost):
-                if leftovers.is_current(site, entry) and is_there(site, step) is False:
-                    leftovers.drop(site, entry)
-
-
-def _other_host(site: Site) -> str:
-    applies = [row for row in site.run.state.ledger if row.verb in ("apply", "run") and row.acted != BLANK]
-    there, here = applies[-1].who.rpartition("@")[2] if applies else "", os.uname().nodename
+    removal.name_what_stays(swept=not options.only and any(map(_sweeps, plan.teardown)) and not guarded)
+    for line in left_behind_lines(state):
+        site.emit(ev.Note(f"Left behind: {line}"))
     return (
-        f" The plan was applied on another host, {there}; this is {here}." if there not in ("", here) else ""
+        _end_of_part(site) if options.only or options.limit else End(Outcome.DONE, "torn down", Status.GONE)
     )
+
+
+def _removal(site: Site) -> Removal:
+    run, options, parts = site.run, site.run.options, site.run.plan.teardown
+    if run.state.foreign:
+        return Removal(site, "teardown", [_unguarded(site, part) for part in parts], [], plain=[])
+    held = [
+        it
+        for it in held_things(site)
+        if not options.limit or it.host in options.limit or (options.force and not it.host)
+    ]
+    if options.only:
+        for part in (
+            part for part in parts if {*part.undoes} & options.only and {*part.undoes} - options.only
+        ):
+            why = f"this undo also removes what step {id_list(sorted({*part.undoes} - options.only))} made"
+            raise run.refusal(part.line, why, "Name that step too, or give each step an undo of its own.")
+        held = [it for it in held if it.step.id in options.only]
+        return Removal(
+            site, "teardown", [it for it in parts if options.only & {*it.undoes}], held, given=options.sets
+        )
+
+    # A part that says no `undoes` answers for the steps that have no undo, and runs under their scope.
+    headings = any(part.undoes and ".step" not in part.id for part in parts)
+    swept = [it for it in held if it.thing.owned and not it.thing.left and it.step.id not in run.flow.undos]
+    newest: dict[tuple[Step, str], Held] = {(it.step, it.host): it for it in swept}
+    plain = [] if headings else sorted(newest.values(), key=lambda it: it.thing.number)
+    removal = Removal(site, "teardown", parts, held, plain=plain, given=options.sets)
+    if not headings and any(map(_sweeps, parts)) and run.state.up:
+        removal.doubt_plain_parts(doubts.about_a_plain_section(site, parts))
+    return removal
+
+
+def _sweeps(part: Step) -> bool:
+    return not part.undoes and any(block.role is Role.ACTION for block in part.blocks)
+
+
+def _unguarded(site: Site, part: Step) -> Step:
+    """It runs wherever its steps do."""
+    hosts = (step.hosts for step in site.run.plan.steps if step.id in part.undoes and step.hosts)
+    return replace(part, undoes=(), hosts=part.hosts or next(hosts, None))
+
+
+def _end_of_part(site: Site) -> End:
+    """The plan is as it was if all that went was on hosts that have left its lists."""
+    run, options = site.run, site.run.options
+    steps = [step for step in run.plan.steps if not options.only or step.id in options.only]
+    labels = {value.name for step in steps for record in step.records for value in record.values}
+    keys = (key for key in run.state.realized if split_key(key).step in labels)
+    site.emit(
+        ev.ValuesDropped([key for key in keys if not options.limit or split_key(key).host in options.limit])
+    )
+    what = f"step {id_list(sorted(options.only))} " if options.only else ""
+    where = f" on {', '.join(sorted(options.limit))}" if options.limit else ""
+    if options.limit and not options.force and not _is_listed(site, steps):
+        return End(Outcome.DONE, f"{what}torn down{where}", run.started.status)
+    holders = {at.host for at, _, thing in run.state.things() if thing.owned}
+    left = sorted(holders - options.limit - {""}) if options.limit else []
+    site.emit(ev.LeftOut([], left))
+    rest = f"not checked: {', '.join(left)}" if left else "a whole teardown removes the rest"
+    return End(Outcome.DONE, f"{what}torn down{where}; {rest}", Status.PARTIAL)
+
+
+def _is_listed(site: Site, steps: list[Step]) -> bool:
+    try:
+        return any(site.run.options.limit & {*hosts_of(site, step)} for step in steps)
+    except Stop:
+        return True
 
 
 TEARDOWN = Verb("teardown", _tear_down, Status.TEARING_DOWN, removes=True)

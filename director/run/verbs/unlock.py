@@ -7,7 +7,7 @@ from director.run.context import End, Site, Verb
 from director.run.deployment import Deployment
 from director.run.ports import GATE, Gate, Options, Ports, at_terminal
 from director.state import events as ev
-from director.state.model import Outcome, split_key
+from director.state.model import Outcome
 
 
 def require_consent(deployment: Deployment, lacking: str, options: Options, ports: Ports) -> None:
@@ -20,7 +20,7 @@ def require_consent(deployment: Deployment, lacking: str, options: Options, port
     answer = at_terminal(gate, options, ports.console)
     if not (answer and answer.granted):
         command = shlex.join(["director", "unlock", *deployment.arguments, "--yes"])
-        fix = f"Pull that run's record. If it is lost for good, run `{command}`."
+        fix = f"Bring back that run's record. If it is lost for good, run `{command}`."
         raise Refusal(
             Diagnostic("nothing was changed", fix, deployment.name, severity="waiting"), exit_code=3
         )
@@ -29,8 +29,7 @@ def require_consent(deployment: Deployment, lacking: str, options: Options, port
 def unlocking(done: str, *, accepted: bool) -> Verb:
     def record(site: Site) -> End:
         # The run that is given up may have used them.
-        for key, gate in list(site.run.state.pending.items()) if accepted else ():
-            step, host = split_key(key)
+        for (step, host), gate in list(site.run.state.pending.items()) if accepted else ():
             site.run.log.emit(ev.Awaited(step, gate.kind, gate.digest, gate.text, gate.shown), host)
         return End(Outcome.DONE, done)
 

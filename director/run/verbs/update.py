@@ -1,8 +1,7 @@
 """`director update`: the Update section, then the plan's checks."""
 
 from director.run.context import End, Site, Verb
-from director.run.fleet import recheck_step, take_step
-from director.run.verbs.apply import hosts_left_out
+from director.run.hosts import hosts_left_out, recheck_step, take_step
 from director.run.verbs.dry_run import DryRun
 from director.run.verbs.preparation import prepare
 from director.run.verbs.verify import is_checked

@@ -4,12 +4,12 @@ from contextlib import suppress
 
 from director.plan.inline import Marker
 from director.plan.model import Plan, Role, Step
+from director.run import things
+from director.run.active import ActiveStep
+from director.run.blocks import Lost, run_block
 from director.run.context import End, Site, Stop, Verb
-from director.run.fleet import Fleet, hosts_of
-from director.run.steps.active import ActiveStep
-from director.run.steps.blocks import Lost, run_block
-from director.run.steps.checks import Checks, clear_stale_rows
-from director.run.verbs.apply import hosts_left_out
+from director.run.evidence import Checks, clear_stale_rows
+from director.run.hosts import Fleet, hosts_left_out, hosts_of
 from director.run.verbs.preparation import load_variables
 from director.state import events as ev
 from director.state.model import Outcome, Status, Verdict
@@ -22,7 +22,8 @@ _UNFINISHED = (Status.APPLYING, Status.WAITING, Status.FAILED, Status.PARTIAL, S
 
 
 def is_checked(step: Step) -> bool:
-    return any(block.role is Role.VERIFY or block.write for block in step.blocks)
+    observes = step.id != "0" and any(block.role is Role.OBSERVE and not block.tty for block in step.blocks)
+    return observes or any(block.role is Role.VERIFY or block.write for block in step.blocks)
 
 
 def has_checks(plan: Plan) -> bool:
@@ -44,7 +45,7 @@ def _probe(site: Site) -> End:
         return end
     if end.outcome is Outcome.UNCHECKED and site.run.started.status != Status.LIVE:
         return End(Outcome.UNCHECKED, f"its status is {site.run.started.status}")
-    begun = {name for name, _, record in site.run.state.records() if record.acted and not record.finished}
+    begun = {at.step for at, record in site.run.state.records() if record.open}
     for step in () if site.run.state.foreign else site.run.plan.steps:
         if not _is_in_place(site, step, broke_off=step.id in begun):
             return End(Outcome.UNCHECKED, f"its step {step.id} has yet to finish")
@@ -56,8 +57,8 @@ def _is_in_place(home: Site, step: Step, *, broke_off: bool) -> bool:
         return True
     with suppress(Stop):
         for active in (ActiveStep(home.on(host), step) for host in hosts_of(home, step)):
-            # Its verify blocks, if it has any, have just passed.
-            shown = active.verifies or (active.writes and active.writes == active.actions)
+            # Its checks, or else its observe blocks, have just passed.
+            shown = active.verifies or (active.writes == active.actions if active.writes else active.observes)
             record = active.site.record(step)
             if (active.lasting or record.acted) and active.actions and not (shown or record.finished):
                 observes = [block for block in active.observes if active.holds(block.branch)]
@@ -73,6 +74,10 @@ def _check_everything(site: Site) -> End:
     clear_stale_rows(site)
     # The steps, by what came of their checks.
     found: dict[str, list[str]] = {result: [] for result in _RESULTS}
+    for name, file in run.inputs.outdated.items():
+        why = f"{file} now gives another {name} than this plan was applied with"
+        site.report(run.plan.source.error(0, why, f"{run.command(verb='apply')} takes the new value."))
+        found[_FAILED] = ["0"]
     for stop in zero.failures:
         site.report(stop.problem)
         found[_FAILED] = ["0"]
@@ -83,6 +88,8 @@ def _check_everything(site: Site) -> End:
     status, whole = run.started.status, run.state.whole
     if found[_FAILED]:
         summary = f"checks failed at step {', '.join(found[_FAILED])}"
+        if run.inputs.outdated and found[_FAILED] == ["0"] and not zero.failures:
+            summary = f"the {', '.join(run.inputs.outdated)} that it takes has changed"
         return End(Outcome.DRIFTED, summary, Status.DRIFTED) if whole else End(Outcome.FAILED, summary)
     if found[_NOT_RUN]:
         return End(Outcome.FAILED, f"checks couldn't be run at step {', '.join(found[_NOT_RUN])}")
@@ -113,7 +120,7 @@ def _check(home: Site, step: Step) -> dict[str, list[str]]:
         except Stop as stop:
             results[site], problems[site] = _NOT_RUN, [stop]
             return
-        if active.verifies or active.writes:
+        if active.checks:
             checks = fleet.checks[site] = Checks(active)
             results[site] = _run_checks(active, checks, problems[site])
 
@@ -123,7 +130,7 @@ def _check(home: Site, step: Step) -> dict[str, list[str]]:
         home.report(stop.problem)
         return {_NOT_RUN: [""]}
     with suppress(Stop):
-        if not step.hosts and not ((active := ActiveStep(home, step)).verifies or active.writes):
+        if not step.hosts and not ActiveStep(home, step).checks:
             return {}
     home.start(step)
     with fleet:
@@ -139,11 +146,18 @@ def _check(home: Site, step: Step) -> dict[str, list[str]]:
 
 def _run_checks(active: ActiveStep, checks: Checks, problems: list[Stop]) -> str:
     run, step = active.site.run, active.step
-    for block in (*active.writes, *active.verifies):
+    for block in active.checks:
         try:
             if active.holds(block.branch) and (result := checks.verify(block)).failure:
                 fix = f"{result.diff}\n{run.command(verb='apply')} repairs what it can.".lstrip()
-                problems.append(run.failure(step, block.line, f"its check: {result.failure}", fix))
+                problems.append(
+                    run.failure(
+                        step,
+                        block.line,
+                        f"its {'observe block' if block.role is Role.OBSERVE else 'check'}: {result.failure}",
+                        fix,
+                    )
+                )
         except Stop as stop:
             problems.append(stop)
             checks.not_run[block] = stop.reason
@@ -155,6 +169,9 @@ def _run_checks(active: ActiveStep, checks: Checks, problems: list[Stop]) -> str
         return _FAILED
     if checks.not_run:
         return _NOT_RUN
+    # A check may have read a new value of the thing, such as a server's pid.
+    if active.records and active.site.record(step).things and (thing := things.current(active)):
+        things.refresh(active, thing, checks_pass=True)
     asks = any(block.needs_person for block in checks.results) or any(row.needs_person for row in active.rows)
     return _UNCONFIRMED if asks and not checks.confirmed else _PASSED
 

@@ -17,12 +17,12 @@ from director.plan.guide.selection import answers_from, select, unanswered
 from director.plan.model import Block, Step
 from director.plan.source import Source
 from director.run import runner
+from director.run.blocks import WITHHELD
+from director.run.capture import Capture, for_journal
 from director.run.carried import Carried
 from director.run.context import End, Inputs, Site, Stop, Verb
 from director.run.guided import GuideDeployment, Trail, WalkBegan, keys_of, read_trail
 from director.run.ports import AT_TERMINAL, Options, Ports
-from director.run.steps.blocks import WITHHELD
-from director.run.steps.capture import Capture, for_journal
 from director.shell.shell import Job
 from director.shell.syntax import check_syntax
 from director.state import events as ev

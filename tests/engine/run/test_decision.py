@@ -1,7 +1,7 @@
 import pytest
 
-from director.run.steps.claims import on_acting, on_finishing
-from director.run.steps.decision import Act, Facts, NeedChecks, Skip, decide
+from director.run.claims import on_acting, on_finishing
+from director.run.decide import Act, Facts, NeedChecks, Skip, decide
 from director.state.model import StepRecord
 
 NEW = StepRecord()

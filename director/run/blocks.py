@@ -8,15 +8,14 @@ from typing import NamedTuple
 
 from director.plan.matching import Match, match
 from director.plan.model import Block, Role, Step
+from director.plan.script import Script
 from director.plan.template import fill, variables_in
+from director.run.active import ActiveStep, require_runnable
+from director.run.capture import Capture, for_journal
 from director.run.context import Site, Stop
-from director.run.steps.active import ActiveStep, require_runnable
-from director.run.steps.capture import Capture, for_journal
-from director.run.steps.values import Attempt, record_values
 from director.shell.shell import Job, Result
 from director.shell.state import quote
 from director.state import events as ev
-from director.state.model import Cut
 
 CHECK_TIMEOUT = 300.0
 WITHHELD = "(output withheld: the block's variables couldn't be read back, so its secrets are unknown)"
@@ -38,6 +37,9 @@ class BlockResult(NamedTuple):
     broken: bool = False
     shell: Result | None = None
     diff: str = ""
+    # A signal ended it, so it may have done its work; and that signal was for the whole run.
+    cut_off: bool = False
+    interrupted: bool = False
 
 
 def run_block(
@@ -45,10 +47,10 @@ def run_block(
     block: Block,
     *,
     pinned: Mapping[str, str] | None = None,
-    attempt: Attempt | None = None,
+    receipt: str = "",
     quiet: bool = False,
 ) -> BlockResult:
-    """`attempt` is given while the step is acting. `quiet` keeps the output off the screen."""
+    """An action leaves a `receipt`, and its caller hears of an interruption. `quiet` shows no output."""
     site, step, run = active.site, active.step, active.site.run
     run.ports.cancel.check()
     require_runnable(site, step, block)
@@ -72,8 +74,8 @@ def run_block(
         answers=tuple((prompt, fill(reply, site.shell.values)) for prompt, reply in block.answers),
         attended=raw,
     )
-    if attempt and acting:
-        job = _with_receipt(job, active, attempt)
+    if receipt:
+        job = _with_receipt(job, active, receipt)
     result = run_job(site, step, block, job)
     site.ran.add(block)
     output = capture.finish()
@@ -84,16 +86,12 @@ def run_block(
         ev.BlockEnded(step.id, block.line, block.role, result.exit_code, seconds, for_journal(masked), code)
     )
     interrupted = result.interrupted or bool(run.ports.cancel.signals and result.exit_code)
-    if attempt and acting:
-        attempt.cut = cut_of(result.exit_code, stopped=interrupted or result.timed_out)
+    if interrupted and not receipt:
+        raise KeyboardInterrupt
 
     found = Match(result.complaint(job, None if block.interpreter else block.line), [])
     if block.expected and not found.failure:
         found = match(block.expected, output, site.shell.values, clipped=capture.clipped)
-    if not quiet:
-        record_values(active, attempt, passed=not (found.failure or interrupted), by=block)
-    if interrupted:
-        raise KeyboardInterrupt
     if found.lines and result.state_read:
         observed = run.masker.mask("\n".join(found.lines))
     else:
@@ -101,7 +99,19 @@ def run_block(
     broken = (
         result.timed_out or result.met_empty_value or (_is_broken(result.exit_code) and not result.missing)
     )
-    return BlockResult(found.failure, observed, broken, result, found.diff)
+    cut_off = interrupted or result.timed_out or is_signal(result.exit_code)
+    return BlockResult(found.failure, observed, broken, result, found.diff, cut_off, interrupted)
+
+
+def ask_shell(site: Site, step: Step, code: str) -> tuple[int, str]:
+    """Run some shell of Director's own, which sets nothing and is not traced. Gives its exit code and output."""
+    output, local = bytearray(), bool(step.blocks) and all(block.local for block in step.blocks)
+    script = f"( {{ set +eux; }} 2>/dev/null\n{code}\n) 2>/dev/null"
+    block = Block(step.line, script, Role.OBSERVE, Script(), local=local)
+    result = run_job(site, step, block, Job(script, CHECK_TIMEOUT, output.extend))
+    if result.interrupted:
+        raise KeyboardInterrupt
+    return result.exit_code, output.decode(errors="surrogateescape")
 
 
 def run_job(site: Site, step: Step, block: Block, job: Job) -> Result:
@@ -143,32 +153,34 @@ def timeout_of(block: Block) -> float | None:
     return block.timeout or (None if block.role is Role.ACTION and not block.answers else CHECK_TIMEOUT)
 
 
-def cut_of(exit_code: int, *, stopped: bool) -> str:
-    """How an action that ended like this was cut short; empty if it ran to its own end."""
-    if stopped:
-        return Cut.STOPPED
-    if exit_code == 128 + signal.SIGKILL:
-        return Cut.DIED
-    return Cut.STOPPED if 128 < exit_code < 128 + signal.NSIG else ""
+def is_signal(exit_code: int) -> bool:
+    return 128 < exit_code < 128 + signal.NSIG
+
+
+def with_lookups(site: Site, code: str) -> str:
+    """Under a thing's scope, each of its look-ups prints what it printed then."""
+    for text in sorted(site.lookups, key=len, reverse=True):
+        code = code.replace(text, f"$(printf %s {quote(site.lookups[text])})")
+    return code
 
 
 def _command(site: Site, block: Block) -> str:
     if not block.interpreter:
-        return block.code
+        return with_lookups(site, block.code)
     names = " ".join(sorted(name for name in site.run.deployment.variables if name in site.shell.values))
     export = f"export {names}; " if names else ""
     return f"( {export}printf %s {quote(block.code)} | {{ {block.interpreter}\n}} )"
 
 
-def _with_receipt(job: Job, active: ActiveStep, attempt: Attempt) -> Job:
+def _with_receipt(job: Job, active: ActiveStep, receipt: str) -> Job:
     run = active.site.run
     templates = (value.template for record in active.records for value in record.values)
     keep = tuple(dict.fromkeys(name for template in templates for name in variables_in(template)))
-    return job._replace(receipt=attempt.receipt, keep=keep, secrets=tuple(run.masker.secrets) if keep else ())
+    return job._replace(receipt=receipt, keep=keep, secrets=tuple(run.masker.secrets) if keep else ())
 
 
 def _is_broken(exit_code: int) -> bool:
-    return exit_code in (126, 127) or 128 < exit_code < 128 + signal.NSIG
+    return exit_code in (126, 127) or is_signal(exit_code)
 
 
 def _end_of(output: str) -> str:

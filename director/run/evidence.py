@@ -5,13 +5,13 @@ import time
 from director.plan.inline import Marker, split_spans
 from director.plan.model import Block, Role
 from director.plan.rows import Row
+from director.run.active import ActiveStep
+from director.run.blocks import BlockResult, run_block
 from director.run.context import Site
+from director.run.files import read_file
+from director.run.fingerprints import row_basis
 from director.run.ports import AT_TERMINAL
-from director.run.steps.active import ActiveStep
-from director.run.steps.blocks import BlockResult, run_block
-from director.run.steps.files import read_file
-from director.run.steps.fingerprints import row_basis
-from director.run.steps.values import Attempt
+from director.run.values import record_values
 from director.state import events as ev
 from director.state.model import BLANK, Check, Verdict
 from director.state.recovery import timestamp
@@ -34,6 +34,8 @@ class Checks:
         self.complete = False
         # A failing check is then a person's unfinished task, not a fault.
         self.awaiting_person = False
+        # Its rows stand as an earlier run left them.
+        self.untouched = False
         self._standing: set[Block] = set()
         self._redoing = False
 
@@ -59,13 +61,13 @@ class Checks:
         for row in self.rows:
             self._run.table.clear(self._step.id, row.name, self._site.host)
 
-    def verify(self, block: Block, *, repeat: bool = False, attempt: Attempt | None = None) -> BlockResult:
+    def verify(self, block: Block, *, repeat: bool = False) -> BlockResult:
         """Run a check. With `repeat`, one that is marked so is run until it passes."""
         site, step, options = self._site, self._step, self._run.options
         key = once_key(self._active, block) if block.once else ""
         passed_on = site.record(step).once.get(key)
         if block.write:
-            result = read_file(site, step, block).as_check
+            result = read_file(site, step, block, as_written=not self._run.verb.acts).as_check
         elif passed_on and step.id not in options.redo:
             self._standing.add(block)
             result = BlockResult("", f"{passed_on}: passed, and is not run again")
@@ -73,7 +75,8 @@ class Checks:
             result = BlockResult("a `once` check is not run in a dry run", "")
         else:
             slow = SLOW_WAIT if Marker.SLOW in self._active.markers else 0
-            result = self._repeat(block, (block.wait or slow) if repeat else 0, attempt)
+            result = self._repeat(block, (block.wait or slow) if repeat else 0)
+            record_values(self._active, passed=not result.failure)
             if block.once:
                 result = self._note_once(key, result)
         self.results[block] = result
@@ -81,7 +84,19 @@ class Checks:
 
     def write_rows(self) -> None:
         site, step = self._site, self._step
-        for row in self.rows:
+        observed = tuple(
+            block for block in self._active.checks if block.role is Role.OBSERVE and block in self.results
+        )
+        # An observe block that stands in for a check gets a row only to show that it fails.
+        if observed and not self.rows and not self._run.verb.applies:
+            failing = next((self.results[it] for it in observed if self.results[it].failure), None)
+            if failing:
+                self._run.table.set(
+                    step.id, Check(step.title, "it is so", failing.observed, Verdict.FAIL), site.host
+                )
+            else:
+                self._run.table.clear(step.id, step.title, site.host)
+        for row in () if self.untouched else self.rows:
             if found := self._verdict(row):
                 sentences = "; ".join(block.expected.sentence for block in row.checks if block.expected)
                 expected = "".join(split_spans(sentences)) or _unstated(row)
@@ -131,9 +146,9 @@ class Checks:
         self._run.progress.once_passed.add(step.id)
         return result._replace(observed=f"{now}: {result.observed}")
 
-    def _repeat(self, block: Block, seconds: float, attempt: Attempt | None) -> BlockResult:
+    def _repeat(self, block: Block, seconds: float) -> BlockResult:
         deadline, pause = time.monotonic() + seconds, 0.1
-        while (result := run_block(self._active, block, attempt=attempt)).failure and seconds:
+        while (result := run_block(self._active, block)).failure and seconds:
             left = deadline - time.monotonic()
             if left <= 0:
                 return result._replace(failure=f"{result.failure}, still after {seconds:g} s of tries")
@@ -151,7 +166,7 @@ def clear_stale_rows(site: Site) -> None:
     """A result belongs to the check that gave it, and goes when that check or its values change."""
     run = site.run
     steps = {step.id: step for step in (*run.plan.all_steps, *run.plan.rollback)}
-    for step_id, host, record in list(run.state.records()):
+    for (step_id, host), record in run.state.records():
         for name, basis in record.rows.items():
             if step_id not in steps or row_basis(site.on(host), steps[step_id], name) != basis:
                 run.table.clear(step_id, name, host, overruling=True)

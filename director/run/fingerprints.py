@@ -2,18 +2,15 @@
 
 import glob
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from functools import lru_cache
 from pathlib import Path
 
+from director.common.text import digest
 from director.plan.model import Block, Step
 from director.plan.rows import rows_of
 from director.plan.template import fill
 from director.run.context import Site
-
-
-def digest(value: object, length: int = 12) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:length]
 
 
 def portable(site: Site, text: str) -> str:
@@ -41,14 +38,16 @@ def known_values(site: Site, step: Step, names: Iterable[str]) -> list[tuple[str
         own = recorder and name in run.flow.sets(step) and name not in run.inputs.values
         if recorder and recorder.line < step.line and not own:
             found.append((name, site.shell.values.get(name, "")))
-        elif name in site.settled and name in site.baseline:
+        elif name in site.settled and name in site.baseline and not run.flow.is_volatile(name):
             found.append((name, site.baseline[name]))
     return found
 
 
-def fingerprint(site: Site, step: Step, blocks: Sequence[Block], *texts: str) -> str:
+def fingerprint(
+    site: Site, step: Step, blocks: Sequence[Block], *texts: str, less: Set[str] = frozenset()
+) -> str:
     """Covers the blocks' text, the values that they read, and the files that they watch."""
-    values = known_values(site, step, site.run.flow.reads(blocks))
+    values = known_values(site, step, site.run.flow.reads(blocks) - less)
     watched = [digest(watched_contents(site, block)) for block in blocks if block.watch]
     return digest(
         (code_of(blocks), [(name, for_digest(site, value)) for name, value in values], (*texts, *watched))
@@ -79,17 +78,32 @@ def watched_files(folder: str, pattern: str) -> list[str]:
     """The files that a `watch=` pattern matches, by their names as matched. A folder stands for its files."""
     pattern = str(Path(pattern).expanduser())
     patterns = pattern, f"{pattern}/**"
-    found = {name for each in patterns for name in glob.glob(each, root_dir=folder, recursive=True)}  # noqa: PTH207
-    return sorted(name for name in found if Path(folder, name).is_file())
+    found = {
+        name
+        for each in patterns
+        for name in glob.glob(each, root_dir=folder, recursive=True, include_hidden=True)  # noqa: PTH207
+    }
+    # These change with every run or commit.
+    passed_over = {".director", ".git", ".DS_Store"}.difference(Path(pattern).parts)
+    return sorted(it for it in found if passed_over.isdisjoint(Path(it).parts) and Path(folder, it).is_file())
+
+
+def watch_digest(folder: str, pattern: str) -> str:
+    """The same wherever the folder is."""
+    return digest(
+        [(name.removeprefix(folder), _contents(folder, name)) for name in watched_files(folder, pattern)]
+    )
 
 
 def watched_contents(site: Site, block: Block) -> list[tuple[str, str]]:
-    home, contents = site.home.shell, []
-    for pattern in block.watch:
-        for name in watched_files(home.folder, fill(pattern, site.shell.values)):
-            with Path(home.folder, name).open("rb") as file:
-                contents.append((portable(site, name), hashlib.file_digest(file, "sha256").hexdigest()))
-    return contents
+    folder, patterns = site.home.shell.folder, (fill(pattern, site.shell.values) for pattern in block.watch)
+    names = (name for pattern in patterns for name in watched_files(folder, pattern))
+    return [(portable(site, name), _contents(folder, name)) for name in names]
+
+
+def _contents(folder: str, name: str) -> str:
+    with Path(folder, name).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def for_digest(site: Site, value: str) -> str:
@@ -98,10 +112,11 @@ def for_digest(site: Site, value: str) -> str:
     if not value or masker.mask(value) == value:
         return value
     value = masker.mask_as_released(value)
-    return value if masker.mask(value) == value else _stretched(value)
+    return value if masker.mask(value) == value else slow_digest(value)
 
 
 @lru_cache(maxsize=256)
-def _stretched(secret: str) -> str:
+def slow_digest(secret: str, salt: str = "") -> str:
     """The digest is written in the plan, so guessing the secret from it must be slow."""
-    return hashlib.pbkdf2_hmac("sha256", secret.encode(errors="surrogateescape"), b"director", 200_000).hex()
+    data = secret.encode(errors="surrogateescape")
+    return hashlib.pbkdf2_hmac("sha256", data, f"director{salt}".encode(), 200_000).hex()

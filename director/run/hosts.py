@@ -2,20 +2,22 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from director.common.text import digest
 from director.plan.model import Step
 from director.plan.template import fill, variables_in
+from director.run.active import ActiveStep, Unset, missing
+from director.run.attempt import collect
+from director.run.blocks import Lost, lost
 from director.run.context import Site, Stop
+from director.run.decide import Act
+from director.run.evidence import Checks
+from director.run.fingerprints import watched_contents
 from director.run.gates import Preview, pass_gate
-from director.run.steps.active import ActiveStep, Unset, missing
-from director.run.steps.blocks import Lost, lost
-from director.run.steps.checks import Checks
-from director.run.steps.decision import Act
-from director.run.steps.fingerprints import digest, watched_contents
-from director.run.steps.flight import collect
-from director.run.steps.step import StepRun
+from director.run.step import StepRun
+from director.run.step_zero import renew_kept_values
 from director.shell.shell import Unreachable
 from director.state import events as ev
 from director.state.model import Outcome
@@ -52,19 +54,34 @@ def hosts_of(home: Site, step: Step) -> list[str]:
     return hosts
 
 
+def hosts_left_out(site: Site) -> list[str]:
+    limit, hosts = site.run.options.limit, dict[str, None]()
+    for step in site.run.plan.steps if limit else ():
+        try:
+            hosts |= dict.fromkeys(hosts_of(site, step))
+        except Stop:
+            continue
+    return [host for host in hosts if host and host not in limit]
+
+
 def within_limit(home: Site, hosts: Iterable[str]) -> list[Site]:
     limit = home.run.options.limit
     return [home.on(host) for host in hosts if not (host and limit) or host in limit]
 
 
-def take_step(home: Site, step: Step, hosts: Sequence[str] | None = None) -> Taken:
-    """Decide everywhere, pass one gate, then act and check a batch at a time."""
+def take_step(
+    home: Site, step: Step, hosts: Sequence[str] | None = None, subject: Mapping[str, str] = {}
+) -> Taken:
+    """Decide everywhere, pass one gate, then act and check a batch at a time.
+
+    For an undo, `subject` says which things it is to remove on each host.
+    """
     home.start(step)
     with Fleet(home, step, hosts) as fleet:
         runs: dict[Site, StepRun] = {}
 
         def decide(site: Site) -> None:
-            runs[site] = run = StepRun(site, step)
+            runs[site] = run = StepRun(site, step, subject.get(site.host, ""))
             fleet.checks[site] = run.checks
             collect(site, step)
             run.decide()
@@ -73,6 +90,8 @@ def take_step(home: Site, step: Step, hosts: Sequence[str] | None = None) -> Tak
 
         fleet.each(fleet.sites, decide)
         ready = [runs[site] for site in fleet.sites if site not in fleet.stops]
+        if any(run.acts_anew for run in ready):
+            renew_kept_values(home, step)
         batches = _batches(step, fleet.sites)
         if not home.run.options.dry_run and (gated := [run for run in ready if run.gated]):
             _pass_gate(home, step, gated, batches)
@@ -190,7 +209,7 @@ def _pass_gate(home: Site, step: Step, runs: Sequence[StepRun], batches: Sequenc
     rolling = f" in batches of {len(batches[0])}" if len(batches) > 1 else ""
     lines += [*prose_of(first.active), f"It will run{rolling}:"]
     blocks = list(dict.fromkeys(block for run in runs for block in run.active.actions))
-    preview = Preview(home).add_blocks(blocks, [run.site for run in runs])
+    preview = Preview(home).add_blocks(blocks, [run.site for run in runs]).add_scope(blocks)
     preview.add(
         *(
             f"# watching {', '.join(b.watch)}: {digest(watched_contents(home, b), 6)}"
@@ -202,7 +221,10 @@ def _pass_gate(home: Site, step: Step, runs: Sequence[StepRun], batches: Sequenc
     for run in runs:
         diffs.setdefault(tuple(run.diff()), []).append(run.site.host)
     for diff, hosts in diffs.items():
-        preview.add(*[f"# on {', '.join(hosts)}"] * bool(diff and len(diffs) > 1), *diff)
+        if diff and len(diffs) > 1:
+            preview.add_diff(f"# on {', '.join(hosts)}")
+        preview.add_diff(*diff)
+    preview.add(*(f"# writes {path}" for path in dict.fromkeys(first.active.written_paths())))
     pass_gate(home, step, "\n".join(lines), preview)
 
 

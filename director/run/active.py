@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 from director.plan.inline import Marker
 from director.plan.model import Block, Branch, Role, Step, StepKind
 from director.plan.rows import rows_of
+from director.plan.template import fill
 from director.run.context import Site, Stop
-from director.run.steps.fingerprints import fingerprint
+from director.run.fingerprints import fingerprint
 
 
 class Unset(Stop):
@@ -39,8 +40,20 @@ class ActiveStep:
         return [block for block in self.blocks if block.role is not Role.OBSERVE]
 
     @property
+    def checks(self) -> list[Block]:
+        """What `verify` runs. A step with no check has only its observe blocks to show that it is still so."""
+        numbered = self.kind is StepKind.NUMBERED and (self.actions or self.manual)
+        return [*self.writes, *self.verifies] or [
+            block for block in self.observes if numbered and not block.tty
+        ]
+
+    @property
     def asks_person(self) -> bool:
         return self.manual or any(part.needs_person for part in (*self.blocks, *self.rows))  # type: ignore[attr-defined]
+
+    def written_paths(self) -> list[str]:
+        paths = (fill(block.write.path, self.site.shell.values) for block in self.writes if block.write)
+        return [self.site.run.masker.mask(path) for path in paths]
 
     def holds(self, branch: Branch) -> bool:
         for condition in branch:

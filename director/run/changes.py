@@ -1,0 +1,83 @@
+"""What has happened since a step last acted that may make it act again."""
+
+from collections.abc import Sequence
+
+from director.plan.inline import Marker
+from director.plan.model import Block
+from director.run.active import ActiveStep, missing
+from director.run.fingerprints import fingerprint
+from director.state.model import At, Attempt, Phase
+
+_ITSELF = "its text, or a value or file that it reads,"
+
+
+def since_it_acted(active: ActiveStep, fingerprint: str) -> str:
+    """What has changed, in words; empty if nothing has. A change that failed is still a change."""
+    record = active.site.record(active.step)
+    for attempt in (record.done, record.open):
+        if attempt and attempt.phase != Phase.UNDONE:
+            if names := changed_inputs(active, attempt):
+                return ", ".join(sorted(names))
+            if attempt.fingerprint != fingerprint:
+                return _ITSELF
+    return ""
+
+
+def changed_inputs(active: ActiveStep, attempt: Attempt) -> set[str]:
+    """The inputs and secrets that have changed for this step. Any program can read every one of them."""
+    site, flow = active.site, active.site.run.flow
+    changes = site.scopes.changes(attempt.scope)
+    changed = (changes.moved | changes.rotated) & flow.given
+    if not changed:
+        return set()
+    named = flow.reads(active.actions)
+    # What step 0 derives from an input is in the fingerprint, and may come out the same. A secret never is.
+    found = changed & (named | (flow.through_step_zero(named) & changes.rotated))
+    if flow.starts_program(active.actions):
+        return set(changed if Marker.CONFIGURES in active.markers else found | (changed - flow.named))
+    return set(found)
+
+
+def unobserved(active: ActiveStep) -> str:
+    return fingerprint(active.site, active.step, active.actions, less=_observed(active))
+
+
+def hidden_by_observe(active: ActiveStep, done: Attempt, change: str) -> str:
+    """The change, unless the observe blocks that have passed read every value in it."""
+    if not change:
+        return ""
+    if names := changed_inputs(active, done) - _observed(active):
+        return ", ".join(sorted(names))
+    same = done.unobserved == unobserved(active) or done.fingerprint == active.fingerprint(active.actions)
+    return "" if same else change
+
+
+def is_triggered(active: ActiveStep) -> bool:
+    """Whether a step in its `(when §N acts)` has acted since it finished: on the same host, if both have hosts."""
+    site, follows = active.site, active.step.follows
+    if not follows:
+        return False
+    state, done = site.run.state, site.record(active.step).done
+    if site.host:
+        leaders = [state.step(At(step, host)) for step in follows for host in ("", site.host)]
+    else:
+        leaders = [record for at, record in state.records() if at.step in follows]
+    attempts = (attempt for record in leaders for attempt in (record.done, record.open) if attempt)
+    return any(attempt.number > (done.number if done else 0) for attempt in attempts)
+
+
+def needed_of(active: ActiveStep, blocks: Sequence[Block] | None = None) -> str:
+    """A variable or function that a later block needs, and that only these, or its actions, set."""
+    site, flow = active.site, active.site.run.flow
+    if blocks is None:
+        blocks = [] if active.lasting or active.observes else active.actions
+    for block in blocks:
+        for name in sorted(flow.of(block).sets):
+            if flow.last_needed.get(name, 0) > blocks[-1].line and missing(site, [name]):
+                return name if name.endswith("()") else f"${name}"
+    return ""
+
+
+def _observed(active: ActiveStep) -> set[str]:
+    flow = active.site.run.flow
+    return flow.through_step_zero(flow.reads(active.observes))

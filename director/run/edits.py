@@ -1,0 +1,162 @@
+"""Keeping each record and each `undoes` with its step, since plans are edited and renumbered between runs."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+
+from director.common.text import digest
+from director.plan.model import DELETED, Block, Plan, Role, Step
+from director.state.model import At, Left, LiveState, StepRecord
+
+
+class Edits:
+    """How the plan as it is written has moved from its record. It runs nothing."""
+
+    def __init__(self, written: Plan, state: LiveState) -> None:
+        self.written, self._state = written, state
+        self._headings = [
+            it for it in (*written.teardown, *written.rollback) if it.undoes and ".step" not in it.id
+        ]
+        self.moves = self._find_moves()
+        # For a heading that was not renumbered with its steps: each number in it, and the step's id now.
+        self.renumbered: dict[Step, dict[str, str]] = {}
+        for at, record in state.records():
+            self._follow_headings(at.step, record)
+
+    def followed(self) -> Plan:
+        """The plan, with each such heading naming the step that it was written for."""
+
+        def follow(parts: tuple[Step, ...]) -> tuple[Step, ...]:
+            return tuple(
+                replace(it, undoes=self._undone_by(it)) if it in self.renumbered else it for it in parts
+            )
+
+        plan = self.written
+        return (
+            replace(plan, teardown=follow(plan.teardown), rollback=follow(plan.rollback))
+            if self.renumbered
+            else plan
+        )
+
+    def names_of(self, step: Step) -> tuple[str, str]:
+        """Its identity, and the keys of the headings that undo it."""
+        parts = self._parts.get(step.id, ())
+        undo = (block for part, _ in parts if part.id.startswith("teardown") for block in part.blocks)
+        keys = (f"{_key(part)}:{number}" for part, number in parts if ".step" not in part.id)
+        return _identity(step, undo), " ".join(keys)
+
+    def records(self, state: LiveState) -> dict[At, StepRecord]:
+        """Each under the id that its step has now."""
+        steps, taken = {step.id: step for step in self.written.steps}, set(self.moves.values())
+        owners = {owner for numbers in self.renumbered.values() for owner in numbers.values()}
+        records = {}
+        for at, record in state.records():
+            name = self.moves.get(at.step, at.step)
+            if at.step not in self.moves and name in taken:
+                continue
+            if name in steps and at.step in self.moves:
+                identity, undos = self.names_of(steps[name])
+                things = (it._replace(left="") if it.left == Left.DELETED else it for it in record.things)
+                record = record._replace(
+                    title=steps[name].title, identity=identity, undos=undos, things=tuple(things)
+                )
+            elif name.startswith(DELETED) and not (record.things or name in owners):
+                continue
+            records[At(name, at.host)] = record._replace(misnumbered=name in owners)
+        return records
+
+    def _find_moves(self) -> dict[str, str]:
+        known = {at.step: record.identity for at, record in self._state.records() if record.identity}
+        if not known:
+            return {}
+        undos: dict[str, list[Block]] = {}
+        for part in self.written.teardown:
+            for number in part.undoes:
+                undos.setdefault(number, []).extend(part.blocks)
+        now = {step.id: _identity(step, undos.get(step.id, ())) for step in self.written.steps}
+        moves = _match(known, now)
+        taken = set(moves.values())
+        for old in [old for old in known if old not in moves]:
+            stays = (
+                old in now and old not in taken and bool({*known[old].split()} & {*now[old].split()} - {"-"})
+            )
+            moves[old] = old if stays or old.startswith(DELETED) else f"{DELETED}{old}.{known[old][:6]}"
+        return moves
+
+    def _follow_headings(self, old: str, record: StepRecord) -> None:
+        owner = self.moves.get(old, old)
+        for key in record.undos.split():
+            body, undoes, title, number = (
+                [*key.split(":"), "", old][:4] if key.count(":") < 3 else key.split(":")
+            )
+            if number == owner:
+                continue
+            keys = {part: _key(part).split(":") for part in self._headings}
+            alike = [part for part, it in keys.items() if it[0] == body]
+            # A heading whose commands were edited is known by its title, unless the step has gone.
+            if not alike and not owner.startswith(DELETED) and not any(owner in it.undoes for it in keys):
+                alike = [part for part, it in keys.items() if it[2] == title]
+            # Two undos may be alike, and then the step has its own, which names it.
+            if not any(owner in part.undoes and keys[part][1] != undoes for part in alike):
+                for part in (part for part in alike if keys[part][1] == undoes):
+                    self.renumbered.setdefault(part, {})[number] = owner
+
+    def _undone_by(self, part: Step) -> tuple[str, ...]:
+        return tuple(self.renumbered.get(part, {}).get(number, number) for number in part.undoes)
+
+    @cached_property
+    def _parts(self) -> dict[str, list[tuple[Step, str]]]:
+        """By step: the parts that undo it, each with the number that it calls it by."""
+        found: dict[str, list[tuple[Step, str]]] = {}
+        for part in (*self.written.teardown, *self.written.rollback):
+            for number, owner in zip(part.undoes, self._undone_by(part), strict=True):
+                found.setdefault(owner, []).append((part, number))
+        return found
+
+
+def _identity(step: Step, undo: Iterable[Block]) -> str:
+    """Digests of its title, actions, undo and observe blocks. Any one shows that it is the same step."""
+    actions, observes = (
+        _words(b for b in step.blocks if b.role is role) for role in (Role.ACTION, Role.OBSERVE)
+    )
+    return " ".join(
+        digest(part, 6) if part else "-" for part in (step.title, actions, _words(undo), observes)
+    )
+
+
+def _key(part: Step) -> str:
+    """Digests of a heading's title and commands, of the steps that it names, and of its title alone."""
+    title = part.title.partition("(")[0]
+    return f"{digest((title, _words(part.blocks)), 6)}:{digest(part.undoes, 4)}:{digest(title, 4)}"
+
+
+def _words(blocks: Iterable[Block]) -> list[list[str]]:
+    return [[*block.code.split(), *(block.write[:1] if block.write else ())] for block in blocks]
+
+
+def _match(known: Mapping[str, str], now: Mapping[str, str]) -> dict[str, str]:
+    moves = {name: name for name, identity in known.items() if now.get(name) == identity}
+    # By the whole identity; then by title, actions, observe blocks and undo.
+    for part in (slice(None), slice(0, 1), slice(1, 2), slice(3, 4), slice(2, 3)):
+        lost = [name for name in known if name not in moves]
+        if not lost:
+            break
+        taken = set(moves.values())
+        free = _unique(
+            (" ".join(identity.split()[part]), name) for name, identity in now.items() if name not in taken
+        )
+        # A step that is in the plan comes before one that was deleted from it.
+        for name in sorted(lost, key=lambda name: name.startswith(DELETED)):
+            # An undo that kept its number says nothing of the other step that has that number now.
+            if part.start == 2 and name.startswith(DELETED):
+                continue
+            if new := free.pop(" ".join(known[name].split()[part]), None):
+                moves[name] = new
+    return moves
+
+
+def _unique(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+    listed = list(pairs)
+    counts = Counter(key for key, _ in listed)
+    return {key: value for key, value in listed if key not in ("", "-") and counts[key] == 1}

@@ -1,0 +1,185 @@
+"""What changed inputs mean for a plan that has made things: the `inputs` gate, and recording them."""
+
+import shlex
+from dataclasses import replace
+
+from director.common.masking import MASK
+from director.common.secret_shapes import MIN_SECRET_LENGTH
+from director.plan.diagnostics import Diagnostic
+from director.plan.model import Step
+from director.plan.template import variables_in
+from director.run import changes, probe, things
+from director.run.active import ActiveStep, Unset
+from director.run.binding import Held
+from director.run.blocks import Lost
+from director.run.context import Site, Stop
+from director.run.gates import Preview, ask_gate
+from director.run.hosts import Fleet, hosts_of
+from director.run.ports import INPUTS_GATE
+from director.run.vault import is_reference
+from director.state import events as ev
+from director.state.model import SECRET_PRESENT, Outcome, Scope, Thing, split_key
+
+
+class NewInputs:
+    def __init__(self, site: Site) -> None:
+        self._site, self._run = site, site.run
+        run, flow, inputs = site.run, site.run.flow, site.run.inputs
+        kept = {name: value for name, value in inputs.overrides.items() if name in flow.step_zero}
+        self._new = inputs.values | kept
+        stored = {name: run.state.resolved_inputs.get(name.lower()) for name in self._new}
+        old = {name: run.vault.read(text) for name, text in stored.items() if text is not None}
+        self.changed = {name for name, value in old.items() if value != self._new[name]}
+        derived = {
+            value.name
+            for step in (run.plan.all_steps if self.changed and not run.verb.removes else ())
+            for record in step.records
+            for value in record.values
+            if self.changed & flow.through_step_zero(variables_in(value.template))
+        }
+        # The recorded values that followed from the old inputs.
+        self.stale = [key for key in run.state.realized if split_key(key).step in derived or key in derived]
+
+    def commit(self) -> None:
+        site, run = self._site, self._run
+        values, stored = self._to_store(), run.state.resolved_inputs
+        changed = {
+            name: "(a secret)" if name in run.inputs.private else value
+            for name, value in self._new.items()
+            if name in self.changed or name.lower() not in stored
+        }
+        site.emit(ev.InputsSettled(values, run.inputs.followed, list(dict.fromkeys(self.stale)), changed))
+
+    def _to_store(self) -> dict[str, str]:
+        """The inputs as `resolved_inputs` holds them."""
+        run, values = self._run, dict.fromkeys(self._run.inputs.secrets, SECRET_PRESENT)
+        for name, value in self._new.items():
+            secrets = (secret for secret in run.masker.secrets if len(secret) >= MIN_SECRET_LENGTH)
+            if name not in run.inputs.private and any(secret in value for secret in secrets):
+                self._refuse_declared_secret(name, value)
+                run.inputs.private.add(name)
+            values[name] = value
+            if name in run.inputs.private:
+                values[name] = run.vault.keep(name, value, run.state.resolved_inputs.get(name.lower()))
+                if name.lower() in run.inputs.followed:
+                    run.inputs.followed[name.lower()] = values[name]
+        return {name.lower(): values[name] for name in (*self._new, *run.inputs.secrets)}
+
+    def _refuse_declared_secret(self, name: str, value: str) -> None:
+        run = self._run
+        if run.masker.mask_as_released(value) != value:
+            problem = Diagnostic(
+                f"the input {name} holds a secret", "Make it a `secret` input.", run.deployment.name
+            )
+            raise Stop(
+                Outcome.FAILED, f"the input {name} holds a secret, which must not be recorded", problem
+            )
+
+
+def pass_inputs_gate(site: Site, steps: list[Step]) -> None:
+    """Before anything acts: a 🟢 🔴 💥 step that would make a second thing while the first is there."""
+    run, second = site.run, dict[tuple[str, str], dict[str, str | None]]()
+    holders = {at for at, _, thing in run.state.things() if thing.owned and not thing.left}
+    names = {at.step for at in holders}
+
+    def ask(place: Site, step: Step) -> None:
+        if old := _first_of_two(ActiveStep(place, step)):
+            second[step.id, place.host] = old
+
+    for step in (step for step in steps if step.id in names and (step.creates or step.gate)):
+        try:
+            hosts = [host for host in hosts_of(site, step) if (step.id, host) in holders]
+            hosts = [host for host in hosts if _may_differ(ActiveStep(site.on(host), step))]
+        except (Unset, Lost):
+            continue
+        fleet = Fleet(site, step, hosts)
+        fleet.each(fleet.sites, lambda place, step=step: ask(place, step))  # type: ignore[misc]
+    if second:
+        _ask_gate(site, [step.id for step in steps if any(step.id == name for name, _ in second)], second)
+
+
+def _may_differ(active: ActiveStep) -> bool:
+    """Without asking its host, for a plan that is unchanged must cost nothing more."""
+    site, held = active.site, active.site.record(active.step).things
+    changed = any(any(site.scopes.changes(it.scope)) or it.lookups for it in held if not it.left)
+    return changed or (not site.host and not things.current(active))
+
+
+def _first_of_two(active: ActiveStep) -> dict[str, str | None]:
+    """What has changed since it made its thing, with the old values, if it is now about to make another."""
+    site, step, run, record = active.site, active.step, active.site.run, active.site.record(active.step)
+    thing = next((it for it in reversed(record.things) if it.owned and not it.left), None)
+    has_undo = step.id in run.flow.undos
+    # A pass is meant to make things anew, and only an undo shows that they are for keeping.
+    if not (thing and active.lasting and things.has_thing(active)) or (run.verb.fresh and not has_undo):
+        return {}
+    change = changes.since_it_acted(active, active.fingerprint(active.actions))
+    if things.current(active):
+        # A new secret makes it act again, and with nothing to observe, nothing would stop a second thing.
+        rotated = (
+            site.scopes.changes(record.done.scope).rotated if record.done and not active.observes else ()
+        )
+        return (
+            dict.fromkeys(changes.changed_inputs(active, record.done) & rotated)
+            if record.done and rotated
+            else {}
+        )
+    names = {name for name in things.differences(active, thing) if not run.flow.is_volatile(name)}
+    has_probe = bool(probe.probe_of(active.blocks))
+    if (
+        not names
+        or not (has_probe or has_undo)
+        or not (change or active.observes or active.verifies or run.verb.fresh)
+    ):
+        return {}
+    if probe.look(active).answer is probe.Answer.PRESENT:
+        return {}
+    if (
+        things.can_probe(site, step, thing)
+        and things.presence(site, Held(step, site.host, thing), earlier=True) is things.Presence.GONE
+    ):
+        return {}
+    return {name: _old_value(site, thing, name) for name in sorted(names)}
+
+
+def _old_value(site: Site, thing: Thing, name: str) -> str | None:
+    scope = site.run.state.scopes.get(thing.scope, Scope())
+    text = {
+        **(scope.selectors or {}),
+        **scope.variables,
+        **scope.inputs,
+        **thing.values,
+        **thing.lookups,
+    }.get(name)
+    return None if text is None else MASK if is_reference(text) else site.scopes.read(text)
+
+
+def _ask_gate(site: Site, steps: list[str], second: dict[tuple[str, str], dict[str, str | None]]) -> None:
+    run, listed = site.run, ", ".join(steps)
+    old = {name: value for values in second.values() for name, value in values.items()}
+    # An input, and not what step 0 derives from it.
+    moved = {name for _, _, it in run.state.things() for name in site.scopes.changes(it.scope).moved}
+    roots = {root for name in old for root in run.flow.through_step_zero([name]) & (moved | {name})}
+    roots = {name for name in roots if not (run.flow.through_step_zero([name]) - {name}) & roots} or set(old)
+    first = next(it for it in reversed(run.state.step(split_key("@".join(min(second)))).things) if it.owned)
+    old = {name: old.get(name) or _old_value(site, first, name) for name in sorted(roots)}
+
+    lines = []
+    for name, value in old.items():
+        now = "" if name not in site.baseline else f" to {site.baseline[name]!r}"
+        lines.append(f"{name} has changed" if value in (None, MASK) else f"{name} from {value!r}{now}")
+    known = {
+        name: value for name, value in old.items() if value not in (None, MASK) and run.deployment.uses(name)
+    }
+    sets = shlex.join(word for name, value in known.items() for word in ("--set", f"{name}={value}"))
+    restore = f"To keep to what it made, add {sets}." if sets else ""
+    text = f"Step {listed} is about to make a second thing, while the first is still there."
+    if run.options.dry_run:
+        site.emit(ev.Note("\n".join([f"{text} That is a gate.", *lines, restore]).rstrip()))
+        return
+    answer = ask_gate(site, INPUTS_GATE, f"{text}\n{restore}".rstrip(), Preview(site).add(*lines))
+    if not (answer and answer.granted):
+        fix = f"{restore} To make it, add --approve {INPUTS_GATE}: teardown will remove both.".strip()
+        problem = Diagnostic("this change is waiting for approval", fix, run.deployment.name)
+        summary = f"waiting for approval to make a second thing at step {listed}"
+        raise Stop(Outcome.WAITING, summary, replace(problem, severity="waiting"), status=run.started.status)
