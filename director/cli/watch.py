@@ -14,7 +14,7 @@ from director.cli.arguments import PLAN, env_option, example, find_plans, json_o
 from director.cli.running import terminal_ports
 from director.cli.screen import Screen, hide_tokens, wants_json
 from director.common.errors import DirectorError
-from director.host.notify import check_url
+from director.host.notify import Kind, check_url
 from director.plan.diagnostics import Diagnostic, Refusal
 from director.plan.fences import seconds_in
 from director.run.ports import Ports
@@ -22,6 +22,9 @@ from director.schedule.notices import Notifier
 from director.schedule.watch import Watch
 from director.state.instance import open_record
 from director.state.recovery import timestamp
+
+# Any other change is a failure.
+_KINDS: dict[str, Kind] = {"live": "success", "waiting": "warning"}
 
 _LONGEST = 7 * 86400
 
@@ -73,7 +76,7 @@ def watch(plans: Sequence[Path], every: float, once: bool, repair: bool, notify:
             else:
                 out.line(f"{timestamp()}  {out.wrap(plan)} is {out.word(condition)}")
                 out.line(out.wrap("\n".join(lines), "  "))
-            notifier.send(f"{plan} is {condition}", lines)
+            notifier.send(f"{plan} is {condition}", lines, _KINDS.get(condition, "failure"))
 
         watcher = Watch(env, ports, speak, every, repair)
         if once:
@@ -111,6 +114,6 @@ def _keep_watching(
         except (DirectorError, OSError) as error:
             if trouble != str(error):
                 ports.report(Diagnostic(f"the watch can't keep its notes: {error}", "It goes on trying."))
-                notifier.send("the watch can't keep its notes", [str(error)])
+                notifier.send("the watch can't keep its notes", [str(error)], "failure")
             trouble = str(error)
         ports.cancel.sleep(max(watcher.every - (time.monotonic() - began), watcher.every / 10))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from tree_sitter import Node
 
 from director.plan.diagnostics import Diagnostic
-from director.plan.fences import OTHER_SHELLS, SHELLS, is_illustration, is_runnable, language_of
+from director.plan.fences import OTHER_SHELLS, SHELLS, asks_to_run, is_illustration, is_runnable, language_of
 from director.plan.grammar import arguments_of, name_of, parse_shell, text_of
 from director.plan.guide import cues
 from director.plan.guide.commands import destroyer
@@ -55,13 +55,14 @@ def may_be_a_guide(plan: Plan, sections: list[Section]) -> bool:
 
 
 def fences_outside_steps(sections: list[Section]) -> Iterator[tuple[Fence, bool]]:
-    """Each with whether it seems meant to run: it stands where a step would."""
+    """Each with whether it seems meant to run: it says so, or stands where a step would."""
     steps = [section.line for section in sections if section.kind is Kind.STEP and section.id != "0"]
     for section in (section for section in sections if section.kind not in _RUNNING):
         among_steps = bool(steps) and steps[0] < section.line < steps[-1]
+        like_step = among_steps or bool(re.match(r"(?i)\W*step\W*\d", section.heading.text))
         for node in section.nodes:
             if isinstance(node, Fence) and _holds_commands(node):
-                yield node, among_steps
+                yield node, like_step or asks_to_run(node) is not None
 
 
 def _names(block: Block, *programs: str) -> bool:
@@ -95,7 +96,7 @@ def _after_cd(blocks: Sequence[Block]) -> Iterator[Pitfall]:
     moved: tuple[Block, str] | None = None
     for block in blocks:
         follows = moved and not _are_alternatives(moved[0], block)
-        if moved and follows and (problem := _relative_removal(block, *moved)):
+        if moved and follows and (problem := _relative_removal(block, *moved) or _wasted_cd(block, moved[0])):
             yield problem
             moved = None
         if _names(block, "cd", "pushd") and (folder := folder_at_end(parse_shell(block.code.encode()))):
@@ -129,6 +130,20 @@ def _removed_by(command: Node) -> list[str]:
     if program == "find":
         arguments = arguments[:1] if "-delete" in arguments or "rm" in arguments else []
     return [word.strip("\"'") for word in arguments if program in _REMOVERS and not word.startswith("-")]
+
+
+def _wasted_cd(block: Block, earlier: Block) -> Pitfall | None:
+    """A `cd` that ends an action can be meant only for what follows."""
+    if earlier.role is not Role.ACTION or block.role is not Role.ACTION or _names(block, "cd", "pushd"):
+        return None
+    last = statements_of(parse_shell(earlier.code.encode()))[-1]
+    commands = list(commands_in(last, apart=False))
+    if commands and name_of(commands[-1]) == "exit":
+        commands.pop()
+    if last.type in ("command", "list") and commands and name_of(commands[-1]) == "cd":
+        message = f"this block ends in `cd`, but the one on line {block.line} starts in the plan's folder"
+        return line_of(earlier, last), message, "Repeat the `cd` there, or put it in step 0."
+    return None
 
 
 def _dropped_locks(plan: Plan) -> Iterator[Pitfall]:

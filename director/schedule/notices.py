@@ -22,7 +22,7 @@ class Notifier:
         self._url, self._env, self._ports = url, env, ports
         self._trouble: str | None = None
 
-    def send(self, title: str, lines: Sequence[str], kind: Kind = "info") -> None:
+    def send(self, title: str, lines: Sequence[str], kind: Kind) -> None:
         body = "\n".join([*lines, f"From {whoami()}."])
         self._note(notify(title, body, self._url, self._env, kind=kind))
 

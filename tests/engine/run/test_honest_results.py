@@ -24,7 +24,7 @@ def test_a_pass_goes_when_a_value_that_its_check_read_changes(write):
         ("echo fine", "echo fine too"),
         ("`fine`", "`finer`"),
         ("## 2. B", "## 2. Renamed"),
-        ("## 2. B", "## Notes"),
+        ("## 2. B\n\n```bash verify", "## Notes\n\n```bash norun"),
     ],
     ids=["its text", "its Expected", "its title", "its step is deleted"],
 )
@@ -101,7 +101,7 @@ def test_a_variable_that_nothing_sets(write, box):
 
 
 def test_a_fence_that_will_not_run_is_warned_of_before_anything_acts(write):
-    plan = write("# Step 1 Back up", sh("cp ledger ledger.saved"), "## Step 2 Clear 🟡", sh("true"))
+    plan = write("## Notes", sh("cp ledger ledger.saved"), "## Step 2 Clear 🟡", sh("true"))
     events = [event["event"] for event in plan.apply("--json").json_lines()]
     assert events.index("problem") < events.index("step_acting")
 
@@ -129,7 +129,7 @@ def test_a_chain_of_required_plans_may_be_of_any_length(write, box):
 def test_variables_that_bash_sets_are_not_taken_for_unset(write):
     plan = write(
         *("## 1. Read 🟢", sh("read -r first _ <<<'a b'")),
-        *("## 2. Use 🟡", sh('mkdir -p d && cd "$_"')),
+        *("## 2. Use 🟡", sh('mkdir -p d && cd "$_" && ls')),
         *("## 3. Lock 🟡", sh('[ "${BASH_VERSINFO[0]}" -gt 3 ] || exit 0\nexec {fd}>lock\nls "/dev/fd/$fd"')),
     )
     plan.apply()

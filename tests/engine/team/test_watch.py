@@ -52,6 +52,7 @@ def test_a_drift_a_restart_and_a_repair_are_two_messages(write, box, receiver):
     watch.send_signal(signal.SIGINT)
     assert watch.wait() == 130
     assert [title for title, _ in receiver.heard] == ["staging/plan.md is drifted", "staging/plan.md is live"]
+    assert receiver.types == ["failure", "success"]
     runs = [(run["who"].split("@")[0], run["outcome"][:7]) for run in plan.log("--json", *env).json()]
     assert runs == [("tester", "live"), ("watch as tester", "drifted"), ("watch as tester", "live")]
 
