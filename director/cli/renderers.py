@@ -10,11 +10,12 @@ from director.cli.tables import show_checks
 from director.plan.diagnostics import Diagnostic
 from director.state import events as ev
 from director.state.cells import tidy
-from director.state.model import BLANK, Check, Leftover, Outcome, Status
+from director.state.model import BLANK, Check, Leftover, Outcome
 
 _GUTTER = "   │ "
 # A step that takes longer than this is worth timing.
 _SLOW = 2
+_GIVE_THE_STATUS = (Outcome.DONE, Outcome.UNCHECKED, Outcome.DRIFTED)
 _BOLD = re.compile(r"(?<![^\s(])\*\*(\w[^*\n]*)\*\*")
 
 
@@ -212,7 +213,7 @@ class _RunView:
         elif run:
             # "failed at step 2" and "waiting at step 2" give the status themselves.
             said = event.summary.startswith(f"{event.status} at ")
-            if event.status == Status.LIVE and event.outcome not in (Outcome.DONE, Outcome.UNCHECKED):
+            if event.status == run.status and not said and event.outcome not in _GIVE_THE_STATUS:
                 out.line(out.wrap(f"{run.plan}: {event.summary}. Its status stays as it was."))
                 return
             lead = f"{run.plan}: " if said else f"{run.plan} is "

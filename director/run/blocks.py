@@ -106,7 +106,7 @@ def run_block(
 def ask_shell(site: Site, step: Step, code: str) -> tuple[int, str]:
     """Run some shell of Director's own, which sets nothing and is not traced. Gives its exit code and output."""
     output, local = bytearray(), bool(step.blocks) and all(block.local for block in step.blocks)
-    script = f"( {{ set +eux; }} 2>/dev/null\n{code}\n) 2>/dev/null"
+    script = f"( {{ set +eux +o pipefail; }} 2>/dev/null; builtin eval {quote(code)} ) 2>/dev/null"
     block = Block(step.line, script, Role.OBSERVE, Script(), local=local)
     result = run_job(site, step, block, Job(script, CHECK_TIMEOUT, output.extend))
     if result.interrupted:

@@ -76,11 +76,14 @@ class Deployment:
             self.file.refresh()
             self.text.refresh()
             warn = partial(ports.report, plan=self.name)
-            for warning in catch_up(self.file) or changed_since_last_run(self.file):
+            caught_up = catch_up(self.file)
+            for warning in caught_up:
                 warn(warning)
-            self.follow_record()
             if verb not in _NEVER_ACT:
                 self._require_last_run()
+            for warning in () if caught_up else changed_since_last_run(self.file):
+                warn(warning)
+            self.follow_record()
             self.remote = None if verb in _NEVER_ACT else self.remote_lock()
             if self.remote:
                 held.enter_context(self.remote.held(verb, warn))

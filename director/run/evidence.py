@@ -75,7 +75,11 @@ class Checks:
             result = BlockResult("a `once` check is not run in a dry run", "")
         else:
             slow = SLOW_WAIT if Marker.SLOW in self._active.markers else 0
-            result = self._repeat(block, (block.wait or slow) if repeat else 0)
+            try:
+                result = self._repeat(block, (block.wait or slow) if repeat else 0)
+            except KeyboardInterrupt:
+                record_values(self._active, passed=False)
+                raise
             record_values(self._active, passed=not result.failure)
             if block.once:
                 result = self._note_once(key, result)

@@ -159,6 +159,8 @@ class Scopes:
         probes_read = flow.reads(
             b for step in run.plan.steps for b in step.blocks if b.role is not Role.ACTION
         )
+        spelt = "\0".join(values.get(name, "") for name in undos_read if self.is_bound(name))
+        undos_read |= {it for it in flow.through_step_zero(undos_read) if values.get(it, "\0\0") in spelt}
         variables, flags, hidden = {}, {}, {}
         for name in sorted(filter(self.is_bound, flow.step_zero | undos_read)):
             value, outside = values[name], self._is_from_outside(name)

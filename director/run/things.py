@@ -43,7 +43,7 @@ def has_thing(active: ActiveStep) -> bool:
     if active.kind is not StepKind.NUMBERED or not (active.actions or active.manual):
         return False
     undone = active.step.id in active.site.run.flow.undos
-    return undone or Marker.CREATES in active.markers or (active.lasting and bool(active.observes))
+    return undone or bool(active.writes) or Marker.CREATES in active.markers or (active.lasting and bool(active.observes))
 
 
 def current(active: ActiveStep) -> Thing | None:
@@ -322,7 +322,7 @@ def _undo_parts(site: Site, step: Step) -> list[Step]:
 
 def _undo_reads(site: Site, step: Step) -> frozenset[str]:
     flow = site.run.flow
-    return flow.reads(undo_blocks(site, step)) or flow.reads(flow.undo_blocks)
+    return flow.reads(undo_blocks(site, step)) or flow.reads(it for part in (*site.run.plan.teardown, *site.run.plan.rollback) if not part.undoes for it in part.blocks)
 
 
 def _undo_of(active: ActiveStep) -> tuple[Undo, ...]:
@@ -435,7 +435,8 @@ def _with_values(active: ActiveStep, thing: Thing, *, without: Iterable[str], pa
     scope = site.run.state.scopes[thing.scope]
     known = {**(scope.selectors or {}), **scope.inputs, **scope.variables}
     named = known.keys() & flow.reads([*active.actions, *active.observes, *undo])
-    named = named or {name for name in scope.inputs if name not in flow.named}
+    if not (named or values) and flow.starts_program(active.actions):
+        named = {name for name in scope.inputs if name not in flow.named}
     shown = {
         name: known[name] for name in sorted(named | (scope.selectors or {}).keys()) if len(known[name]) < 200
     }

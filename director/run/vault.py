@@ -8,13 +8,14 @@ import getpass
 import hashlib
 import os
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 
 from director.common.errors import DirectorError
 from director.common.masking import Masker
 from director.run.deployment import Deployment
-from director.state.bookkeeping import Bookkeeper
-from director.state.model import LiveState
+from director.state.bookkeeping import references
+from director.state.model import LiveState, WayBack
 
 _REFERENCE = re.compile(r"secret:(plan-[0-9a-f]{16}-[\w-]*)")
 # Masking a shorter value wherever it occurs would garble ordinary output.
@@ -34,12 +35,7 @@ class Vault:
         # A copy of an applied plan reads the original's values, but must never delete them.
         self._own = f"secret:plan-{hashlib.sha256(os.fsencode(deployment.file.path)).hexdigest()[:8]}"
         self._values: dict[str, str | None] = {}
-        self._before = set[str]()
-        if writing and (
-            deployment.file.state is not deployment.file.section.state
-            or "secret:" in deployment.file.source.text
-        ):
-            self._before = _references(deployment.file.state)
+        self._before = _references(deployment.file.state) if writing else set()
 
     def read(self, text: str) -> str | None:
         """What a text in Live State stands for. None if the store doesn't have it."""
@@ -91,7 +87,15 @@ def _name(reference: str) -> str:
 
 
 def _references(state: LiveState) -> set[str]:
-    """A scope counts for as long as a record names it, which the bookkeeping's text shows."""
-    maps = [state.resolved_inputs, state.realized, *(entry.values for entry in state.noted)]
-    texts = [Bookkeeper().write(state), *(text for values in maps for text in values.values())]
-    return {found[0] for text in texts for found in _REFERENCE.finditer(text)}
+    maps: list[Mapping[str, str]] = [state.resolved_inputs, state.realized, state.kept, *(entry.values for entry in state.noted)]
+    maps += state.checkpoint[1:] if state.checkpoint else ()
+    used = set[str]()
+    for _, record in state.records():
+        used.update(references(record))
+        back = record.way_back or WayBack()
+        maps += (attempt.values for attempt in (record.open, back.first) if attempt)
+        maps += (it for thing in (*record.things, *back.things) for it in (thing.values, thing.lookups, thing.shown))
+    for scope in (state.scopes[key] for key in used & state.scopes.keys()):
+        maps += scope.inputs, scope.variables, scope.selectors or {}
+    texts = (text.rpartition(" ")[2] for values in maps for text in values.values() if "secret:" in text)
+    return set(filter(is_reference, texts))

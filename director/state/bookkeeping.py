@@ -63,7 +63,7 @@ class Bookkeeper:
     def _line(self, at: At, record: StepRecord) -> tuple[StepRecord, str, set[str]]:
         known = self._lines.get(at)
         if known is None or known[0] is not record:
-            known = self._lines[at] = record, _member(at, as_fields(record)), set(_references(record))
+            known = self._lines[at] = record, _member(at, as_fields(record)), set(references(record))
         return known
 
 
@@ -129,7 +129,7 @@ def like(default: Any, value: Any) -> Any:
     return value
 
 
-def _references(record: StepRecord) -> Iterator[str]:
+def references(record: StepRecord) -> Iterator[str]:
     """The scopes and places that a record needs."""
     back = record.way_back or WayBack()
     for attempt in filter(None, (record.done, record.open, back.first, back.done)):

@@ -422,9 +422,7 @@ class LiveState:
             return True
         if self.status == Status.GONE:
             return False
-        acted = any(
-            record.acted and not record.things and at.step[0].isdigit() for at, record in self.records()
-        )
+        acted = any(record.acted and at.step[0].isdigit() for at, record in self.records())
         return acted or any(thing.owned for _, _, thing in self.things())
 
     @property
