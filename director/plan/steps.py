@@ -83,6 +83,7 @@ class _Reader:
         self._blocks: list[Block] = []
         # By a fence's line, the sections that it belongs to in place of the step.
         self._undoing: dict[int, list[str]] = {}
+        self._undo_prose: list[tuple[str, Branch]] = []
         self._records: list[Record] = []
         self._prose: list[tuple[str, Branch]] = []
         self._scopes = [_Scope(0, (), False)]
@@ -120,7 +121,9 @@ class _Reader:
         for name in fences.UNDO_WORDS.values():
             if blocks := tuple(block for block in self._blocks if name in self._undoing.get(block.line, ())):
                 name_and_place = f"{name}.step{step.id}", f"Undo: {step.title}", blocks[0].line, step.end
-                yield Step(*name_and_place, (), blocks, (), (), (step.id,), hosts=step.hosts)
+                yield Step(
+                    *name_and_place, (), blocks, (), tuple(self._undo_prose), (step.id,), hosts=step.hosts
+                )
 
     def _error(self, line: int, message: str, fix: str) -> None:
         self._problems.append(self._source.error(line, message, fix))
@@ -304,6 +307,9 @@ class _Reader:
         undoing = [section for word, section in fences.UNDO_WORDS.items() if word in info.flags]
         if undoing and StepKind.of(self._section.id) is StepKind.NUMBERED:
             self._undoing[fence.line] = undoing
+            # The paragraph that leads to it is for the Teardown's gate, and not for the step's.
+            if self._lead and self._prose[-1][0].endswith(self._lead):
+                self._undo_prose.append(self._prose.pop())
         elif undoing and undoing != [StepKind.of(self._section.id)]:
             message = "`undo` and `rollback` mark a block that undoes the numbered step that it stands in"
             self._error(fence.line, message, "Move it to that step, or remove the word.")

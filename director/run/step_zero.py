@@ -67,8 +67,7 @@ class StepZero:
                 it.name
                 for it in values
                 if not may_stand
-                or self._site.zero.get(it.variable or "")
-                and it.variable in run.flow.step_zero
+                or (self._site.zero.get(it.variable or "") and it.variable in run.flow.step_zero)
             )
         return [key for key in run.state.realized if split_key(key).step in keys]
 

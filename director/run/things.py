@@ -33,7 +33,7 @@ _OPEN = (Doubt.UNFINISHED, Doubt.UNPROVEN)
 class Presence(Enum):
     THERE = auto()
     GONE = auto()
-    # Its probe says absent, but its undo would still find something.
+    # Its probe says absent, but a path that its undo removes is there.
     DISPUTED = auto()
     # Only its checks say absent, and they also fail for a thing that is broken.
     PRESUMED_GONE = auto()
@@ -43,7 +43,12 @@ def has_thing(active: ActiveStep) -> bool:
     if active.kind is not StepKind.NUMBERED or not (active.actions or active.manual):
         return False
     undone = active.step.id in active.site.run.flow.undos
-    return undone or bool(active.writes) or Marker.CREATES in active.markers or (active.lasting and bool(active.observes))
+    return (
+        undone
+        or bool(active.writes)
+        or Marker.CREATES in active.markers
+        or (active.lasting and bool(active.observes))
+    )
 
 
 def current(active: ActiveStep) -> Thing | None:
@@ -196,9 +201,9 @@ def settle(
     elif has_new_id and not thing.owned:
         ours = any(it.claim == Claim.MADE for it in earlier)
         thing = thing._replace(claim=Claim.MADE if ours else Claim.UNSURE, doubt="" if ours else Doubt.PARTLY)
-    elif thing.doubt in _OPEN and there:
-        thing = thing._replace(claim=Claim.MADE, doubt="")
-    elif thing.doubt in (*_OPEN, Doubt.NO_PROBE) and has_new_id and ids & _undo_reads(site, step):
+    elif (thing.doubt in _OPEN and there) or (
+        thing.doubt in (*_OPEN, Doubt.NO_PROBE) and has_new_id and ids & _undo_reads(site, step)
+    ):
         thing = thing._replace(claim=Claim.MADE, doubt="")
     elif thing.doubt in _OPEN and not phase:
         thing = thing._replace(doubt=Doubt.UNPROVEN)
@@ -265,11 +270,14 @@ def presence(site: Site, held: Held, *, earlier: bool = False, given: Mapping[st
         if sight.answer is not Answer.ABSENT:
             return Presence.THERE
         checks = [] if earlier else _undo_checks(site, step)
-        remains = existing(site, step, _read_paths(site, thing)) or not all(checks)
+        remains = existing(site, step, _read_paths(site, thing))
     # An outage has another exit code, and a half-made thing was never to be found by its probe.
     trusted = sight.code in (1, thing.absent) and (thing.seen or thing.claim != Claim.MADE)
     if remains:
         return Presence.DISPUTED if trusted and thing.seen else Presence.THERE
+    # A probe also fails for a service that has crashed. The undo's own check asks exactly whether it is gone.
+    if not all(checks):
+        return Presence.THERE
     if thing.paths or (trusted and (checks or earlier or not sight.by_checks)):
         return Presence.GONE
     return Presence.PRESUMED_GONE if trusted and thing.seen else Presence.THERE
@@ -322,7 +330,12 @@ def _undo_parts(site: Site, step: Step) -> list[Step]:
 
 def _undo_reads(site: Site, step: Step) -> frozenset[str]:
     flow = site.run.flow
-    return flow.reads(undo_blocks(site, step)) or flow.reads(it for part in (*site.run.plan.teardown, *site.run.plan.rollback) if not part.undoes for it in part.blocks)
+    return flow.reads(undo_blocks(site, step)) or flow.reads(
+        it
+        for part in (*site.run.plan.teardown, *site.run.plan.rollback)
+        if not part.undoes
+        for it in part.blocks
+    )
 
 
 def _undo_of(active: ActiveStep) -> tuple[Undo, ...]:

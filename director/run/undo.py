@@ -264,7 +264,7 @@ class Removal:
             return
         presence = things.presence(site, held, given=self._given)
         if presence is Presence.DISPUTED:
-            target.doubts.append("its probe says that it is gone, but its undo would still find something")
+            target.doubts.append("its probe says that it is gone, but a path that its undo removes is there")
         elif presence is Presence.GONE and target.doubts:
             target.gone = True
 

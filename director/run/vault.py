@@ -87,14 +87,23 @@ def _name(reference: str) -> str:
 
 
 def _references(state: LiveState) -> set[str]:
-    maps: list[Mapping[str, str]] = [state.resolved_inputs, state.realized, state.kept, *(entry.values for entry in state.noted)]
+    maps: list[Mapping[str, str]] = [
+        state.resolved_inputs,
+        state.realized,
+        state.kept,
+        *(entry.values for entry in state.noted),
+    ]
     maps += state.checkpoint[1:] if state.checkpoint else ()
     used = set[str]()
     for _, record in state.records():
         used.update(references(record))
         back = record.way_back or WayBack()
         maps += (attempt.values for attempt in (record.open, back.first) if attempt)
-        maps += (it for thing in (*record.things, *back.things) for it in (thing.values, thing.lookups, thing.shown))
+        maps += (
+            it
+            for thing in (*record.things, *back.things)
+            for it in (thing.values, thing.lookups, thing.shown)
+        )
     for scope in (state.scopes[key] for key in used & state.scopes.keys()):
         maps += scope.inputs, scope.variables, scope.selectors or {}
     texts = (text.rpartition(" ")[2] for values in maps for text in values.values() if "secret:" in text)

@@ -43,7 +43,7 @@ def test_each_environment_has_a_record_of_its_own(app, db, box):
 
     director(box, "teardown", "--yes", code=None)
     assert "plans/staging/app.md is up" in db.teardown("--env", "staging", "--yes", code=1).stderr
-    director(box, "teardown", "--env", "staging", "--yes")
+    director(box, "teardown", "--env", "staging", "--approve", "teardown,unsure")
     assert (app.has("dbstaging"), app.has("dbprod")) == (False, True)
     director(box, "verify", "--env", "prod")
 
@@ -80,7 +80,7 @@ def test_a_changed_value_changes_the_steps_that_read_it_and_outlasts_its_plan(ap
     db.apply("--set", "PORT=2")
     app.apply()
     db.teardown("--yes", "--force")
-    app.teardown("--yes")
+    app.teardown("--approve", "teardown,unsure")
     assert app.did[1:] == ["pg://localhost:5432", "other", "pg://localhost:2", "down:pg://localhost:2"]
 
 
@@ -112,7 +112,7 @@ def test_a_required_plan_can_make_a_secret_and_hand_one_on(write):
         ),
     )
     top.apply("--with-deps")
-    top.teardown("--yes")
+    top.teardown("--approve", "teardown,unsure")
     assert top.did == ["made-by-base", "retnuh22", "retnuh22"]
     assert "retnuh22" not in top.text + top.journal
 
@@ -133,7 +133,7 @@ def test_jobs_run_side_by_side_and_a_failure_stops_only_its_dependants(write, bo
     assert top.did == [str(top.path)]
     assert "[a.md]    │ from a\n" in shown and "[b.md]    │ from b\n" in shown
     assert all(line.startswith("[") for line in shown.splitlines())
-    director(box, "teardown", "--yes", "--jobs", "3")
+    director(box, "teardown", "--approve", "teardown,unsure", "--jobs", "3")
     assert top.did[1] == "down-top" and sorted(top.did[2:]) == ["down-a", "down-b"]
 
 

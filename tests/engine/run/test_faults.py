@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from director.state.model import At
 from tests.engine.writing import NOTES, exit_code, inputs, read, sh, verify
 from tests.rigs.sandbox import alive, wait_for
 
@@ -45,10 +46,10 @@ def test_kill_9_at_random_moments(write, box, seed):
         assert not finished & set(plan.did[before:])
         plan.status()
         state = plan.state
-        finished = {name for name, record in (state.steps or {}).items() if record.finished}
+        finished = {at.step for at, record in state.records() if record.finished}
         # Only the step in flight may have acted without being on record as finished.
         assert len(set(plan.did) - finished) <= 1
-        assert all(state.step(name).acted for name in plan.did)
+        assert all(state.step(At(name)).acted for name in plan.did)
         assert all(state.realized[f"v{name}"] == f"0{name}" for name in finished)
     before = len(plan.did)
     plan.apply()
@@ -94,7 +95,8 @@ def test_a_checkout_between_runs_is_noticed(write, box):
     plan.apply("--yes")
     assert ".director" not in box.run("git", "status", "--short").stdout
     box.run("git", "checkout", plan.name)
-    assert "the file is taken as it stands" in plan.teardown("--yes").stderr
+    assert "the file is taken as it stands" in plan.verify().stderr
+    assert "lacks the apply" in plan.teardown("--yes", code=4).stderr
     assert (box.cwd / "notes").exists()
 
 

@@ -123,7 +123,7 @@ def test_a_chain_of_required_plans_may_be_of_any_length(write, box):
     )
     box.run("bash", "-c", f"ulimit -n 260; exec python -c '{start}' apply p0.md --with-deps")
     assert box.read("did").split() == [str(number) for number in reversed(range(40))]
-    assert director(box, "teardown", "--yes").stdout.count("is gone") == 40
+    assert director(box, "teardown", "--approve", "teardown,unsure").stdout.count("is gone") == 40
 
 
 def test_variables_that_bash_sets_are_not_taken_for_unset(write):

@@ -7,6 +7,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
+from director.state.model import At
 from tests.engine.writing import observe, sh, verify
 from tests.rigs.sandbox import wait_for
 
@@ -92,8 +93,16 @@ def test_when_the_shell_died_too_work_that_is_done_is_not_repeated(write, proof)
 def test_the_lock_holds_when_its_folder_is_deleted(write, box):
     plan = write("## 1. A 🟢", sh(f"echo a >>did; {HOLD}"))
     run = plan.start("apply")
-    wait_for(lambda: plan.has("holding") and plan.state.step("1").acted)
+    wait_for(lambda: plan.has("holding") and plan.state.step(At("1")).acted)
     shutil.rmtree(box.cwd / ".director")
     assert f"pid {run.pid}" in plan.apply(code=4).stderr
     box.write("release", "")
     assert (run.wait(), plan.did, plan.state.status) == (0, ["a"], "live")
+
+
+@pytest.mark.parametrize("signal", ["TERM", "HUP", "KILL"])
+def test_an_action_that_a_signal_cut_off_may_have_done_its_work(write, signal):
+    plan = write("## 1. A 🟢", sh(f"echo a >>did; test -e again || sh -c 'touch again; kill -{signal} $$'"))
+    plan.apply(code=1)
+    assert "may act twice" in plan.apply(code=3).stdout
+    assert "may act twice" in plan.apply("--yes").stderr

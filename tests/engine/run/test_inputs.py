@@ -5,7 +5,6 @@ ECHO = ("## 1. A", sh('printf %s "$V" >value'))
 
 def test_the_order_of_sources(write, box):
     plan = write(inputs(("V", "free-text", "`default`")), *ECHO)
-    template = plan.text
     seen = []
     for flags, env, fresh in [
         ([], {}, True),
@@ -15,7 +14,7 @@ def test_the_order_of_sources(write, box):
         ([], {}, False),
     ]:
         if fresh:
-            box.write(plan.name, template)
+            plan.reset("--force")
         plan.apply(*flags, env=env)
         seen.append(box.read("value"))
     assert seen == ["default", "env", "env", "", ""]
@@ -104,12 +103,12 @@ def test_output_is_withheld_when_its_secrets_are_unknown(write):
     assert "UNKNOWABLE" not in plan.text + plan.journal
 
 
-def test_recording_a_secret_is_an_error_that_loses_no_other_value(write):
+def test_a_value_with_a_secret_in_it_is_recorded_into_the_secret_store(write):
     plan = write(
         "## 1. A",
         sh("X_TOKEN=$(echo abcdefgh | tr a-z A-Z); ID=5"),
         "→ Live State: `url` = `x/$X_TOKEN`; `id` = `$ID`",
     )
-    assert "holds a secret" in plan.apply(code=1).stderr
-    assert plan.state.realized == {"id": "5"}
+    plan.apply()
+    assert plan.state.realized["url"].startswith("secret:") and plan.state.realized["id"] == "5"
     assert "ABCDEFGH" not in plan.text + plan.journal

@@ -63,7 +63,11 @@ def test_a_store_that_lacks_the_value_is_an_error_and_not_the_default(write, box
 def test_such_a_recorded_value_is_restored_and_goes_with_teardown(write, box):
     plan = write(
         *("## 1. Key 🟢", sh(f'{PEM}\necho "$PRIVATE_KEY" >key'), "→ Live State: `key` = `$PRIVATE_KEY`"),
-        *(verify('grep -Fx -e "$PRIVATE_KEY" key'), "## Teardown", sh('echo "$PRIVATE_KEY" | cmp - key')),
+        *(
+            verify('grep -Fx -e "$PRIVATE_KEY" key'),
+            "## Teardown",
+            sh('echo "$PRIVATE_KEY" | cmp - key; rm key'),
+        ),
     )
     plan.apply()
     plan.verify()
@@ -104,9 +108,9 @@ def test_an_approval_is_not_for_another_masked_value(write):
 def test_an_undo_follows_a_new_password_but_not_a_new_host(write, box):
     plan = database(write, "🟢")
     plan.apply("--set", "DB_URL=pg://app:hunter2@staging/x")
-    plan.apply("--set", "DB_URL=pg://app:hunter3@staging/x")
-    other = "--set", "DB_URL=pg://app:hunter3@production/x"
-    shown = plan.apply(*other, code=3).output + plan.teardown(*other, "--yes").output
-    assert not any("drop" in line or "production" in line for line in plan.did)
-    assert len(plan.left_behind) == 1 and "pg://app:hunter3@staging/x" in stored(box)
+    shown = plan.apply("--set", "DB_URL=pg://app:hunter3@staging/x", "--approve", "inputs").output
+    shown += plan.apply("--set", "DB_URL=pg://app:hunter3@production/x", code=3).output
+    shown += plan.teardown("--approve", "teardown,unsure").output
+    assert plan.did[-2:] == ["drop", "pg://app:hunter3@staging/x?ssl=1"]
+    assert (plan.did.count("drop"), stored(box)) == (1, ["pg://app:hunter3@staging/x"])
     assert "hunter" not in shown + plan.text + plan.journal

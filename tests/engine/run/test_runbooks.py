@@ -139,7 +139,8 @@ def test_a_rollback_is_gated_checked_resumable_and_restores_the_record(failed, b
     assert (plan.did, box.read("app/current")) == (["failed-2.0", "back-1.0"], "1.0\n")
     state = plan.state
     assert (state.status, state.resolved_inputs["version"]) == ("rolled-back", "1.0")
-    assert (state.realized, state.left_behind, plan.claims["1"]) == ({"previous": "none"}, [], "made")
+    assert (state.realized, plan.claims["1"]) == ({"previous": "none"}, "made")
+    assert plan.left_behind == ["step 2 (Snapshot): it was made in a run that was rolled back (previous=1.0)"]
     assert "nothing to roll back" in plan.rollback("--yes", code=2).stderr
     (box.cwd / "broken").unlink()
     plan.apply("--yes")
@@ -317,12 +318,12 @@ def test_a_rollback_that_says_nothing_of_what_it_undoes_is_unsure_of_a_found_ste
         *("## Rollback", sh("rmdir thing")),
     )
     plan.apply(code=1)
-    assert "--approve unsure" in plan.rollback("--approve", "rollback", code=3).output
+    assert "rollback,unsure" in plan.rollback("--approve", "rollback", code=3).output
     assert (box.cwd / "thing").exists()
     plan.rollback("--approve", "rollback,unsure")
 
 
-def test_a_fresh_pass_records_step_zeros_values_anew_but_not_what_teardown_reads(write, box):
+def test_a_fresh_pass_records_step_zeros_values_anew(write, box):
     plan = write(
         *("## 0. Variables", sh("BEFORE=$(cat current); NAME=$(cat current)")),
         "> → Live State: `before` = `$BEFORE`; `name` = `$NAME`.",
@@ -337,3 +338,105 @@ def test_a_fresh_pass_records_step_zeros_values_anew_but_not_what_teardown_reads
     plan.rollback("--yes")
     assert (box.cwd / "current").read_text() == "2\n"
     assert plan.state.realized == {"before": "1", "name": "1"}
+
+
+UNPACK = """## 1. Unpack 🟡
+
+```bash
+test -e "build-$VERSION"
+RELEASE=$(mktemp -d "release-$VERSION.XXXXXX")
+```
+
+→ Live State: `release` = `$RELEASE`
+
+```bash rollback
+rmdir "$RELEASE"
+```
+
+## 2. Switch 🟡
+
+```bash
+PREVIOUS=$(readlink current || echo none); ln -sfn "$RELEASE" current
+```
+
+```bash verify
+test ! -e broken
+```
+
+→ Live State: `previous` = `$PREVIOUS`
+
+```bash rollback
+ln -sfn "$PREVIOUS" current
+```"""
+
+
+@pytest.mark.parametrize(
+    "failures",
+    [[["VERSION=3"]], [["VERSION=2"], []], [["VERSION=2"], ["VERSION=1", "--restart"]]],
+    ids=["before it made anything", "tried again", "restarted"],
+)
+def test_a_rollback_goes_back_to_the_last_run_that_ended_well(write, box, failures):
+    plan = write(inputs(("VERSION", "free-text", "—")), UNPACK)
+    for name in ("build-1", "build-2"):
+        box.write(name, "")
+    plan.run("--set", "VERSION=1")
+    good = dict(plan.state.realized)
+    box.write("broken", "")
+    for flags in failures:
+        plan.run(*["--set"] * bool(flags), *flags, code=1)
+    plan.rollback("--yes")
+    assert (box.cwd / "current").resolve(strict=True).name == good["release"]
+    assert (plan.state.status, plan.state.realized) == ("rolled-back", good)
+
+
+def test_a_rollback_leaves_what_an_earlier_partial_run_made(write):
+    made = "## 1. Database 🟢", observe("test -d db"), sh("mkdir db"), sh("rmdir db", "rollback")
+    plan = write(*made, "## 2. Fail", sh("false"))
+    plan.apply("--only", "1")
+    plan.apply("--rollback", "--yes", code=1)
+    assert plan.has("db") and plan.claims == {"1": "made"}
+
+
+def test_a_rollback_that_is_unsure_stops_and_one_that_left_an_undo_out_is_not_rolled_back(write):
+    plan = write("## 1. Make 🟢", sh("mkdir -p a"), sh("rmdir a", "rollback"), "## 2. Fail", sh("false"))
+    plan.apply("--rollback", "--yes", code=3)
+    terminal = plan.terminal("rollback", "--yes")
+    terminal.expect("no to leave it")
+    terminal.sendline("no")
+    assert (exit_code(terminal), plan.has("a"), plan.state.status) == (1, True, "failed")
+    plan.rollback("--approve", "rollback,unsure")
+    assert (plan.has("a"), plan.state.status, plan.left_behind) == (False, "rolled-back", [])
+
+
+def test_a_rotated_secret_can_be_rolled_back(write, box):
+    box.write("pw", "old-password-123")
+    action = sh("OLD_PASSWORD=$(cat pw); echo new >pw; false")
+    undo = sh('printf %s "$OLD_PASSWORD" >pw', "rollback")
+    plan = write("## 1. Rotate 🔴", action, "→ Live State: `old` = `$OLD_PASSWORD`", undo)
+    plan.run("--yes", code=1)
+    shown = plan.rollback("--yes").output
+    assert box.read("pw") == "old-password-123" and "old-password" not in shown + plan.text + plan.journal
+
+
+def test_each_pass_has_values_of_its_own(write, box):
+    dump = sh('echo "${LAST:-none}" >"$DUMP"; LAST=$DUMP')
+    record = "→ Live State: `dump` = `$DUMP`; `last` = `$LAST`"
+    plan = write("## 0. V", sh("DUMP=dump-$RANDOM$RANDOM"), "## 1. Dump 🟢", dump, record)
+    for _ in range(3):
+        plan.run()
+    assert [path.read_text() for path in box.cwd.glob("dump-*")] == ["none\n"] * 3
+
+
+def test_a_resumed_pass_never_goes_back_to_a_finished_step(write):
+    scratch = (
+        "## 1. Make 🟢",
+        observe("test -d a"),
+        sh("mkdir a"),
+        verify("test -d a"),
+        "## 2. Drop 🟡",
+        sh("rmdir a"),
+    )
+    plan = write(*scratch, "## 3. Rotate 🔴", sh("true"))
+    plan.run(code=3)
+    plan.run("--approve", "3")
+    assert not plan.has("a")

@@ -1,4 +1,3 @@
-import os
 import shutil
 
 import pytest
@@ -40,7 +39,7 @@ def test_teardown_is_gated_and_until_then_the_plan_stays_live(write, box):
 def test_a_half_made_thing_is_found_and_removed_from_the_plan_file_alone(write, box):
     plan = write(
         *("## 0. V", sh("test ! -e upstream-dead", "requires")),
-        *("## 1. Make 🟢", sh("ID=007; touch thing-$ID; false"), "→ Live State: `id` = `$ID`"),
+        *("## 1. Make 🟢", sh("ID=$(echo 007); touch thing-$ID; false"), "→ Live State: `id` = `$ID`"),
         *("## Teardown", "### Remove (undoes §1)", sh("rm thing-$ID")),
     )
     plan.apply(code=1)
@@ -50,23 +49,9 @@ def test_a_half_made_thing_is_found_and_removed_from_the_plan_file_alone(write, 
     assert not (box.cwd / "thing-007").exists()
 
 
-def test_a_changed_input_is_a_gate_and_the_ledger_keeps_the_old_value(write, box):
-    plan = write(*FOLDER)
-    plan.apply()
-    plan.apply("--set", "OTHER=y")
-    assert "DIR from 'a' to 'b'" in plan.apply("--set", "DIR=b", code=3).stdout
-    assert plan.state.resolved_inputs["dir"] == "a"
-    (box.cwd / "b.d").mkdir()
-    plan.teardown("--set", "DIR=b", "--approve", "teardown", code=3)
-    plan.apply("--set", "DIR=b", "--approve", "inputs")
-    assert plan.state.ledger[-1].outcome == "live; left behind from step 1: DIR=a"
-    plan.teardown("--yes")
-    assert (box.cwd / "a.d").exists() and (box.cwd / "b.d").exists()
-
-
 def test_a_failed_teardown_resumes(write, box):
     plan = write(
-        *("## 1. A 🟢", sh("true"), "## 2. B 🟢", sh("true"), "## Teardown"),
+        *(*made(1, "A", "a"), *made(2, "B", "b"), "## Teardown"),
         *(
             "### B (undoes §2)",
             sh("echo b >>did"),
@@ -96,14 +81,6 @@ def test_another_tools_record_needs_force(write, box):
     assert (plan.state.status, (box.cwd / "notes").exists()) == ("gone", False)
 
 
-def test_the_gate_names_another_host(write):
-    plan = write(*FOLDER)
-    plan.apply()
-    assert "another host" not in plan.teardown(code=3).stdout
-    plan.edit(f"@{os.uname().nodename}", "@elsewhere")
-    assert "applied on another host, elsewhere" in plan.teardown(code=3).stdout
-
-
 def made(number, title, folder):
     return f"## {number}. {title} 🟢", observe(f"test -d {folder}"), sh(f"mkdir {folder}")
 
@@ -121,14 +98,13 @@ def folders(box):
     ],
     ids=["step 0 edited", "resolved_inputs edited", "the environment"],
 )
-def test_an_undo_that_would_now_remove_something_else_is_a_gate(write, box, old, new, env):
+def test_an_undo_removes_what_was_made_whatever_the_plan_now_says(write, box, old, new, env):
     (box.cwd / "mine.d").mkdir()
     plan = write(*FOLDER)
     plan.apply()
     plan.edit(old, new)
-    assert "Changing TARGET leaves behind" in plan.teardown("--approve", "teardown", code=3, env=env).stdout
-    plan.teardown("--yes", env=env)
-    assert folders(box) == ["a.d", "mine.d"]
+    assert "TARGET=a.d" in plan.teardown("--approve", "teardown", env=env).stdout
+    assert folders(box) == ["mine.d"]
 
 
 def test_a_plan_moved_with_its_folder_still_owns_what_it_made(write, box):
@@ -180,10 +156,9 @@ def test_a_looked_up_id_of_something_found_is_not_removed(write, box):
     (box.cwd / "mine").mkdir()
     plan = write(*BY_LOOKUP)
     plan.apply()
-    assert "leaves 'w1' behind" in plan.apply("--set", "NAME=mine").stderr
-    assert plan.state.ledger[-1].outcome == "live; left behind from step 1: dir=w1"
+    plan.apply("--set", "NAME=mine")
     plan.teardown("--yes")
-    assert folders(box) == ["mine", "w1"]
+    assert folders(box) == ["mine"]
 
 
 @pytest.mark.parametrize(
@@ -193,7 +168,7 @@ def test_an_undo_never_runs_with_a_lost_variable(write, zero, undo):
     plan = write("## 0. V", sh(zero), "## 1. A 🟢", sh("SUB=made"), "## Teardown", sh(undo))
     assert "teardown needs SUB" in plan.lint().stdout
     plan.apply()
-    assert "needs $SUB" in plan.teardown("--yes", code=1).stderr
+    assert "needs $SUB" in plan.teardown("--approve", "teardown,unsure", code=1).stderr
     assert plan.did == []
 
 
@@ -209,7 +184,7 @@ def test_apply_after_half_a_teardown_makes_things_again(write):
         sh("false"),
     )
     plan.apply()
-    plan.teardown("--yes", code=1)
+    plan.teardown("--approve", "teardown,unsure", code=1)
     assert plan.results == {"A": "—"}
     plan.apply()
     assert plan.did == ["made", "made"]

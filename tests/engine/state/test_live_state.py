@@ -102,7 +102,7 @@ def test_old_output_is_pruned_and_the_ledger_still_tells_of_the_run(write, box):
 def test_any_shape_of_yaml_takes_a_new_state(yaml):
     section = read(text_of("## 1. A", "## Live State", f"```yaml\n{yaml}\n```"))[2]
     state = section.state.copy()
-    state.status, state.last_action, state.steps = "live", "did: it", {}
+    state.status, state.last_action, state.steps, state.scopes = "live", "did: it", {}, {}
     state.realized |= {"id": "no", "new": "é"}
     again = read(section.splice(state))[2]
     assert again.state == state

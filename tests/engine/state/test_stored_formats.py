@@ -14,12 +14,16 @@ def plan(write, box):
     return write(text=(SAMPLE / "notes.local.md").read_text(), name="notes.local.md")
 
 
+def fingerprints(plan):
+    return [record.done.fingerprint for _, record in plan.state.records()]
+
+
 def test_format_1_opens_whole(plan):
     state = plan.state
     assert (state.status, state.resolved_inputs) == ("live", {"notes_dir": "notes", "backup": "on"})
     assert state.realized == {"root_commit": state.checks[1].observed}
     assert set(plan.results.values()) == {"PASS"}
-    assert [(name, record.acted, record.finished) for name, record in state.steps.items()] == [
+    assert [(at.step, record.acted, record.finished) for at, record in state.records()] == [
         ("1", True, True),
         ("2", True, True),
     ]
@@ -33,9 +37,9 @@ def test_format_1_opens_whole(plan):
 
 def test_format_1_fingerprints_still_mean_unchanged(plan, box):
     """A different fingerprint would make every finished step act again after an upgrade."""
-    stored = plan.state.steps
+    stored = fingerprints(plan)
     plan.apply("--yes")
-    assert [plan.state.step(step).fingerprint for step in "12"] == [stored[step].fingerprint for step in "12"]
+    assert fingerprints(plan) == stored
 
 
 @pytest.fixture
@@ -55,9 +59,9 @@ def test_format_2_opens_whole(plan_2):
     assert [run["verb"] for run in runs] == ["apply", "apply", "verify", "apply"]
     lines = [len(path.read_text().splitlines()) for path in sorted((SAMPLE_2 / "journal").iterdir())]
     assert [len(read_run(path)) for path in sorted((SAMPLE_2 / "journal").iterdir())] == lines
-    stored = plan_2.state.steps
+    stored = fingerprints(plan_2)
     plan_2.apply("--yes")
-    assert [plan_2.state.step(step).fingerprint for step in "12"] == [stored[s].fingerprint for s in "12"]
+    assert fingerprints(plan_2) == stored
 
 
 def test_format_2_of_an_environment_keeps_its_approval_and_what_it_left(plan_2):
@@ -76,9 +80,9 @@ def test_format_2_of_a_walk_gives_its_variables_to_the_next(plan_2, box):
 
 def test_a_newer_format_is_refused(plan, box):
     journal = next(box.cwd.glob(".director/*.runs/*"))
-    journal.write_text(journal.read_text().replace('"format": 1', '"format": 3'))
+    journal.write_text(journal.read_text().replace('"format": 1', '"format": 4'))
     assert "Upgrade Director" in plan.log(code=2).stderr
-    plan.edit("format: 1", "format: 3")
+    plan.edit("format: 1", "format: 4")
     before = plan.text
-    assert "Live State is in format 3" in plan.apply("--yes", code=2).stderr
+    assert "Live State is in format 4" in plan.apply("--yes", code=2).stderr
     assert plan.text == before

@@ -19,7 +19,7 @@ def test_no_finished_step_acts_again_and_no_result_is_lost(plan, first):
     assert getattr(plan, first)().stderr == ""
     assert "nothing needed doing" in plan.apply().stdout
     assert (plan.did, plan.results) == ([], results)
-    assert "not-a-real-one" not in plan.text and "format: 2" in plan.text
+    assert "not-a-real-one" not in plan.text and "format: 3" in plan.text
     plan.apply("--set", "I=1", "--yes")
     assert plan.did[0] == "blue"
 
@@ -40,6 +40,8 @@ def test_an_input_that_format_1_did_not_see_counts_in_the_very_first_run(plan):
 def test_what_was_found_stays_found_though_format_1_kept_no_record_of_it(plan, box):
     box.write("outage", "")
     plan.apply()
+    assert "once found" in plan.teardown("--yes", code=3).stdout
+    plan.forget("5")
     plan.teardown("--yes")
     assert plan.has("theirs") and not plan.has("a")
 
@@ -89,7 +91,7 @@ def test_the_same_drift_gets_one_row(write, box):
     assert [row.outcome.rpartition("step ")[2] for row in plan.state.ledger] == ["live", "1", "1, 2"]
 
 
-@pytest.mark.parametrize("damage", [('"steps": {', '"steps": ['), ('"acted": true', '"acted": "yes"')])
+@pytest.mark.parametrize("damage", [('"steps": {', '"steps": ['), ('"number": 1', '"number": "yes"')])
 def test_damaged_bookkeeping_is_refused_with_its_line(write, damage):
     plan = write("## 1. A 🟢", sh("echo a >>did"))
     plan.apply()
