@@ -249,3 +249,16 @@ def test_changes_restart_the_one_runner_and_faults_are_explained(box, slack, oll
     ollama.stop()
     director(box, "teardown", AGENT, "--yes")
     assert not alive(pids[-1])
+
+
+@pytest.mark.slow
+def test_an_outage_is_explained_by_one_check(box, ollama):
+    box.run("director", "init", "inference.ollama.md")
+    box.write("bin/ollama", "#!/bin/sh\nexit 1\n").chmod(0o755)
+    box.env |= {"PATH": f"{box.env['PATH']}:{box.cwd / 'bin'}", "AGENT_MODEL": "agent", "BASE_MODEL": MODEL}
+    director(box, "apply", INFERENCE, "--yes")
+    ollama.stop()
+    director(box, "verify", INFERENCE, code=1)
+    rows = box.state(INFERENCE)["checks"]
+    assert [row["result"] for row in rows] == ["PASS", *["FAIL"] * 4]
+    assert ["does not answer" in row["observed"] for row in rows] == [False, True, False, False, False]

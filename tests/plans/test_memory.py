@@ -131,6 +131,8 @@ def test_magenta_with_memory_on_records_its_chat_and_recalls_it_with_its_own_key
         recalled = ollama.chats[-1]["messages"][-1]["content"]
         assert recalled.startswith("You are rex. You arrived")
         assert "My cat is called Pixel." in recalled
+        listed = box.run("memory-record", "key", "list", env={"MEMORY_RECORD_DB": str(box.home / "moved.db")})
+        assert "writer, as owner" in listed.stdout and "anyone" not in listed.stdout
         box.run("director", "teardown", "--yes")
     assert box.processes() == []
     box.env["MEMORY_RECORD_DB"] = str(box.home / "moved.db")
