@@ -27,7 +27,7 @@ from director.state.recovery import catch_up_if_idle
 @env_option
 @json_option
 def log(plan: Path | None, last: int | None, step: str | None, brief: bool, env: str) -> None:
-    """Show the audit trail, run by run, with each step's output."""
+    """Show the audit history, run by run, with each step's output."""
     out, runs = Screen(sys.stdout), list[tuple[str, Run]]()
     for path in find_plans([plan] if plan else [], env):
         file = _open(path, env)
@@ -78,7 +78,7 @@ def _open(path: Path, env: str) -> PlanFile:
     try:
         return open_record(path, env)
     except Refusal:
-        from director.run.guided import GuideFile, walks_of
+        from director.run.walk.history import GuideFile, walks_of
 
         if env or not walks_of(guide := GuideFile(path)):
             raise

@@ -16,9 +16,9 @@ from director.common.secret_shapes import hide_secrets
 from director.common.text import printable
 from director.plan.guide.model import Entry, Guide
 from director.plan.guide.selection import held_back, select
-from director.run.guided import GuideDeployment
 from director.run.ports import Options, Ports
-from director.run.verbs import walk as walking
+from director.run.walk import walk as walking
+from director.run.walk.history import GuideDeployment
 
 _NUMBERS = r"[§\d., ]+"
 
@@ -54,9 +54,9 @@ def walk(path: Path, listing: bool, cleanup: bool, **flags: Any) -> int:
     with terminal_ports() as ports:
         person = None
         if ports.console.interactive and not options.yes:
-            from director.cli.companion import TerminalCompanion
+            from director.cli.prompter import TerminalPrompter
 
-            person = TerminalCompanion(deployment.guide, ports.console)
+            person = TerminalPrompter(deployment.guide, ports.console)
         elif options.yes and not options.only:
             options = _sparing(deployment.guide, options, ports, cleanup=cleanup)
         return walking.walk(deployment, options, ports, person, cleanup=cleanup).exit_code

@@ -19,13 +19,13 @@ class Masker:
         self._plan_text = plan_text
         self.secrets: set[str] = set()
         self._spellings: set[str] = set()
-        self._released_secrets: set[str] = set()
+        self._declared_secrets: set[str] = set()
         self._learned: dict[str, str] = {}
 
-    def add(self, secret: str, *, released: bool = True) -> None:
+    def add(self, secret: str, *, declared: bool = True) -> None:
         """A secret of several lines is also masked line by line, since commands reflow and indent them.
 
-        With `released=False`, `mask_as_released` leaves it readable.
+        With `declared=False`, `mask_declared` leaves it readable.
         """
         self._spellings |= _quotings(secret.strip())
         secret = _decoded(secret)
@@ -33,8 +33,8 @@ class Masker:
         forms = set(filter(None, [secret.strip(), *lines]))
         self.secrets |= forms
         self._spellings |= forms.union(*map(_quotings, forms))
-        if released:
-            self._released_secrets |= forms
+        if declared:
+            self._declared_secrets |= forms
 
     def learn(self, values: Mapping[str, str]) -> None:
         """Take in the variables that are named like secrets. It is enough to give those that changed."""
@@ -47,14 +47,14 @@ class Masker:
                     and value not in self._plan_text
                     and not shapes.is_key_file(name, value)
                 ):
-                    self.add(value, released=shapes.always_secret_name(name))
+                    self.add(value, declared=shapes.always_secret_name(name))
 
     def mask(self, text: str) -> str:
         return _masked_whole(text, self.ranges(text))
 
-    def mask_as_released(self, text: str) -> str:
-        """Mask by the narrower rules alone, which is what the first release did to take a fingerprint."""
-        return _masked_whole(text, [*_occurrences(text, self._released_secrets), *shapes.token_spans(text)])
+    def mask_declared(self, text: str) -> str:
+        """Mask only what is certainly a secret. A guessed one must still count in a fingerprint."""
+        return _masked_whole(text, [*_occurrences(text, self._declared_secrets), *shapes.token_spans(text)])
 
     def ranges(self, text: str) -> Iterator[tuple[int, int]]:
         yield from _occurrences(text, self._spellings)

@@ -18,8 +18,8 @@ FROM_BASH = re.compile(
 )
 # These run inside bash. Any other command starts a program, which can read every exported variable.
 _BUILTINS = frozenset(
-    """: [ break cd continue declare echo exit export false getopts let local mapfile popd printf pushd pwd read
-    readarray readonly return set shift shopt test true typeset umask unset""".split()  # noqa: SIM905
+    """: [ break cd continue declare echo exit export false getopts let local mapfile popd printf pushd pwd
+    read readarray readonly return set shift shopt test true typeset umask unset""".split()  # noqa: SIM905
 )
 
 

@@ -41,7 +41,7 @@ class ActiveStep:
 
     @property
     def checks(self) -> list[Block]:
-        """What `verify` runs. A step with no check has only its observe blocks to show that it is still so."""
+        """What `verify` runs. A step with no check has only its observe blocks to speak for it."""
         numbered = self.kind is StepKind.NUMBERED and (self.actions or self.manual)
         return [*self.writes, *self.verifies] or [
             block for block in self.observes if numbered and not block.tty

@@ -120,7 +120,7 @@ def _differs(home: Site, key: Key, entry: Entry | None) -> bool:
 def _step_zero_again(
     home: Site, bound: Mapping[Key, Entry | None], folder: str
 ) -> tuple[dict[Key, Entry | None], str]:
-    """In a shell of its own, since step 0 changes nothing. Returns what it set, and the folder it ended in."""
+    """In a shell of its own, since step 0 changes nothing. Returns what it set, and its last folder."""
     run, zero = home.run, home.run.plan.variables
     blocks = [b for b in (zero.blocks if zero else ()) if b.role is Role.ACTION and b.is_shell and not b.tty]
     if not blocks:

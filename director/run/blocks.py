@@ -104,7 +104,7 @@ def run_block(
 
 
 def ask_shell(site: Site, step: Step, code: str) -> tuple[int, str]:
-    """Run some shell of Director's own, which sets nothing and is not traced. Gives its exit code and output."""
+    """Run some shell of Director's own, which sets nothing, untraced. Gives its exit code and output."""
     output, local = bytearray(), bool(step.blocks) and all(block.local for block in step.blocks)
     script = f"( {{ set +eux +o pipefail; }} 2>/dev/null; builtin eval {quote(code)} ) 2>/dev/null"
     block = Block(step.line, script, Role.OBSERVE, Script(), local=local)
@@ -117,7 +117,7 @@ def ask_shell(site: Site, step: Step, code: str) -> tuple[int, str]:
 def run_job(site: Site, step: Step, block: Block, job: Job) -> Result:
     """Run shell for a block, where and as whom the block says."""
     run, shell = site.run, site.shell
-    job = job._replace(local=block.local, sudo=block.sudo, on_secret=partial(run.masker.add, released=False))
+    job = job._replace(local=block.local, sudo=block.sudo, on_secret=partial(run.masker.add, declared=False))
     if job.tty and job.attended:
         run.store.save()
         with run.ports.console.floor():

@@ -53,7 +53,7 @@ def hidden_by_observe(active: ActiveStep, done: Attempt, change: str) -> str:
 
 
 def is_triggered(active: ActiveStep) -> bool:
-    """Whether a step in its `(when §N acts)` has acted since it finished: on the same host, if both have hosts."""
+    """Whether a step in its `(when §N acts)` has acted since it finished; on the same host, if any."""
     site, follows = active.site, active.step.follows
     if not follows:
         return False

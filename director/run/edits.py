@@ -95,7 +95,7 @@ class Edits:
             keys = {part: _key(part).split(":") for part in self._headings}
             alike = [part for part, it in keys.items() if it[0] == body]
             # A heading whose commands were edited is known by its title, unless the step has gone.
-            if not alike and not owner.startswith(DELETED) and not any(owner in it.undoes for it in keys):
+            if not alike and not owner.startswith(DELETED):
                 alike = [part for part, it in keys.items() if it[2] == title]
             # Two undos may be alike, and then the step has its own, which names it.
             if not any(owner in part.undoes and keys[part][1] != undoes for part in alike):

@@ -207,7 +207,8 @@ def _run(
     # In a subshell with tracing off, so that it sets nothing and prints no secret.
     assignments = " ".join(f"director_{name}={quote(value)}" for name, value in given.items())
     code, output = (
-        f"( {{ set +Ceux +o pipefail; }} 2>/dev/null; {assignments}\nbuiltin eval {quote(script('path', task))})",
+        f"( {{ set +Ceux +o pipefail; }} 2>/dev/null; {assignments}\n"
+        f"builtin eval {quote(script('path', task))})",
         bytearray(),
     )
     result = run_job(

@@ -111,7 +111,7 @@ def for_digest(site: Site, value: str) -> str:
     masker = site.run.masker
     if not value or masker.mask(value) == value:
         return value
-    value = masker.mask_as_released(value)
+    value = masker.mask_declared(value)
     return value if masker.mask(value) == value else slow_digest(value)
 
 

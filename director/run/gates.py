@@ -115,9 +115,19 @@ class Preview:
 
 
 def ask_gate(site: Site, name: str, text: str, preview: Preview, prompt: str = "") -> Answer | None:
-    """Show what is about to happen, and get an answer. None if there is nobody to give one."""
+    """Show what is about to happen, and get an answer. None if there is nobody to give one.
+
+    With a `prompt` of its own it is one question of several, and a no answers it for good.
+    """
     gate = Gate(name, GATE, preview.digest, site.run.state.pending.get(At(name)))
-    return _ask(site.home, gate._replace(prompt=prompt or gate.prompt), text, preview.lines, preview.diff)
+    return _ask(
+        site.home,
+        gate._replace(prompt=prompt or gate.prompt),
+        text,
+        preview.lines,
+        preview.diff,
+        final=bool(prompt),
+    )
 
 
 def approved_beforehand(site: Site, name: str, preview: Preview) -> bool:
@@ -187,7 +197,9 @@ def pause(site: Site, step: Step, lead: str = "") -> str | None:
     return None if answer is None else AT_TERMINAL
 
 
-def _ask(site: Site, gate: Gate, text: str, lines: list[str], diff: Sequence[str] = ()) -> Answer | None:
+def _ask(
+    site: Site, gate: Gate, text: str, lines: list[str], diff: Sequence[str] = (), *, final: bool = False
+) -> Answer | None:
     run = site.run
     if gate.earlier and gate.earlier.kind != gate.kind:
         gate = gate._replace(earlier=None)
@@ -210,6 +222,8 @@ def _ask(site: Site, gate: Gate, text: str, lines: list[str], diff: Sequence[str
             run.store.save()
         answers = (approver(gate, run.options, console) for approver in run.ports.approvers)
         answer = next(filter(None, answers), None)
+    if final and answer and not answer.granted:
+        return answer
     if not (answer and answer.granted):
         given = gate.earlier.given if gate.earlier and not gate.changed else ""
         site.emit(

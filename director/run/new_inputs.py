@@ -16,6 +16,7 @@ from director.run.context import Site, Stop
 from director.run.gates import Preview, ask_gate
 from director.run.hosts import Fleet, hosts_of
 from director.run.ports import INPUTS_GATE
+from director.run.presence import Presence, can_probe, presence
 from director.run.vault import is_reference
 from director.state import events as ev
 from director.state.model import SECRET_PRESENT, Outcome, Scope, Thing, split_key
@@ -67,7 +68,7 @@ class NewInputs:
 
     def _refuse_declared_secret(self, name: str, value: str) -> None:
         run = self._run
-        if run.masker.mask_as_released(value) != value:
+        if run.masker.mask_declared(value) != value:
             problem = Diagnostic(
                 f"the input {name} holds a secret", "Make it a `secret` input.", run.deployment.name
             )
@@ -135,8 +136,8 @@ def _first_of_two(active: ActiveStep) -> dict[str, str | None]:
     if probe.look(active).answer is probe.Answer.PRESENT:
         return {}
     if (
-        things.can_probe(site, step, thing)
-        and things.presence(site, Held(step, site.host, thing), earlier=True) is things.Presence.GONE
+        can_probe(site, step, thing)
+        and presence(site, Held(step, site.host, thing), earlier=True) is Presence.GONE
     ):
         return {}
     return {name: _old_value(site, thing, name) for name in sorted(names)}

@@ -77,6 +77,6 @@ class SudoPassword:
                 if not found and self._console:
                     found = self._console.ask("The password for sudo (hidden): ", hidden=True)
                 if found:
-                    self._masker.add(found, released=False)
+                    self._masker.add(found, declared=False)
                     self.value = found
         return self.value

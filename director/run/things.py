@@ -1,42 +1,40 @@
-"""Whose a step's thing is. `made` needs proof: the same probe said absent before it acted, and present after."""
+"""Whose a step's thing is. `made` needs proof: one probe said absent before it acted, and present after."""
 
 import os
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from enum import Enum, auto
 
-from director.common.masking import MASK
 from director.plan.inline import Marker
-from director.plan.model import Block, Step, StepKind
-from director.plan.script import VOLATILE
+from director.plan.model import Step, StepKind
 from director.run import probe
-from director.run.active import ActiveStep, Unset
-from director.run.binding import Held, under
-from director.run.blocks import run_block
+from director.run.active import ActiveStep
+from director.run.binding import Held
 from director.run.context import Site
+from director.run.description import (
+    assigned_by,
+    describe,
+    ids_of,
+    paths_of,
+    recorded_values,
+    stored_paths,
+    undo_blocks,
+    undo_of,
+    undo_reads,
+    with_values,
+)
 from director.run.place import elsewhere, place_key
+from director.run.presence import Presence, can_probe, presence
 from director.run.probe import Answer, Sight
 from director.run.scope import FOLDER, SELECTORS
-from director.run.traces import existing, look_up, removed_paths, rm_operands, undo_actions
-from director.run.vault import is_reference
+from director.run.traces import look_up
 from director.state import events as ev
 from director.state.bookkeeping import as_fields
-from director.state.model import NEVER_RECORDED, Claim, Doubt, Left, Phase, Thing, Undo
+from director.state.model import NEVER_RECORDED, Claim, Doubt, Left, Phase, Thing
 
 UNKNOWN_OUTCOME = "an attempt of unknown outcome"
 
 _DOUBT_BY_ANSWER = {Answer.SILENT: Doubt.NO_PROBE, Answer.BLIND: Doubt.BLIND, Answer.PARTLY: Doubt.PARTLY}
 # A doubt that the probe, or a new id, can still settle.
 _OPEN = (Doubt.UNFINISHED, Doubt.UNPROVEN)
-
-
-class Presence(Enum):
-    THERE = auto()
-    GONE = auto()
-    # Its probe says absent, but a path that its undo removes is there.
-    DISPUTED = auto()
-    # Only its checks say absent, and they also fail for a thing that is broken.
-    PRESUMED_GONE = auto()
 
 
 def has_thing(active: ActiveStep) -> bool:
@@ -122,9 +120,9 @@ class Making:
         return prior
 
     def _begin(self, prior: Thing | None, before: Sight, number: int) -> Thing:
-        active, site, step = self._active, self._site, self._step
+        active, site = self._active, self._site
         absent = before.answer is Answer.ABSENT
-        paths = _paths(active)
+        paths = paths_of(active)
         if prior and not prior.owned:
             # It is still found, unless the attempt finishes.
             claim, doubt = Claim.FOUND, "" if before.answer is Answer.PRESENT else Doubt.REMADE
@@ -136,13 +134,13 @@ class Making:
             claim, doubt = Claim.FOUND, ""
         else:
             claim, doubt = Claim.UNSURE, _DOUBT_BY_ANSWER.get(before.answer, Doubt.UNFINISHED)
-            if doubt == Doubt.UNFINISHED or _ids(active):
+            if doubt == Doubt.UNFINISHED or ids_of(active):
                 doubt = Doubt.PATH if not prior and _any_is_theirs(site, paths) else doubt
         thing = describe(
             active,
             Thing(os.urandom(2).hex(), claim, doubt, number, making=True),
             paths,
-            without=_assigned(active),
+            without=assigned_by(active),
         )
         thing = thing._replace(absent=before.code if absent and before.code != 1 else 0)
         if not prior:
@@ -158,7 +156,7 @@ class Making:
                 else thing._replace(number=prior.number, seen=prior.seen)
             )
         # With an id to come, it is another thing until the id shows otherwise.
-        return thing._replace(number=number, seen=False) if _ids(active) else thing._replace(id=prior.id)
+        return thing._replace(number=number, seen=False) if ids_of(active) else thing._replace(id=prior.id)
 
 
 def settle(
@@ -174,11 +172,13 @@ def settle(
     thing = record.thing(name)
     if not thing:
         return
-    phase, ids = record.open.phase if record.open else "", _ids(active)
+    phase, ids = record.open.phase if record.open else "", ids_of(active)
     # The fold has given it each value that its attempt assigned. One that finished also has the earlier ones.
     assigned = ids & thing.values.keys()
-    thing = _with_values(
-        active, thing._replace(making=False), without=_assigned(active) - thing.values.keys() if phase else ()
+    thing = with_values(
+        active,
+        thing._replace(making=False),
+        without=assigned_by(active) - thing.values.keys() if phase else (),
     )
     earlier = [it for it in record.things if it.id != name and not it.left]
     twin = next((it for it in reversed(earlier) if _is_twin(active, thing, it, assigned, phase)), None)
@@ -202,7 +202,7 @@ def settle(
         ours = any(it.claim == Claim.MADE for it in earlier)
         thing = thing._replace(claim=Claim.MADE if ours else Claim.UNSURE, doubt="" if ours else Doubt.PARTLY)
     elif (thing.doubt in _OPEN and there) or (
-        thing.doubt in (*_OPEN, Doubt.NO_PROBE) and has_new_id and ids & _undo_reads(site, step)
+        thing.doubt in (*_OPEN, Doubt.NO_PROBE) and has_new_id and ids & undo_reads(site, step)
     ):
         thing = thing._replace(claim=Claim.MADE, doubt="")
     elif thing.doubt in _OPEN and not phase:
@@ -245,63 +245,21 @@ def note_present(active: ActiveStep, *, checks_pass: bool, completed: bool) -> N
 
 
 def refresh(active: ActiveStep, thing: Thing, *, checks_pass: bool) -> None:
-    """Bring a thing that the step still stands for up to date with the plan, and with what its checks read."""
+    """Bring the step's current thing up to date with the plan, and with what its checks read."""
     site, step = active.site, active.step
     if site.run.verb.acts and not probe.is_edited(step, thing.probe):
-        undo = _undo_of(active)
-        paths = thing.paths if undo == thing.undo and thing.place else _stored(site, _paths(active))
+        undo = undo_of(active)
+        paths = thing.paths if undo == thing.undo and thing.place else stored_paths(site, paths_of(active))
         thing = thing._replace(undo=undo, paths=paths, probe=thing.probe or probe.signature(active))
         if not site.scopes.changes(thing.scope).moved:
             thing = thing._replace(
                 scope=site.scopes.key, place=place_key(site, step) if not thing.place else thing.place
             )
     if checks_pass:
-        values = _values(active, without=_assigned(active) & thing.values.keys())
+        values = recorded_values(active, without=assigned_by(active) & thing.values.keys())
         if not values.items() <= thing.values.items():
-            thing = _with_values(active, thing, without=_assigned(active) & thing.values.keys())
+            thing = with_values(active, thing, without=assigned_by(active) & thing.values.keys())
     claim(site, step, thing)
-
-
-def presence(site: Site, held: Held, *, earlier: bool = False, given: Mapping[str, str] = {}) -> Presence:
-    """Whether there is still something to undo. For an `earlier` thing, the undo's checks may see today's."""
-    step, thing = held.step, held.thing
-    with under(site, [held], given):
-        sight = look_at(site, step)
-        if sight.answer is not Answer.ABSENT:
-            return Presence.THERE
-        checks = [] if earlier else _undo_checks(site, step)
-        remains = existing(site, step, _read_paths(site, thing))
-    # An outage has another exit code, and a half-made thing was never to be found by its probe.
-    trusted = sight.code in (1, thing.absent) and (thing.seen or thing.claim != Claim.MADE)
-    if remains:
-        return Presence.DISPUTED if trusted and thing.seen else Presence.THERE
-    # A probe also fails for a service that has crashed. The undo's own check asks exactly whether it is gone.
-    if not all(checks):
-        return Presence.THERE
-    if thing.paths or (trusted and (checks or earlier or not sight.by_checks)):
-        return Presence.GONE
-    return Presence.PRESUMED_GONE if trusted and thing.seen else Presence.THERE
-
-
-def look_at(site: Site, step: Step) -> Sight:
-    try:
-        return probe.look(ActiveStep(site, step))
-    except Unset:
-        return Sight()
-
-
-def describe(
-    active: ActiveStep, thing: Thing, paths: Mapping[str, bool], without: Iterable[str] = ()
-) -> Thing:
-    """The thing, bound to today's scope and place."""
-    site, step = active.site, active.step
-    return _with_values(active, thing._replace(scope=site.scopes.key), without=without, paths=False)._replace(
-        place=place_key(site, step),
-        probe=probe.signature(active),
-        target=probe.target(active),
-        paths=_stored(site, paths),
-        undo=_undo_of(active) if thing.owned or thing.doubt else (),
-    )
 
 
 def claim(site: Site, step: Step, thing: Thing) -> None:
@@ -319,57 +277,6 @@ def leave(site: Site, step: Step, thing: Thing, why: str, also: Mapping[str, str
         site.emit(ev.LeftBehind([step.id], {**thing.shown, **also}, step.title, why, thing.id))
 
 
-def undo_blocks(site: Site, step: Step) -> list[Block]:
-    return [block for part in _undo_parts(site, step) for block in part.blocks]
-
-
-def _undo_parts(site: Site, step: Step) -> list[Step]:
-    flow = site.run.flow
-    return [*flow.undos.get(step.id, ()), *flow.rollbacks.get(step.id, ())]
-
-
-def _undo_reads(site: Site, step: Step) -> frozenset[str]:
-    flow = site.run.flow
-    return flow.reads(undo_blocks(site, step)) or flow.reads(
-        it
-        for part in (*site.run.plan.teardown, *site.run.plan.rollback)
-        if not part.undoes
-        for it in part.blocks
-    )
-
-
-def _undo_of(active: ActiveStep) -> tuple[Undo, ...]:
-    blocks = undo_actions(active.site, active.site.run.flow.undos.get(active.step.id, ()))
-    return tuple(Undo(it.code, it.interpreter, it.sudo, it.local) for it in blocks if not it.write)
-
-
-def _undo_checks(site: Site, step: Step) -> list[bool]:
-    """What the checks of the step's own undo say now. They pass once there is nothing left to undo."""
-    results = []
-    for part in site.run.flow.undos.get(step.id, ()):
-        with suppress(Unset):
-            active = ActiveStep(site, part)
-            blocks = probe.probe_of(active.blocks) if len(part.undoes) == 1 and not active.writes else ()
-            results += [not run_block(active, it, quiet=True).failure for it in blocks if not it.tty]
-    return results
-
-
-def _removing(site: Site, step: Step) -> list[Block]:
-    flow = site.run.flow
-    blocks = undo_actions(site, flow.undos.get(step.id) or flow.rollbacks.get(step.id, ()))
-    return [block for block in blocks if rm_operands(block.code)]
-
-
-def _paths(active: ActiveStep) -> dict[str, bool]:
-    site, step = active.site, active.step
-    if not (blocks := _removing(site, step)):
-        return {}
-    # A value from the last attempt would name the last attempt's path.
-    unknown = Thing(lookups=look_up(active, blocks), values=_values(active, without=_assigned(active)))
-    with under(site, [Held(step, site.host, unknown)]):
-        return removed_paths(site, step, blocks)
-
-
 def _any_is_theirs(site: Site, paths: Mapping[str, bool]) -> bool:
     """`rmdir` leaves a folder that holds anything, so it is left out."""
     there = {
@@ -381,93 +288,9 @@ def _any_is_theirs(site: Site, paths: Mapping[str, bool]) -> bool:
     return bool(there)
 
 
-def _stored(site: Site, paths: Iterable[str]) -> tuple[str, ...]:
-    return tuple(site.scopes.portable(path) for path in paths if MASK not in path)
-
-
-def _read_paths(site: Site, thing: Thing) -> list[str]:
-    return [site.scopes.read(path) or path for path in thing.paths]
-
-
-def _assigned(active: ActiveStep) -> set[str]:
-    """The recorded variables that the step's actions assign."""
-    flow = active.site.run.flow
-    recorded = {value.variable for record in active.records for value in record.values if value.variable}
-    return {name for block in active.actions for name in recorded & flow.of(block).sets}
-
-
-def _ids(active: ActiveStep) -> set[str]:
-    """Those of them that tell one thing from another: a command gave them, and its undo reads them."""
-    site, step, ids = active.site, active.step, _assigned(active)
-    if ids and step.id in site.run.flow.undos:
-        ids &= site.run.flow.reads(block for part in site.run.flow.undos[step.id] for block in part.blocks)
-    return {name for name in ids if any(_is_from_command(block, name) for block in active.actions)}
-
-
-def _is_from_command(block: Block, name: str) -> bool:
-    sources, waiting, met = block.script.sources, [name], set()
-    if name not in sources or "$!" in block.code:
-        return name in block.script.assigns or not block.script.assigns
-    while waiting:
-        met.add(source := waiting.pop())
-        waiting += sources.get(source, frozenset()) - met
-    return VOLATILE in met or any(it in block.script.assigns and it not in sources for it in met)
-
-
-def _values(active: ActiveStep, without: Iterable[str] = ()) -> dict[str, str]:
-    """The recorded variables that the step records, or that its probe or undo reads."""
-    site, step, flow = active.site, active.step, active.site.run.flow
-    if not flow.recorded_by:
-        return {}
-    names = {value.variable for record in active.records for value in record.values if value.variable}
-    reads = flow.reads([*probe.probe_of(active.blocks), *undo_blocks(site, step)])
-    names.update(name for name in reads & flow.recorded_by.keys() if flow.recorded_by[name].line < step.line)
-    values = {name: site.shell.values.get(name) for name in sorted(names.difference(without, flow.given))}
-    return {name: _as_recorded(site, name, value) for name, value in values.items() if value}
-
-
-def _as_recorded(site: Site, variable: str, value: str) -> str:
-    run = site.run
-    labels = (label for label, name in run.flow.recorded.items() if name == variable)
-    texts = (run.state.realized.get(key, "") for label in labels for key in (site.key(label), label))
-    kept = [text for text in texts if is_reference(text)]
-    return site.scopes.store(variable, value, secret=bool(kept) or run.flow.is_secret(variable), earlier=kept)
-
-
-def _with_values(active: ActiveStep, thing: Thing, *, without: Iterable[str], paths: bool = True) -> Thing:
-    site, step, flow = active.site, active.step, active.site.run.flow
-    undo = undo_actions(site, _undo_parts(site, step))
-    values = {**thing.values, **_values(active, without)}
-    lookups = {**thing.lookups, **look_up(active, undo, thing.lookups.values())}
-    bound = thing._replace(values=values, lookups=lookups)
-    if paths and undo and (values or lookups):
-        with under(site, [Held(step, site.host, bound._replace(scope="", place=""))]):
-            bound = bound._replace(paths=_stored(site, removed_paths(site, step, _removing(site, step))))
-
-    # A person knows it by the values that its step names, or else by the inputs that a program may read.
-    scope = site.run.state.scopes[thing.scope]
-    known = {**(scope.selectors or {}), **scope.inputs, **scope.variables}
-    named = known.keys() & flow.reads([*active.actions, *active.observes, *undo])
-    if not (named or values) and flow.starts_program(active.actions):
-        named = {name for name in scope.inputs if name not in flow.named}
-    shown = {
-        name: known[name] for name in sorted(named | (scope.selectors or {}).keys()) if len(known[name]) < 200
-    }
-    for value in (value for record in active.records for value in record.values):
-        shown.pop(value.variable or "", None)
-        if value.variable in values:
-            shown[value.name] = values[value.variable]
-    shown |= lookups
-    shown |= {"file": path for path in active.written_paths()[:1]}
-    readable = {
-        name: text if is_reference(text) else site.scopes.read(text) or "" for name, text in shown.items()
-    }
-    return bound._replace(shown=readable)
-
-
 def _is_twin(active: ActiveStep, thing: Thing, other: Thing, ids: set[str], phase: str) -> bool:
-    """Whether an earlier record is of the same thing: none of the `ids` that were assigned tells them apart."""
-    if not _ids(active) or differences(active, other) or other.owned != thing.owned:
+    """Whether an earlier record is of the same thing: none of the assigned `ids` tells them apart."""
+    if not ids_of(active) or differences(active, other) or other.owned != thing.owned:
         return False
     if not ids:
         return phase != Phase.UNKNOWN
@@ -486,7 +309,7 @@ def _supersede(
     """Drop the step's earlier things that this one has replaced in place, and name those that stay."""
     site, step = active.site, active.step
     asking = probe.probe_of(active.blocks)
-    tells_apart = not asking or bool(_ids(active) & site.run.flow.reads(asking))
+    tells_apart = not asking or bool(ids_of(active) & site.run.flow.reads(asking))
     for old in earlier:
         if not (asking and can_probe(site, step, old)):
             gone, distinct = False, True
@@ -509,10 +332,6 @@ def _supersede(
     return thing
 
 
-def can_probe(site: Site, step: Step, thing: Thing) -> bool:
-    return not (probe.is_edited(step, thing.probe) or elsewhere(site, step, thing.place))
-
-
 def _is_same_action(active: ActiveStep, thing: Thing) -> bool:
     record = active.site.record(active.step)
     attempts = (it for it in (record.open, record.done) if it and it.thing == thing.id)
@@ -522,7 +341,7 @@ def _is_same_action(active: ActiveStep, thing: Thing) -> bool:
 def _never_recorded(active: ActiveStep, thing: Thing) -> dict[str, str]:
     if not (thing.owned and active.lasting):
         return {}
-    lacking = _ids(active) - thing.values.keys()
+    lacking = ids_of(active) - thing.values.keys()
     needed = {
         name
         for block in undo_blocks(active.site, active.step)

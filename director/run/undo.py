@@ -1,8 +1,7 @@
 """Teardown, rollback and pruning are one loop over different things: choose, ask, undo, and look again."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 
 from director.plan.model import DELETED, Block, Role, Step
@@ -12,73 +11,19 @@ from director.run.active import ActiveStep, Unset
 from director.run.binding import Held, under
 from director.run.blocks import Lost
 from director.run.context import End, Site, Stop
-from director.run.gates import Preview, approved_beforehand, ask_gate, pass_gate
-from director.run.hosts import Fleet, hosts_of, prose_of, take_step, within_limit
+from director.run.hosts import Fleet, hosts_of, take_step, within_limit
 from director.run.place import elsewhere
-from director.run.ports import PRUNE_GATE, ROLLBACK_GATE, UNSURE_GATE
-from director.run.things import Presence
+from director.run.ports import PRUNE_GATE, ROLLBACK_GATE
+from director.run.presence import Presence, can_probe, look_at, presence
+from director.run.targets import Job, Target
 from director.run.traces import existing, undo_actions
+from director.run.undo_gates import UndoGates
 from director.run.verbs.dry_run import DryRun
 from director.state import events as ev
-from director.state.claims import claim_lines
-from director.state.model import NEVER_RECORDED, At, number_of, step_label
+from director.state.model import NEVER_RECORDED, At, number_of
 
 STILL_THERE = "its probe still found it after its undo"
-DECLINED = "its removal was not approved"
 _PRESUMED_GONE = "its checks fail, so it was taken for gone and not undone; `teardown --force` undoes it"
-
-
-@dataclass(eq=False)
-class Target:
-    """A thing to undo. In a rollback, a step with no thing has one that stands for its first attempt."""
-
-    held: Held
-    parts: list[Step]
-    doubts: list[str] = field(default_factory=list)
-    # Whether its probe speaks for it.
-    probed: bool = True
-    # It is gone; or why it stays, with the values that were never recorded.
-    gone: bool = False
-    spared: str = ""
-    lacking: dict[str, str] = field(default_factory=dict)
-    started: bool = False
-    lost: Stop | None = None
-
-    @property
-    def due(self) -> bool:
-        return self.held.thing.owned and not (self.gone or self.spared)
-
-
-@dataclass(eq=False)
-class Job:
-    """One part at one site, for at most one thing of each step that it undoes."""
-
-    part: Step
-    host: str
-    targets: list[Target]
-    # The things under whose scope it runs.
-    bound: list[Held]
-
-    @property
-    def due(self) -> bool:
-        return not self.targets or (
-            any(it.due for it in self.targets) and not any(it.spared for it in self.targets)
-        )
-
-    @property
-    def ran_before(self) -> bool:
-        """In a removal that then stopped."""
-        return bool(self.targets) and all(self.part.id in it.held.thing.undone for it in self.targets)
-
-
-def held_things(site: Site) -> Iterator[Held]:
-    """Every thing on record, in the plan's order, with those of deleted steps last."""
-    steps = {step.id: step for step in site.run.plan.steps}
-    found = (
-        Held(steps.get(at.step) or Step(at.step, record.title, 0, 0, (), (), (), ()), at.host, thing)
-        for at, record, thing in site.run.state.things()
-    )
-    return iter(sorted(found, key=lambda it: (not it.step.line, it.step.line, it.host)))
 
 
 class Removal:
@@ -95,7 +40,7 @@ class Removal:
         given: Mapping[str, str] = {},
     ) -> None:
         self._site, self._run, self._given, self._plain = site, site.run, given, plain
-        self._head = replace(parts[0], id=gate) if parts else Step(gate, gate, 0, 0, (), (), (), ())
+        self._first = parts[:1]
         self._gate, self._parts = gate, [part for part in parts if part.undoes or plain is not None]
         by_step: dict[str, list[Step]] = {}
         for part in parts:
@@ -139,16 +84,9 @@ class Removal:
                     target.doubts.append("its undo also removes what another step made, with other values")
 
     def pass_gates(self, text: str, also: Sequence[str] = ()) -> None:
-        """`also` is what else the gate covers."""
-        site, claims = self._site, self._claims()
-        if self._run.options.dry_run:
-            if lines := [*claims, *(f"• unsure: {doubt}" for doubt in self._all_doubts()), *also]:
-                site.emit(ev.Note("\n".join(lines)))
-            return
-        preview = self._preview([job for job in self._jobs if job.due]).add(*also)
-        ending = f"It will run{':' if preview.lines else ' no action.'}"
-        pass_gate(site, self._head, "\n".join([text, *self._prose(), *claims, ending]), preview)
-        self._pass_unsure_gate()
+        parts = [*self._first, *self._parts]
+        gates = UndoGates(self._site, self._gate, parts, self.targets, self._jobs, self._doubts, self._given)
+        gates.pass_both(text, also)
 
     def take(self) -> End | None:
         """Run the undos. A dry run gives its end."""
@@ -177,9 +115,9 @@ class Removal:
                 return
             why = target.spared or (STILL_THERE if target.parts else "it has no undo")
             answer = probe.Answer.SILENT
-            if not target.spared and things.can_probe(site, step, thing) and step.blocks:
+            if not target.spared and can_probe(site, step, thing) and step.blocks:
                 with under(site, [target.held], self._given):
-                    answer = things.look_at(site, step).answer
+                    answer = look_at(site, step).answer
             vanished = answer is probe.Answer.ABSENT or (
                 answer is probe.Answer.SILENT and swept and not target.parts
             )
@@ -262,10 +200,10 @@ class Removal:
         target.started = bool(thing.undone or (opened and thing.id and thing.id in opened.thing.split()))
         if not target.probed or target.started:
             return
-        presence = things.presence(site, held, given=self._given)
-        if presence is Presence.DISPUTED:
+        found = presence(site, held, given=self._given)
+        if found is Presence.DISPUTED:
             target.doubts.append("its probe says that it is gone, but a path that its undo removes is there")
-        elif presence is Presence.GONE and target.doubts:
+        elif found is Presence.GONE and target.doubts:
             target.gone = True
 
     def _unassigned(self, site: Site, parts: Sequence[Step]) -> list[str]:
@@ -323,13 +261,13 @@ class Removal:
         if target.lost or not held.thing.id:
             return
         if target.probed:
-            presence = things.presence(site, held, given=self._given)
-            target.gone = presence is Presence.GONE
-            if presence is Presence.PRESUMED_GONE and not self._run.options.force:
+            found = presence(site, held, given=self._given)
+            target.gone = found is Presence.GONE
+            if found is Presence.PRESUMED_GONE and not self._run.options.force:
                 target.spared = _PRESUMED_GONE
         elif held.step.blocks and not probe.is_edited(held.step, held.thing.probe):
             where = elsewhere(site, held.step, held.thing.place)
-            if things.presence(site, held, given=self._given) is Presence.GONE:
+            if presence(site, held, given=self._given) is Presence.GONE:
                 target.gone, target.spared = (
                     not where,
                     where and f"it was made {where}, and is not to be found here",
@@ -361,7 +299,7 @@ class Removal:
             answer = probe.Answer.SILENT
             if step.blocks and not probe.is_edited(step, thing.probe):
                 with under(site, [target.held], self._given):
-                    answer = things.look_at(site, step).answer
+                    answer = look_at(site, step).answer
             elif "file" in thing.shown and existing(site, step, [thing.shown["file"]]):
                 target.spared = STILL_THERE
             target.gone = answer not in (probe.Answer.PRESENT, probe.Answer.PARTLY) and not target.spared
@@ -407,94 +345,3 @@ class Removal:
             return f"what step {steps} made is already gone"
         left_out = self._run.options.limit and any(part in it.parts for it in self.targets)
         return "--limit leaves it out" if left_out else f"step {steps} made nothing"
-
-    def _unsure(self) -> list[Target]:
-        due = (target for job in self._jobs if job.due for target in job.targets)
-        return [target for target in dict.fromkeys(due) if target.due and target.doubts]
-
-    def _all_doubts(self) -> list[str]:
-        return [*(f"{label_of(it.held)}: {'; '.join(it.doubts)}" for it in self._unsure()), *self._doubts]
-
-    def _pass_unsure_gate(self) -> None:
-        """A flag or a recorded approval passes it whole. At a terminal, each doubt is a question of its own."""
-        site, run, unsure = self._site, self._run, self._unsure()
-        if not (unsure or self._doubts):
-            return
-        lead = "Director can't be sure that this plan made what it would remove."
-        plain = [job for job in self._jobs if self._doubts and not job.targets]
-        jobs = [job for job in self._jobs if job in plain or (job.due and {*job.targets} & {*unsure})]
-        preview = self._preview(jobs, self._all_doubts())
-        if not run.attended or approved_beforehand(site, UNSURE_GATE, preview):
-            text = "\n".join([lead, *(f"• {doubt}" for doubt in self._all_doubts()), "It will run:"])
-            if not ask_gate(site, UNSURE_GATE, text, preview):
-                raise self._waiting(unsure)
-            return
-        for target in (target for target in unsure if target.due):
-            own = [job for job in jobs if target in job.targets]
-            text = f"{lead}\n• {label_of(target.held)}: {'; '.join(target.doubts)}\nIt will run:"
-            answer = ask_gate(
-                site, UNSURE_GATE, text, self._preview(own), "Type go to remove it, or no to leave it: "
-            )
-            if not answer:
-                raise self._waiting(unsure)
-            for other in () if answer.granted else (it for job in own for it in job.targets if it.due):
-                other.spared = f"{target.doubts[0].partition(':')[0]}, and {DECLINED}"
-        if self._doubts:
-            text = "\n".join([lead, *(f"• {doubt}" for doubt in self._doubts), "It will run:"])
-            answer = ask_gate(site, UNSURE_GATE, text, self._preview(plain))
-            if not (answer and answer.granted):
-                raise self._waiting(unsure)
-
-    def _waiting(self, unsure: Sequence[Target]) -> Stop:
-        run = self._run
-        ways = [f"To remove it: {run.command('--approve', f'{self._gate},{UNSURE_GATE}')}."]
-        for step, host, thing in (target.held for target in unsure[:5]):
-            alone = not step.id.startswith(DELETED) and len(run.state.step(At(step.id, host)).things) == 1
-            name = step.id if alone else f"{number_of(step.id)}:{thing.id}"
-            ways.append(
-                f"To leave it: {run.command(name, *(('--limit', host) if host else ()), verb='forget')}."
-            )
-        if self._doubts:
-            ways.append("To remove only what the plan made, put `(undoes §N)` in the section's headings.")
-        stop = run.wait(self._head, self._head.line, f"approval of what is {UNSURE_GATE}", "\n".join(ways))
-        stop.status = None if self._gate == PRUNE_GATE else run.started.status
-        return stop
-
-    def _claims(self) -> list[str]:
-        held = [target.held for target in self.targets]
-        lines = claim_lines(self._run.state, {it.thing.id for it in held})
-        lines += (f"{label_of(it)}: {it.thing.left}" for it in held if it.thing.left)
-        return [f"• {line}" for line in lines]
-
-    def _prose(self) -> list[str]:
-        texts = []
-        for part in dict.fromkeys([*self._parts[:1], *(job.part for job in self._jobs if job.due)]):
-            with suppress(Unset):
-                texts += prose_of(ActiveStep(self._site, part))
-        return texts
-
-    def _preview(self, jobs: Sequence[Job], bound: Sequence[str] = ()) -> Preview:
-        """Each part with the values that it will have. What several hosts would run alike is shown once."""
-        home, preview = self._site, Preview(self._site).bind(*bound)
-        shown: dict[tuple[Step, tuple[str, ...]], tuple[Preview, list[str]]] = {}
-        on_hosts = any(job.host for job in jobs)
-        for job in jobs:
-            site = home.on(job.host)
-            with under(site, job.bound, self._given):
-                blocks = undo_actions(site, [job.part])
-                own = Preview(home).add_blocks_at(site, blocks)
-            if blocks:
-                shown.setdefault((job.part, tuple(own.lines)), (own, []))[1].append(job.host)
-        for own, hosts in shown.values():
-            if on_hosts:
-                preview.add(f"# on {', '.join(filter(None, dict.fromkeys(hosts))) or 'this machine'}")
-            preview.extend(own)
-        preview.add_scope([block for job in jobs if not job.bound for block in job.part.blocks], shown=False)
-        return preview.bind(
-            *(it.thing.scope for job in jobs for it in job.bound), *map(str, self._given.items())
-        )
-
-
-def label_of(held: Held) -> str:
-    values = ", ".join(f"{name}={value}" for name, value in held.thing.shown.items())
-    return step_label(held.step.id, held.step.title, [held.host]) + (f" ({values})" if values else "")

@@ -69,7 +69,7 @@ class Vault:
 
     def hide(self, value: str) -> None:
         if self._masker and len(value) >= _SHORTEST_MASKED:
-            self._masker.add(value, released=False)
+            self._masker.add(value, declared=False)
 
     def sweep(self, state: LiveState) -> None:
         """Remove from the store what the saved `state` no longer refers to."""

@@ -197,7 +197,7 @@ def _run_once(
     require: Callable[[Deployment], None] = lambda _: None,
     graph: PlanGraph | None = None,
 ) -> RunResult:
-    """`require` may refuse the plan, once it is locked and caught up. With `graph`, its values are compared."""
+    """`require` may refuse the plan, once locked and caught up. With `graph`, its values are compared."""
     # Only applying it gives an environment a record.
     writing = options.writes and (deployment.file.exists or options.force)
     if not (writing or deployment.file.exists) and verb.acts:

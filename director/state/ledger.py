@@ -39,7 +39,8 @@ class RunSummary:
             case ev.LeftBehind():
                 old = ", ".join(f"{name}={value}" for name, value in event.old_values.items())
                 place = f" on {event.host}" if event.host else ""
-                self._left_behind += f"; left behind from step {id_list(list(map(number_of, event.steps)))}{place}: {old or event.why}"
+                steps = id_list(list(map(number_of, event.steps)))
+                self._left_behind += f"; left behind from step {steps}{place}: {old or event.why}"
             case ev.LeftOut():
                 parts = f"step {id_list(event.steps)}" if event.steps else "", _hosts(event.hosts)
                 self._left_out = f"; left out {' and '.join(filter(None, parts))}" if any(parts) else ""

@@ -57,7 +57,7 @@ def test_the_released_rules_can_be_asked_for_alone():
     masker.learn({"DB_PASS": "new-rule-value"})
     text = f"declared old-rule-value new-rule-value sk-{'Z' * 20} db://me:pw@host"
     assert masker.mask(text) == f"{MASK} {MASK} {MASK} {MASK} db://me:{MASK}@host"
-    assert masker.mask_as_released(text) == f"{MASK} {MASK} new-rule-value {MASK} db://me:pw@host"
+    assert masker.mask_declared(text) == f"{MASK} {MASK} new-rule-value {MASK} db://me:pw@host"
 
 
 def test_ordinary_text_is_left_alone():
@@ -72,7 +72,7 @@ def test_ordinary_text_is_left_alone():
 @pytest.mark.parametrize("text", LABELLED, ids=range(len(LABELLED)))
 def test_a_value_is_masked_by_its_name(text):
     assert Masker().mask(text) == streamed(Masker(), text) == LABELLED[text]
-    assert Masker().mask_as_released(text) == text
+    assert Masker().mask_declared(text) == text
 
 
 @pytest.mark.parametrize(

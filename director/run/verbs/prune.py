@@ -9,7 +9,8 @@ from director.run.binding import Held
 from director.run.context import End, Site, Stop
 from director.run.hosts import hosts_of, recheck_step
 from director.run.ports import PRUNE_GATE
-from director.run.undo import Removal, held_things
+from director.run.targets import held_things
+from director.run.undo import Removal
 from director.run.verbs.verify import is_checked
 from director.state import events as ev
 from director.state.claims import left_behind_lines

@@ -9,7 +9,8 @@ from director.run.context import End, Site, Verb
 from director.run.files import put_back
 from director.run.hosts import Fleet
 from director.run.ports import ROLLBACK_GATE
-from director.run.undo import Removal, Target
+from director.run.targets import Target
+from director.run.undo import Removal
 from director.run.verbs.preparation import collect_receipts, load_variables
 from director.state import events as ev
 from director.state.bookkeeping import fields_from
@@ -105,7 +106,7 @@ def _put_files_back(home: Site, firsts: list[Held]) -> None:
 
 
 def _end(site: Site, removal: Removal, acted: dict[At, WayBack], *, swept: bool) -> End:
-    run, state = site.run, site.run.state
+    state = site.run.state
     # An attempt that failed before it assigned a value did nothing that the undo could take back.
     idle = [it for it in removal.targets if it.lacking and _failed(state.step(_at(it)))]
     missed = [it for it in removal.targets if it.parts and it.spared and it not in idle]

@@ -7,7 +7,8 @@ from director.run import doubts
 from director.run.binding import Held
 from director.run.context import End, Site, Stop, Verb
 from director.run.hosts import hosts_of
-from director.run.undo import Removal, held_things
+from director.run.targets import held_things
+from director.run.undo import Removal
 from director.run.verbs.preparation import collect_receipts, load_variables
 from director.state import events as ev
 from director.state.claims import left_behind_lines

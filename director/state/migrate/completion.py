@@ -209,7 +209,7 @@ class _Completion:
     def _old_digests(self, name: str) -> list[str]:
         today = self._today
         value = today.variables.get(name, "")
-        texts = (today.masker.mask_as_released(it) for it in (value, _as_old_bash_prints(value)))
+        texts = (today.masker.mask_declared(it) for it in (value, _as_old_bash_prints(value)))
         return [digest(text.replace(today.folder, "."), 6) for text in texts]
 
     def _renewed(
@@ -238,7 +238,7 @@ class _Completion:
                 fingerprint if any(digest((code, values, rest)) == stored for values in spellings) else stored
             )
         text = "\n".join([*(block.code for block in blocks), *flow.definitions(blocks)])
-        known, mask = now.values(reads | {*re.findall(NAME, text)}), today.masker.mask_as_released
+        known, mask = now.values(reads | {*re.findall(NAME, text)}), today.masker.mask_declared
         for values in (
             {name: mask(spell(value)) for name, value in known} for spell in (str, _as_old_bash_prints)
         ):

@@ -265,14 +265,17 @@ def test_what_was_once_found_and_made_again_is_a_question_each(write, box):
         (box.cwd / name).rmdir()
     plan.apply()
     terminal = plan.terminal("teardown", "--yes")
-    for answer in ("go", "no"):
+    for answer in ("no", "go"):
         terminal.expect("(?s)once found.*?no to leave it")
         terminal.sendline(answer)
     assert (exit_code(terminal), plan.has("a"), plan.has("b")) == (0, False, True)
     assert "not approved" in plan.left_behind[0]
 
 
-SITE = "mkdir -p sites; case $1 in has) test -d sites/$SITE;; make) mkdir sites/$SITE;; *) rm -r sites/$SITE;; esac"
+SITE = (
+    "mkdir -p sites; "
+    "case $1 in has) test -d sites/$SITE;; make) mkdir sites/$SITE;; *) rm -r sites/$SITE;; esac"
+)
 BY_SCRIPT = observe("sh site has"), sh("sh site make"), sh("sh site drop", "undo")
 BY_NAME = observe('test -d "sites/$SITE"'), sh('mkdir "sites/$SITE"'), removing('"sites/$SITE"')
 LOOKED_UP = [block.replace("$SITE", "$(cat current)") for block in BY_NAME]

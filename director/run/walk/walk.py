@@ -19,10 +19,10 @@ from director.plan.source import Source
 from director.run import runner
 from director.run.blocks import WITHHELD
 from director.run.capture import Capture, for_journal
-from director.run.carried import Carried
 from director.run.context import End, Inputs, Site, Stop, Verb
-from director.run.guided import GuideDeployment, Trail, WalkBegan, keys_of, read_trail
 from director.run.ports import AT_TERMINAL, Options, Ports
+from director.run.walk.history import GuideDeployment, WalkBegan, WalkHistory, keys_of, read_history
+from director.run.walk.shell import WalkShell
 from director.shell.shell import Job
 from director.shell.syntax import check_syntax
 from director.state import events as ev
@@ -42,7 +42,7 @@ class Choice(StrEnum):
     QUIT = "quit"
 
 
-class Companion(Protocol):
+class Prompter(Protocol):
     """The person who walks the guide."""
 
     def read_up_to(self, entry: Entry | None) -> None:
@@ -60,7 +60,7 @@ class Companion(Protocol):
 
 
 def walk(
-    deployment: GuideDeployment, options: Options, ports: Ports, person: Companion | None, *, cleanup: bool
+    deployment: GuideDeployment, options: Options, ports: Ports, person: Prompter | None, *, cleanup: bool
 ) -> runner.RunResult:
     guide, name = deployment.guide, deployment.name
     entries = select(guide, cleanup=cleanup, start=options.start, only=options.only, skip=options.skip)
@@ -73,17 +73,17 @@ def walk(
         problem = Diagnostic("a walk needs a terminal, so nothing ran", fix, name, severity="waiting")
         raise Refusal(problem, exit_code=3)
     with deployment.locked("walk", ports) as lock:
-        trail, keys = read_trail(deployment.file, cleanup=cleanup), keys_of(guide)
+        history, keys = read_history(deployment.file, cleanup=cleanup), keys_of(guide)
         partial = bool(options.start or options.only)
-        left = [entry for entry in entries if keys[entry] not in trail.done]
+        left = [entry for entry in entries if keys[entry] not in history.done]
         resumed = bool(person and not partial and 0 < len(left) < len(entries) and person.goes_on(left[0]))
         if not (resumed or partial or cleanup):
-            trail = Trail()
+            history = WalkHistory()
         if not person:
-            known = {*answers, *(name for name, value in trail.values.items() if value is not None)}
+            known = {*answers, *(name for name, value in history.values.items() if value is not None)}
             _refuse_unattended(guide, entries, known, ports.environ)
         begun = WalkBegan(cleanup, afresh=not (resumed or partial))
-        body = _Walk(guide, left if resumed else entries, answers, trail, begun, person).run
+        body = _Walk(guide, left if resumed else entries, answers, history, begun, person).run
         return runner.run(deployment, Verb("walk", body), Inputs(), options, ports, lock)
 
 
@@ -106,41 +106,41 @@ def _refuse_unattended(
 
 class _Walk:
     _site: Site
-    _carried: Carried
+    _shell: WalkShell
 
     def __init__(
         self,
         guide: Guide,
         entries: list[Entry],
         answers: dict[str, str],
-        trail: Trail,
+        history: WalkHistory,
         begun: WalkBegan,
-        person: Companion | None,
+        person: Prompter | None,
     ) -> None:
-        self._guide, self._entries, self._trail, self._begun = guide, entries, trail, begun
+        self._guide, self._entries, self._history, self._begun = guide, entries, history, begun
         self._person = person
         self._questions = {question.name: question for question in guide.questions}
         self._answers = answers
         # As in a plan, `--set` wins over the guide's own assignment.
         self._pinned = {name: value for name, value in answers.items() if name not in self._questions}
-        self._answered = {*answers, *(name for name, value in trail.values.items() if value is not None)}
+        self._answered = {*answers, *(name for name, value in history.values.items() if value is not None)}
         steps = (*guide.plan.steps, *guide.plan.teardown)
         self._steps = {line: step for step in steps for line in range(step.line, step.end + 1)}
         self._line = entries[0].line
 
     def run(self, site: Site) -> End:
-        self._site, self._carried = site, Carried(site, self._guide, self._trail)
+        self._site, self._shell = site, WalkShell(site, self._guide, self._history)
         site.emit(self._begun)
-        if lost := [name for name in self._carried.restore() if name not in self._answers]:
+        if lost := [name for name in self._shell.restore() if name not in self._answers]:
             site.emit(ev.Note(f"Secrets aren't kept between walks, so {', '.join(lost)} is not set."))
         for name, value in self._answers.items():
             question = self._questions.get(name)
-            self._carried.give(name, value, export=not question or question.is_variable)
+            self._shell.give(name, value, export=not question or question.is_variable)
         options, first = site.run.options, self._entries[0]
         if options.start:
-            self._carried.jump_to(first)
+            self._shell.jump_to(first)
         elif first.in_cleanup and self._begun.afresh:
-            self._carried.begin_cleanup(first)
+            self._shell.begin_cleanup(first)
         try:
             ran = [self._take(entry) for entry in self._entries]
         except KeyboardInterrupt:
@@ -163,7 +163,7 @@ class _Walk:
         """Returns whether the block ran."""
         site, person, entry, step = self._site, self._person, written, self._step_of(written)
         if site.run.options.only:
-            self._carried.jump_to(entry)
+            self._shell.jump_to(entry)
         self._line, began_in, failure = entry.line, site.shell.folder, ""
         site.run.ports.cancel.check()
         if person:
@@ -180,7 +180,7 @@ class _Walk:
             elif entry.block and self._fill_in(entry, entry.block):
                 failure = self._run(step, entry, entry.block, edited=entry is not written)
                 if not failure:
-                    self._carried.note(written, entry, began_in, ran=True)
+                    self._shell.note(written, entry, began_in, ran=True)
                     return True
                 if not person:
                     raise self._stop(entry, failure)
@@ -189,11 +189,11 @@ class _Walk:
                 continue
             choice = self._offer(entry)
         site.emit(ev.StepSkipped(step.id, f"line {entry.line}"))
-        self._carried.note(written, entry, began_in, ran=False)
+        self._shell.note(written, entry, began_in, ran=False)
         return False
 
     def _offer(self, entry: Entry) -> Choice:
-        misplaced = self._carried.misplacement(entry)
+        misplaced = self._shell.misplacement(entry)
         if not self._person:
             if misplaced:
                 raise self._stop(entry, misplaced)
@@ -205,7 +205,7 @@ class _Walk:
         doubts = [f"It destroys something: `{entry.destroys}`."] * bool(entry.destroys)
         doubts += [text for text in (entry.caution, misplaced and f"Careful: {misplaced}.") if text]
         remarks = [f"{name} = {mask(values[name])}" for name in entry.asks if self._is_answered(name)]
-        if (folder := entry.folder or self._carried.shown_folder) != ".":
+        if (folder := entry.folder or self._shell.shown_folder) != ".":
             remarks.append(f"in {folder.rstrip('/')}/")
         if entry.reason:
             remarks.append(f"{entry.reason[0].upper()}{entry.reason[1:]}.")
@@ -240,7 +240,7 @@ class _Walk:
                 raise self._stop(entry, f"nothing has set {name}", f"Add --set {name}=VALUE.")
             if (answer := self._person.answer(question)) is None:
                 return False
-            self._carried.give(name, answer, export=question.is_variable)
+            self._shell.give(name, answer, export=question.is_variable)
             self._answered.add(name)
         return True
 
@@ -265,9 +265,9 @@ class _Walk:
         capture = Capture(run.masker, lambda text: site.emit(ev.Output(step.id, text, tty)), keep_escapes=tty)
         code = f"trap 'exit {_STOPPED}' INT; {block.code}" if tty else block.code
         job = Job(code, None, capture.feed, lambda: site.emit(ev.StillRunning(step.id)), tty, self._pinned)
-        job = job._replace(on_secret=lambda secret: run.masker.add(secret, released=False))
+        job = job._replace(on_secret=lambda secret: run.masker.add(secret, declared=False))
         carried_folder, started = shell.folder, time.monotonic()
-        shell.folder = self._carried.folder_for(entry)
+        shell.folder = self._shell.folder_for(entry)
         result = shell.run(job)
         stopped = tty and result.exit_code == _STOPPED
         passed = not result.exit_code or (stopped and "never ends" in entry.reason)

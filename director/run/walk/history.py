@@ -65,7 +65,7 @@ class Walked(ev.Event):
 
 
 @dataclass
-class Trail:
+class WalkHistory:
     """What earlier walks of a guide have left, as the journal has it."""
 
     # By key, the blocks that have run; and those of this part that have run or been skipped.
@@ -92,22 +92,22 @@ def walks_of(file: PlanFile) -> list[Path]:
     return [path for path in run_files(file) if path.stem.endswith("-walk")]
 
 
-def read_trail(file: PlanFile, *, cleanup: bool) -> Trail:
+def read_history(file: PlanFile, *, cleanup: bool) -> WalkHistory:
     """The values are those of both parts, since a clean-up needs the walk's. `done` is this part's alone."""
-    trail, was_cleanup = Trail(), False
+    history, was_cleanup = WalkHistory(), False
     for path in walks_of(file):
         for event in read_run(path):
             if isinstance(event, Walked):
-                trail.add(event, cleanup=was_cleanup)
+                history.add(event, cleanup=was_cleanup)
             elif isinstance(event, WalkBegan):
                 if event.afresh and not event.cleanup:
-                    trail = Trail()
+                    history = WalkHistory()
                 elif event.afresh or event.cleanup != was_cleanup:
-                    trail.done.clear()
+                    history.done.clear()
                 was_cleanup = event.cleanup
     if was_cleanup != cleanup:
-        trail.done.clear()
-    return trail
+        history.done.clear()
+    return history
 
 
 def keys_of(guide: Guide) -> dict[Entry, str]:

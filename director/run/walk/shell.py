@@ -10,7 +10,7 @@ from director.plan.guide.folders import starting_folders
 from director.plan.guide.model import Entry, Guide
 from director.plan.script import Script
 from director.run.context import Site
-from director.run.guided import Trail, Walked, keys_of
+from director.run.walk.history import Walked, WalkHistory, keys_of
 from director.shell.shell import Job
 
 # Many guides repeat a relative `cd` as if each block had a new terminal.
@@ -26,9 +26,9 @@ _FORGIVING_CD = """cd() {
 _BASH_KEEPS = ("PWD", "OLDPWD", "_", "SHLVL")
 
 
-class Carried:
-    def __init__(self, site: Site, guide: Guide, trail: Trail) -> None:
-        self._site, self._shell, self._trail = site, site.shell, trail
+class WalkShell:
+    def __init__(self, site: Site, guide: Guide, history: WalkHistory) -> None:
+        self._site, self._shell, self._history = site, site.shell, history
         self._root = Path(site.shell.folder)
         offered = (entry for entry in guide.entries if entry.is_offered)
         self._meant = {entry.line: text for entry, (text, _) in starting_folders(offered, self._root).items()}
@@ -37,7 +37,7 @@ class Carried:
         self._missed = [
             entry
             for entry in guide.entries
-            if entry.is_offered and self._keys[entry] not in trail.ran and _moves(entry)
+            if entry.is_offered and self._keys[entry] not in history.ran and _moves(entry)
         ]
         self._lost = False
         self._shell.start()
@@ -47,16 +47,16 @@ class Carried:
 
     def restore(self) -> list[str]:
         """Set the shell up as the earlier walks left it, and return the secrets that they didn't keep."""
-        shell, trail = self._shell, self._trail
-        kept = {name: value for name, value in trail.values.items() if value is not None}
+        shell, history = self._shell, self._history
+        kept = {name: value for name, value in history.values.items() if value is not None}
         shell.assign(kept)
-        shell.export(trail.exported)
+        shell.export(history.exported)
         self._before |= kept
         shell.run(
-            Job("\n".join([_FORGIVING_CD % {"root": shlex.quote(shell.folder)}, *trail.functions.values()]))
+            Job("\n".join([_FORGIVING_CD % {"root": shlex.quote(shell.folder)}, *history.functions.values()]))
         )
-        self._go(Path(trail.folder or self._root))
-        return [name for name in trail.values if is_secret_name(name) and name not in shell.values]
+        self._go(Path(history.folder or self._root))
+        return [name for name in history.values if is_secret_name(name) and name not in shell.values]
 
     def give(self, name: str, value: str, *, export: bool) -> None:
         if value and is_secret_name(name):
@@ -66,11 +66,11 @@ class Carried:
 
     def jump_to(self, entry: Entry) -> None:
         """Go to where this block ran before, or else to where the blocks before it would have led."""
-        earlier = self._trail.ran.get(self._keys[entry])
+        earlier = self._history.ran.get(self._keys[entry])
         self._go(Path(earlier.began_in) if earlier else self._meant_folder(entry))
 
     def begin_cleanup(self, entry: Entry) -> None:
-        ended_in = self._trail.folder_before_cleanup
+        ended_in = self._history.folder_before_cleanup
         self._go(Path(ended_in) if ended_in and not self._missed_before(entry) else self._meant_folder(entry))
 
     def misplacement(self, entry: Entry) -> str:

@@ -16,7 +16,7 @@ from director.common.text import printable
 from director.plan.guide.model import Entry, Guide, Question
 from director.plan.markdown import front_matter
 from director.run.ports import Console
-from director.run.verbs.walk import Choice
+from director.run.walk.walk import Choice
 
 _WIDEST = 100
 
@@ -31,7 +31,7 @@ class _Prose(Markdown):
     elements = Markdown.elements | {"heading_open": _LeftHeading}
 
 
-class TerminalCompanion:
+class TerminalPrompter:
     def __init__(self, guide: Guide, console: Console) -> None:
         self._guide, self._console, self._lines = guide, console, list(guide.plan.source.lines)
         # A result block is shown beside the real output, and not again with the prose.

@@ -1,0 +1,1 @@
+"""`director walk`: going through a guide that is not a plan, one block at a time."""
