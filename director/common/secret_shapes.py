@@ -161,6 +161,17 @@ def is_key_file(name: str, value: str) -> bool:
     return name.upper().endswith("_KEY") and not always_secret_name(name) and bool(re.match(PATH, value))
 
 
+def holds_secret(name: str, value: str) -> bool:
+    return is_secret_name(name) and not is_key_file(name, value)
+
+
+def is_credential_name(name: str) -> bool:
+    """Whether another value leaves a thing what it was. A mere `_KEY` may say which thing: `OBJECT_KEY`."""
+    name = name.upper()
+    vague = name.endswith("_KEY") and not re.search("API|ACCESS|PRIVATE|SECRET", name)
+    return is_secret_name(name) and not vague
+
+
 def secret_spans(text: str) -> list[tuple[int, int]]:
     """Where the secrets are, in order and without overlap. Of a URL, only the password is one."""
     merged: list[tuple[int, int]] = []

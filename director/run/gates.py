@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from director.common.masking import MASK
-from director.common.secret_shapes import is_secret_name
+from director.common.secret_shapes import holds_secret
 from director.common.text import digest
 from director.plan.model import Block, Step
 from director.run.context import Site, Stop
@@ -92,7 +92,9 @@ class Preview:
             same = not alone and site.home.shell.values.get(name) == values[name]
             if site.host and (name not in run.deployment.variables or same):
                 continue
-            secret = name in run.inputs.private or (is_secret_name(name) and name not in run.inputs.values)
+            secret = name in run.inputs.private or (
+                holds_secret(name, values[name]) and name not in run.inputs.values
+            )
             text = MASK if secret else run.masker.mask(values[name])
             if text != MASK and site.scopes.might_be_secret(name, values[name]):
                 self.diff.append(f"# {name}={text[:_LONGEST_VALUE]}")

@@ -5,7 +5,14 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from director.common.errors import DirectorError
-from director.common.secret_shapes import always_secret_name, has_secret, has_token, is_secret_name
+from director.common.secret_labels import labelled_secrets
+from director.common.secret_shapes import (
+    always_secret_name,
+    has_secret,
+    has_token,
+    holds_secret,
+    is_secret_name,
+)
 from director.plan.diagnostics import Diagnostic, Refusal
 from director.plan.model import Input, Step
 from director.run.context import Inputs, Verb
@@ -218,7 +225,9 @@ class InputResolver:
             return False
         if question and always_secret_name(name):
             return False
-        return is_secret_name(name) or (has_secret(value) and not has_token(value))
+        if has_token(value):
+            return is_secret_name(name)
+        return holds_secret(name, value) or has_secret(value) or any(labelled_secrets(value))
 
     def _mentioned(self, name: str) -> bool:
         plan, flow = self._deployment.plan, self._deployment.flow

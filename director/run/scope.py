@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from director.common.secret_shapes import hide_secrets, is_secret_name
+from director.common.secret_shapes import hide_secrets, is_credential_name
 from director.common.text import digest
 from director.plan.flow import FROM_BASH
 from director.plan.model import Role, StepKind
@@ -60,7 +60,7 @@ class Scopes:
         inputs = self._run.inputs
         given = inputs.values | {n: v for n, v in inputs.overrides.items() if n in self._run.flow.step_zero}
         self._secrets = inputs.secrets | {
-            n: given[n] for n in inputs.private & given.keys() if is_secret_name(n)
+            n: given[n] for n in inputs.private & given.keys() if is_credential_name(n)
         }
         self.inputs = {name: value for name, value in given.items() if name not in self._secrets}
 
@@ -189,7 +189,7 @@ class Scopes:
     def is_bound(self, name: str) -> bool:
         """Inputs are bound apart, secrets by their names, and what a step assigns with its thing."""
         run, value = self._run, self._home.baseline.get(name)
-        if value is None or name in run.inputs.given or is_secret_name(name):
+        if value is None or name in run.inputs.given or is_credential_name(name):
             return False
         if _is_ambient(name):
             return False

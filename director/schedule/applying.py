@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from director.plan.diagnostics import Refusal
-from director.plan.model import Requirement
+from director.plan.model import Requirement, Role
 from director.run.context import End, Inputs, Site, Stop, Verb
 from director.run.deployment import Deployment
 from director.run.inputs import InputResolver
@@ -224,11 +224,7 @@ class _Applier:
             if requirement.applies(values) and required:
                 waiting.append((requirement, required))
             elif requirement.applies(values):
-                message = f"the required plan {requirement.file} is missing, so it can't be verified"
-                warning = deployment.plan.source.warning(
-                    requirement.line, message, "This plan's own requires blocks decide."
-                )
-                ports.report(warning, deployment.name)
+                _go_without(deployment, requirement, ports)
         while waiting:
             batch = _independent(waiting)
             for requirement, required in batch:
@@ -343,3 +339,14 @@ def _quiet(ports: Ports) -> Ports:
     return replace(
         ports, console=Unattended(lambda event: isinstance(event, ev.StillRunning) and emit(event))
     )
+
+
+def _go_without(deployment: Deployment, requirement: Requirement, ports: Ports) -> None:
+    """A required plan's file is missing. Only this plan's own `requires` blocks can stand in for it."""
+    plan, message = deployment.plan, f"the required plan {requirement.file} is missing"
+    if plan.variables and any(block.role is Role.REQUIRES for block in plan.variables.blocks):
+        fix = "This plan's own requires blocks decide."
+        ports.report(plan.source.warning(requirement.line, message, fix), deployment.name)
+        return
+    fix = "Put it there, or check for what it gives with a `bash requires` block in step 0."
+    raise Stop(Outcome.FAILED, f"failed: {message}", plan.source.error(requirement.line, message, fix))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from director.common.secret_shapes import MIN_SECRET_LENGTH, is_secret_name, secret_spans
+from director.common.secret_shapes import MIN_SECRET_LENGTH, holds_secret, secret_spans
 from director.host import environments
 from director.host.errors import HostError
 from director.host.services.names import folder_of, split
@@ -64,7 +64,7 @@ def parse_env(assignments: Iterable[str], environment: str) -> dict[str, str]:
                 "An environment goes before the command: `director service --env staging install …`.",
                 2,
             )
-        if value and is_secret_name(name):
+        if value and holds_secret(name, value):
             raise _secret_error(f"--env {name} looks like a secret")
         variables[name] = value
     return dict(sorted(variables.items()))
@@ -80,7 +80,7 @@ def _refuse_secret(text: str) -> None:
     for name, value in os.environ.items():
         # As a whole word only: a weak password such as "postgres" also occurs in harmless paths.
         whole = rf"(?<![\w/.-]){re.escape(value)}(?![\w/.-])"
-        if is_secret_name(name) and len(value) >= MIN_SECRET_LENGTH and re.search(whole, text):
+        if holds_secret(name, value) and len(value) >= MIN_SECRET_LENGTH and re.search(whole, text):
             raise _secret_error(f"the command or --env holds the value of ${name}")
 
 

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from director.common.masking import MASK, Masker
+from director.common.secret_labels import labelled_secrets
 from director.common.secret_shapes import has_secret, is_secret_name
 from director.common.text import digest
 from director.plan.flow import Flow
@@ -184,7 +185,7 @@ class _Completion:
         if key and key not in self.scopes:
             today, old = self._today, self._state.scopes[key]
             given = ((self._names.get(name, ""), text) for name, text in old.inputs.items())
-            inputs = {n: text for n, text in given if n and not (today.flow.is_secret(n) or has_secret(text))}
+            inputs = {n: text for n, text in given if n and not self._is_secret_input(n, text)}
             inputs = {name: text for name, text in inputs.items() if text != SECRET_PRESENT}
             variables = {
                 name: today.portable(text.replace(old.folder, today.folder) if old.folder else text)
@@ -201,6 +202,9 @@ class _Completion:
             scope = Scope(inputs, variables, hidden=dict.fromkeys(sorted(lost), "changed"))
             self.scopes[key] = digest(as_fields(scope), 10), scope
         return self.scopes[key][0] if key else ""
+
+    def _is_secret_input(self, name: str, text: str) -> bool:
+        return self._today.flow.is_secret(name) or has_secret(text) or any(labelled_secrets(text))
 
     def _is_secret(self, name: str) -> bool:
         value = self._today.variables[name]

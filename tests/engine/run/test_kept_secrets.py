@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.engine.writing import inputs, sh, verify
+from tests.engine.writing import inputs, observe, sh, verify
 
 KEY = "mrk_" + "a1B2" * 10
 FRAME = "-----%s PRIVATE KEY-----"
@@ -22,6 +22,7 @@ def stored(box):
     [
         ("DB_PASS", "hunter2", "hunter3", "hunter"),
         ("DB_URL", "postgres://app:hunter2@db/x", "postgres://app:hunter3@db/x", "hunter"),
+        ("DSN", "host=db;password=hunter22", "host=db;password=hunter33", "hunter"),
         ("MEMORY_RECORD_KEY", KEY + "1", KEY + "2", KEY),
     ],
 )
@@ -114,3 +115,19 @@ def test_an_undo_follows_a_new_password_but_not_a_new_host(write, box):
     assert plan.did[-2:] == ["drop", "pg://app:hunter3@staging/x?ssl=1"]
     assert (plan.did.count("drop"), stored(box)) == (1, ["pg://app:hunter3@staging/x"])
     assert "hunter" not in shown + plan.text + plan.journal
+
+
+def test_a_key_may_name_a_thing_or_a_file(write, box):
+    plan = write(
+        inputs(("OBJECT_KEY", "free-text", "—"), ("SSH_KEY", "free-text", "—")),
+        "## 1. Upload 🟢",
+        observe('test -e "$OBJECT_KEY"'),
+        sh('echo "$SSH_KEY" > "$OBJECT_KEY"'),
+        sh('rm "$OBJECT_KEY"', "undo"),
+    )
+    plan.apply("--set", "OBJECT_KEY=report-one", "--set", "SSH_KEY=/keys/deploy")
+    assert stored(box) == ["report-one"]
+    (box.cwd / "report-two").write_text("theirs")
+    plan.apply("--set", "OBJECT_KEY=report-two", "--yes")
+    plan.teardown("--yes")
+    assert (plan.has("report-one"), plan.has("report-two")) == (False, True)

@@ -59,6 +59,9 @@ def test_teardown_takes_dependants_first(layer, box):
 def test_conditional_and_missing_requirements(layer):
     base = layer("base")
     top = layer("top", "`gone.md`, and `base.md` (only when `USE=on`)", ("USE", "`on` / `off`", "`off`"))
+    assert "gone.md is missing" in top.apply(code=1).stderr
+    assert top.did == []
+    top.edit("## 1.", "## 0. Check\n\n```bash requires\ntest -d .\n```\n\n## 1.")
     assert "gone.md is missing" in top.apply().stderr
     base.apply()
     base.teardown("--yes")
