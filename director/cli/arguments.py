@@ -50,10 +50,10 @@ def example(*commands: str) -> str:
 def find_plans(named: Sequence[Path], env: str = "") -> list[Path]:
     """The plans named; with none, those in ./plans, else in this folder, that have a record in `env`."""
     if not env or named:
-        return list(named) or _search(lambda path: [path] * _has_record(path))
+        return list(named) or _search(_has_record)
     from director.state.instance import is_instance
 
-    return _search(lambda path: [path] * is_instance(path.parent / env / path.name), f"a record in {env}")
+    return _search(lambda path: is_instance(path.parent / env / path.name), f"a record in {env}")
 
 
 def find_records(named: Sequence[Path], env: str) -> list[Path]:
@@ -62,12 +62,12 @@ def find_records(named: Sequence[Path], env: str) -> list[Path]:
 
     if env or named:
         return find_plans(named, env)
-    return _search(lambda path: [path] * _has_record(path) + instances_of(path))
+    return _search(_has_record, also=instances_of)
 
 
 def find_unapplied_too(named: Sequence[Path]) -> list[Path]:
     """Also the plans that have no Live State yet."""
-    return list(named) or _search(lambda path: [path] * _is_plan(path), "a numbered step")
+    return list(named) or _search(_is_plan, "a numbered step")
 
 
 def plans_in(folder: Path) -> list[Path]:
@@ -78,9 +78,16 @@ def _is_plan(path: Path) -> bool:
     return _has_record(path) or _has_steps(path)
 
 
-def _search(found_at: Callable[[Path], list[Path]], what: str = "a Live State section") -> list[Path]:
+def _search(
+    wanted: Callable[[Path], bool],
+    what: str = "a Live State section",
+    also: Callable[[Path], list[Path]] = lambda _: [],
+) -> list[Path]:
     for folder in (Path("plans"), Path()):
-        if found := [each for path in sorted(folder.glob("*.md")) for each in found_at(path)]:
+        found = []
+        for path in sorted(folder.glob("*.md")):
+            found += [path, *also(path)] if wanted(path) else also(path)
+        if found:
             return found
     fix = "Name a plan, or run `director init` to copy the bundled ones here."
     raise Refusal(Diagnostic(f"there is no plan with {what} in ./plans or in this folder", fix))

@@ -85,12 +85,14 @@ def _mermaid(nodes: dict[tuple[str, str], _Node]) -> Iterator[str]:
     ids = {key: f"p{number}" for number, key in enumerate(nodes, 1)}
     yield "flowchart TD"
     for number, env in enumerate(sorted({env for _, env in nodes})):
-        yield from [f'  subgraph e{number}["{_text(env)}"]'] * bool(env)
+        if env:
+            yield f'  subgraph e{number}["{_text(env)}"]'
         for key, node in ((key, node) for key, node in nodes.items() if key[1] == env):
             style = next((name for name, (_, words) in _STYLES.items() if node.status in words), "unfinished")
-            label = f"{_text(Path(node.plan).name)}<br>{node.status}{', edited' * node.edited}"
+            label = f"{_text(Path(node.plan).name)}<br>{node.status}{', edited' if node.edited else ''}"
             yield f'{"    " if env else "  "}{ids[key]}["{label}"]:::{style}'
-        yield from ["  end"] * bool(env)
+        if env:
+            yield "  end"
     for key, node in nodes.items():
         for edge in node.requires:
             label = ", ".join(f"{word} {edge[word]}" for word in ("when", "for") if edge[word])

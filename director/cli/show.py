@@ -71,5 +71,7 @@ def _describe(block: Block) -> str:
             " or ".join(f"{'no ' * span.absent}`{span.text}`" for span in group) for group in expected.groups
         ]
         wanted += [f"in order {', '.join(f'`{line}`' for line in expected.lines)}"] if expected.lines else []
-        text += f"\n  expects {', and '.join(wanted + ['a person to confirm'] * block.needs_person)}"
+        if block.needs_person:
+            wanted.append("a person to confirm")
+        text += f"\n  expects {', and '.join(wanted)}"
     return text

@@ -95,7 +95,8 @@ def _up(paths: Sequence[Path], env: str) -> Iterator[str]:
     for path in paths:
         with suppress(Refusal):
             file = open_record(path, env)
-            yield from [file.name] * file.state.up
+            if file.state.up:
+                yield file.name
 
 
 def _keep_watching(

@@ -111,7 +111,8 @@ def _ledger(sections: Sequence[StateSection]) -> list[str]:
     room, rows = (mine & other & before) + ((mine - before) | (other - before)), []
     for row in [*tables[0][2:], *sorted([*tables[1][2:], *tables[2][2:]], key=lambda row: row[:22])]:
         room[row] -= 1
-        rows += [row] * (room[row] >= 0)
+        if room[row] >= 0:
+            rows.append(row)
     head = max((table[:2] for table in tables if table), key=lambda head: head[0].count("|"), default=[])
     return head + rows
 
@@ -120,7 +121,7 @@ def _holding(section: StateSection, state: LiveState, ledger: list[str]) -> byte
     if not section.source.text:
         return b""
     # Any row will do to make a table where there is none.
-    rows = section.state.ledger or [LedgerRow(*[BLANK] * 6)] * bool(ledger)
+    rows = section.state.ledger or ([LedgerRow(*[BLANK] * 6)] if ledger else [])
     spliced = _read(section.splice(replace(state, ledger=rows)))
     lines = list(spliced.source.raw_lines)
     lines[spliced.ledger_lines] = [line + spliced.source.newline for line in ledger]

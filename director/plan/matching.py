@@ -83,10 +83,10 @@ def _diff(wanted: list[str], printed: list[str]) -> str:
     from difflib import unified_diff
 
     lines = list(unified_diff(wanted, printed[:_MOST_COMPARED], "expected", "output", lineterm="", n=2))
-    rest = len(lines) - _MOST_SHOWN
-    return "\n".join(
-        [line[:300] for line in lines[:_MOST_SHOWN]] + [f"… and {rest:,} more lines"] * (rest > 0)
-    )
+    shown = [line[:300] for line in lines[:_MOST_SHOWN]]
+    if len(lines) > _MOST_SHOWN:
+        shown.append(f"… and {len(lines) - _MOST_SHOWN:,} more lines")
+    return "\n".join(shown)
 
 
 def _reason(span: Span, values: Mapping[str, str], *, found: bool, denied: bool) -> str:

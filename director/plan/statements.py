@@ -98,7 +98,8 @@ def folder_at_end(root: Node) -> str | None:
         elif name == "cd" and target in ("-", "$OLDPWD"):
             trail, previous = previous, trail
         elif name in ("cd", "pushd"):
-            stack += [trail] * (name == "pushd")
+            if name == "pushd":
+                stack.append(trail)
             previous, trail = trail, [] if target.startswith(("/", "~", "$")) else list(trail)
             for part in target.rstrip("/").split("/"):
                 if part == ".." and trail and trail[-1] != "..":

@@ -8,7 +8,6 @@ from director.plan.model import Role, Step
 from director.run.context import Site
 from director.run.place import original_folder
 from director.run.scope import FOLDER, hidden_changes, is_rotation
-from director.shell.lending import definitions, lent
 from director.shell.shell import Job
 from director.shell.state import Entry, Key, Kind
 from director.state.model import Scope, Thing
@@ -57,7 +56,7 @@ def under(site: Site, things: Sequence[Held], given: Mapping[str, str] = {}) -> 
     site.lookups = {text: output for text, output in lookups.items() if output is not None}
     shell.folder = shell.folder if site.host else binding.folder or shell.folder
     try:
-        with lent(shell, {key: entry for key, entry in entries.items() if key[1] not in given}):
+        with shell.lent({key: entry for key, entry in entries.items() if key[1] not in given}):
             yield
     finally:
         shell.folder, site.lookups = before
@@ -137,13 +136,13 @@ def _step_zero_again(
     try:
         shell.start()
         shell.assign(run.inputs.given, export=True)
-        with lent(shell, bound):
+        with shell.lent(bound):
             for block in blocks:
                 if all(shell.values.get(it.name, "") == it.value for it in block.branch):
                     result = shell.run(Job(block.code, block.timeout, pinned=pinned))
                     run.ports.cancel.check()
                     shell.folder = result.folder
             run.masker.learn(shell.values)
-            return dict(definitions(shell)), shell.folder
+            return dict(shell.definitions()), shell.folder
     finally:
         shell.close()

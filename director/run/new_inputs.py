@@ -174,7 +174,8 @@ def _ask_gate(site: Site, steps: list[str], second: dict[tuple[str, str], dict[s
     }
     sets = shlex.join(word for name, value in known.items() for word in ("--set", f"{name}={value}"))
     restore = f"To keep to what it made, add {sets}." if sets else ""
-    text = f"Step {listed} is about to make a second thing, while the first is still there."
+    subject = f"Each of steps {listed}" if "," in listed else f"Step {listed}"
+    text = f"{subject} is about to make a second thing, while the first is still there."
     if run.options.dry_run:
         site.emit(ev.Note("\n".join([f"{text} That is a gate.", *lines, restore]).rstrip()))
         return

@@ -14,7 +14,6 @@ from director.run.blocks import BlockResult, Lost, run_block
 from director.run.context import Stop
 from director.run.files import FileState, read_file
 from director.run.values import record_values
-from director.shell.lending import lent
 from director.shell.state import Entry, Kind
 
 _BEFORE_ASKING_AGAIN = 0.1
@@ -106,7 +105,7 @@ def look(active: ActiveStep) -> Sight:
     now = {name: site.shell.values.get(name) for name in sets if name not in site.run.flow.step_zero}
     same = {(Kind.VARIABLE, name): None if value is None else Entry("", value) for name, value in now.items()}
     try:
-        with lent(site.shell, same):
+        with site.shell.lent(same):
             if blocks[0].role is not Role.VERIFY:
                 return observe(active, quiet=True).sight
             results = [_ask(active, block, quiet=True) for block in blocks if active.holds(block.branch)]

@@ -14,7 +14,6 @@ from director.run.context import Site
 from director.run.fingerprints import slow_digest
 from director.run.values import MAX_VALUE, is_text
 from director.run.vault import is_reference
-from director.shell.lending import definitions
 from director.shell.state import Kind
 from director.state import events as ev
 from director.state.bookkeeping import as_fields
@@ -54,7 +53,7 @@ class Scopes:
 
     def __init__(self, home: Site) -> None:
         self._home, self._run = home, home.run
-        self.entries, self._folder = definitions(home.shell), home.shell.folder
+        self.entries, self._folder = home.shell.definitions(), home.shell.folder
         self._changes: dict[str, Changes] = {}
         self._key = ""
         inputs = self._run.inputs

@@ -196,6 +196,9 @@ def settle(
         by_checks = checks_pass and probe.probe_of(active.blocks) and not (active.observes or active.writes)
         after = Sight(Answer.PRESENT) if by_checks else probe.look(active)
     there = after.answer is Answer.PRESENT
+    if after.answer is Answer.ABSENT and not (phase or active.verifies):
+        message = f"step {step.id} has acted, and its observe block still says that it isn't so"
+        site.warn(step.line, message, "Mend the action or the observe block, and add a check.")
     if not phase and thing.doubt == Doubt.REMADE:
         thing = thing._replace(claim=Claim.UNSURE)
     elif has_new_id and not thing.owned:

@@ -62,9 +62,9 @@ class Notifier:
 def particulars(record: str, state: LiveState, *, waiting: bool) -> list[str]:
     """Taken from Live State, which is masked already."""
     failing = [f"FAIL {check.name}" for check in failing_checks(state)]
-    lines = failing[:_MOST_CHECKS] + [f"and {len(failing) - _MOST_CHECKS} more"] * (
-        len(failing) > _MOST_CHECKS
-    )
+    lines = failing[:_MOST_CHECKS]
+    if len(failing) > _MOST_CHECKS:
+        lines.append(f"and {len(failing) - _MOST_CHECKS} more")
     return lines + [f"To go on: {approve_command(record, step)}" for step in unanswered(state) if waiting]
 
 

@@ -5,7 +5,8 @@ import signal
 import sys
 import sysconfig
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -103,6 +104,27 @@ class Shell:
             entry = self._scope.entries.get((Kind.VARIABLE, name))
             if name in self.values and entry and "x" not in entry.flags:
                 self._set((Kind.VARIABLE, name), Entry(entry.flags + "x", entry.value))
+
+    def definitions(self) -> dict[Key, Entry]:
+        """The variables and functions that the plan has set."""
+        kinds = Kind.VARIABLE, Kind.FUNCTION
+        return {key: entry for key, entry in self._scope.entries.items() if entry and key[0] in kinds}
+
+    @contextmanager
+    def lent(self, entries: Mapping[Key, Entry | None]) -> Iterator[None]:
+        """None unsets. Afterwards these are as they were, whatever a block has done to them."""
+        values, held = self.values, self._scope.entries
+        inherited = {
+            key: Entry("x", values[key[1]]) for key in entries if key[0] is Kind.VARIABLE and key[1] in values
+        }
+        before = {key: held.get(key, inherited.get(key)) for key in entries}
+        for key, entry in entries.items():
+            self._set(key, entry)
+        try:
+            yield
+        finally:
+            for key, entry in before.items():
+                self._set(key, entry)
 
     def defines(self, name: str) -> bool:
         """Whether a variable, or a function written as `name()`, is set."""
@@ -287,6 +309,15 @@ class HostShell(Shell):
             receipt = find_receipt(key, remote.books.values(), remote.boot)
         self._settled.add(key)
         return receipt
+
+    @contextmanager
+    def lent(self, entries: Mapping[Key, Entry | None]) -> Iterator[None]:
+        borrowed = entries.keys() - self._own
+        try:
+            with super().lent(entries):
+                yield
+        finally:
+            self._own -= borrowed
 
     def say_goodbye(self, awaited: Collection[str] | None) -> None:
         """Apart from `close`, so that a fleet's hosts all tidy up at once."""

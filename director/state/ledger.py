@@ -18,7 +18,7 @@ class RunSummary:
         self._acted: dict[str, tuple[str, list[str]]] = {}
         self._consents: dict[tuple[str, str], list[str]] = {}
         self._inputs: dict[str, str] = {}
-        self._left_behind = self._left_out = ""
+        self._remarks = self._left_out = ""
 
     def add(self, event: ev.Event) -> None:
         match event:
@@ -26,9 +26,12 @@ class RunSummary:
                 hosts = self._acted.setdefault(event.step, (event.title, []))[1]
                 if event.host and event.host not in hosts:
                     hosts.append(event.host)
+            case ev.FileRestored():
+                self._acted.setdefault(event.step, ("", []))
+                self._remarks += f"; put back {event.path}"
             case ev.Forgotten():
                 self._acted.setdefault(number_of(event.step), ("", []))
-                self._left_behind += f"; forgot {event.text}"
+                self._remarks += f"; forgot {event.text}"
             case ev.Approved() | ev.Confirmed():
                 self._consents.setdefault((event.event, event.how), []).append(event.step)
             case ev.Awaited() if event.given and self.started.verb == "approve":
@@ -40,14 +43,14 @@ class RunSummary:
                 old = ", ".join(f"{name}={value}" for name, value in event.old_values.items())
                 place = f" on {event.host}" if event.host else ""
                 steps = id_list(list(map(number_of, event.steps)))
-                self._left_behind += f"; left behind from step {steps}{place}: {old or event.why}"
+                self._remarks += f"; left behind from step {steps}{place}: {old or event.why}"
             case ev.LeftOut():
                 parts = f"step {id_list(event.steps)}" if event.steps else "", _hosts(event.hosts)
                 self._left_out = f"; left out {' and '.join(filter(None, parts))}" if any(parts) else ""
 
     def is_news(self, ended: ev.RunEnded, ledger: Sequence[LedgerRow]) -> bool:
         """A run that only looked, and found things as they were, gets no row in the ledger."""
-        if self._acted or self._consents or self._inputs or self._left_behind or self._left_out:
+        if self._acted or self._consents or self._inputs or self._remarks or self._left_out:
             return True
         if ended.status != self.started.status or self.started.verb == "unlock":
             return True
@@ -69,7 +72,7 @@ class RunSummary:
             outcome = f"drifted: {outcome}"
         cells = map(tidy, (started.time, started.who, started.verb, id_list(list(self._acted)), consents))
         # An old value may be the only trace of what was left behind, so it is never clipped.
-        outcome = tidy(outcome) + one_line(self._left_out + self._left_behind)
+        outcome = tidy(outcome) + one_line(self._left_out + self._remarks)
         return LedgerRow._make([*cells, outcome, self._details(), self._version()])
 
     def _details(self) -> str:

@@ -47,7 +47,8 @@ class _Tracker:
                 target = paths[0] if paths else "~"
                 if not moved and self._is_from_start(target):
                     start = self._here = "."
-                self._pushed += [self._here] * (program == "pushd")
+                if program == "pushd":
+                    self._pushed.append(self._here)
                 arrived = self._previous if target == "-" else self._from_here(target)
                 self._previous, self._here, moved = self._here, arrived, True
                 self._made.add(arrived)

@@ -62,7 +62,8 @@ class WalkShell:
         if value and is_secret_name(name):
             self._site.run.masker.add(value)
         self._shell.assign({name: value}, export=export)
-        self._exported.update([name] * export)
+        if export:
+            self._exported.add(name)
 
     def jump_to(self, entry: Entry) -> None:
         """Go to where this block ran before, or else to where the blocks before it would have led."""

@@ -202,7 +202,7 @@ class _Walk:
             )
             return Choice.RUN
         values, mask = self._site.shell.values, self._site.run.masker.mask
-        doubts = [f"It destroys something: `{entry.destroys}`."] * bool(entry.destroys)
+        doubts = [f"It destroys something: `{entry.destroys}`."] if entry.destroys else []
         doubts += [text for text in (entry.caution, misplaced and f"Careful: {misplaced}.") if text]
         remarks = [f"{name} = {mask(values[name])}" for name in entry.asks if self._is_answered(name)]
         if (folder := entry.folder or self._shell.shown_folder) != ".":
@@ -289,7 +289,7 @@ class _Walk:
         return result.complaint(job, entry.line)
 
     def _stop(self, entry: Entry, failure: str, fix: str = "") -> Stop:
-        again = self._site.run.command(*["--cleanup"] * entry.in_cleanup)
+        again = self._site.run.command("--cleanup") if entry.in_cleanup else self._site.run.command()
         if not failure:
             return Stop(Outcome.WAITING, f"stopped at line {entry.line}. To go on: {again}", status="stopped")
         fix = fix or (

@@ -571,3 +571,10 @@ def test_a_file_that_lacks_the_last_run_is_refused_until_a_person_picks(write, b
     plan.unlock("--yes")
     plan.apply()
     assert len(list(box.cwd.glob("disk.*"))) == 2
+
+
+def test_an_action_that_leaves_its_observe_block_unmet_is_said(write):
+    plan = write("## 1. Make it 🟢", observe("test -d made"), sh("true"))
+    assert "still says that it isn't so" in plan.apply().stderr
+    plan.edit(sh("true"), sh("mkdir made"))
+    assert plan.apply("--yes").stderr == ""
