@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 # A large model can take minutes to load from a cold disk.
 LOAD_TIMEOUT = 840.0
+# To a plan, exit 1 means that the tag is gone, which a daemon that is down doesn't show.
+NO_ANSWER = 3
 
 _source = click.argument("source", type=click.Choice(["ollama", "huggingface", "path"]))
 
@@ -151,9 +153,9 @@ def has(model: str, or_on_disk: bool) -> None:
     ollama = _connect()
     try:
         tag = lookup(ollama, model)
-    except Unreachable:
+    except Unreachable as error:
         if not (or_on_disk and (manifest := machine.stored_manifest(ollama.address, model))):
-            raise
+            raise Unreachable(str(error), NO_ANSWER) from None
         click.echo(f"{model} is on disk, at {manifest}")
         return
     sized = tag or choice.known(model)
@@ -198,7 +200,10 @@ def derive(ours: str, **wanted: str) -> None:
 def derived(**wanted: str) -> None:
     """Check that a tag is as `derive` would make it."""
     tag, ollama = Derived.from_inputs(**wanted), _connect()
-    difference = tag.difference(ollama) if lookup(ollama, tag.name) else "it is not there"
+    try:
+        difference = tag.difference(ollama) if lookup(ollama, tag.name) else "it is not there"
+    except Unreachable as error:
+        raise Unreachable(str(error), NO_ANSWER) from None
     if difference:
         _say(f"{tag.name} needs building: {difference}")
         raise SystemExit(1)

@@ -57,6 +57,17 @@ def test_a_release_that_fails_on_the_second_host_rolls_back_and_then_succeeds(fl
     assert plan.run("--set", "APP=h1 h2 h3", "--set", "VERSION=1.0", "--approve", "3").stderr == ""
     first = dict(plan.state.realized)
 
+    # It fails before the upload has a folder, and then after.
+    (box.cwd / "orders.db").unlink()
+    for _ in range(2):
+        plan.run("--set", "VERSION=no-such-build", code=1)
+        plan.rollback("--approve", "rollback")
+        assert [[path.name[:3] for path in fleet.home(host).glob("shop/*.*")] for host in hosts] == [
+            ["1.0"]
+        ] * 3
+        assert running() == ["1.0"] * 3
+        box.write("orders.db", "orders")
+
     build("2.0", sick="h2")
     assert "no libfoo here" in plan.run("--set", "VERSION=2.0", "--approve", "3", code=1).stdout
     assert running() == ["2.0", "2.0", "1.0"]
@@ -67,11 +78,13 @@ def test_a_release_that_fails_on_the_second_host_rolls_back_and_then_succeeds(fl
 
     build("2.0")
     assert plan.run("--set", "VERSION=2.0", "--approve", "3").stderr == ""
-    assert (running(), len(list(box.cwd.glob("snapshots/*")))) == (["2.0"] * 3, 3)
+    assert (running(), len(list(box.cwd.glob("snapshots/*")))) == (["2.0"] * 3, 5)
     story = [(row.verb, row.outcome.partition(":")[0]) for row in plan.state.ledger]
-    assert story == [
+    assert [story[0], *story[5:]] == [
         ("run", "live"),
         ("run", "failed at step 3 on h2"),
         ("rollback", "rolled-back"),
         ("run", "live"),
     ]
+    assert plan.teardown("--yes").stderr == ""
+    assert not any((fleet.home(host) / "shop" / "current").is_symlink() for host in hosts)
