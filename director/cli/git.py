@@ -72,9 +72,9 @@ def git_merge(base: Path, ours: Path, theirs: Path, name: str) -> int:
 @env_option
 @json_option
 def unlock(plan: Path, yes: bool, env: str) -> int:
-    """Break a dead run's lock on the remote, and say so in the ledger.
+    """Break a dead run's lock, or give up a run that this file lacks.
 
-    With no holder, it accepts this clone's record in place of a later one that is lost.
+    With no holder, it accepts this record in place of a later one. The ledger says so.
     """
     from director.cli.running import terminal_ports
     from director.run.ports import Options

@@ -25,6 +25,8 @@ def show(plan: Path, env: str) -> None:
         return
     out.line(out.style(out.wrap(read.title or str(plan)), bold=True))
     facts = [f"provides {token}" for token in read.provides]
+    if read.portable:
+        facts.append("portable: its things don't live on the machine that runs it")
     for requirement in read.requires:
         when = f" (only when {requirement.when})" if requirement.when else ""
         values = f" (for {', '.join(requirement.values)})" if requirement.values else ""

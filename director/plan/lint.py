@@ -81,7 +81,11 @@ def _literal_secrets(plan: Plan) -> Iterator[Pitfall]:
 
 def _teardown(plan: Plan, flow: Flow) -> Iterator[Pitfall]:
     if plan.steps and not plan.teardown:
-        yield 0, "the plan has no Teardown section", "Add `## Teardown`, to say how to remove what it makes."
+        yield (
+            0,
+            "the plan has no Teardown section",
+            "Give each step that makes something a `bash undo` block.",
+        )
     # What step 0 only gives a first value to, such as ID="", is not known.
     known = {name for name in flow.step_zero if all(step.id == "0" for step, _ in flow.setters[name])}
     known |= flow.recorded_by.keys() | flow.given

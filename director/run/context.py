@@ -192,7 +192,8 @@ class Run:
         return Stop(Outcome.REFUSED, f"refused: {why}", problem, status=self.started.status)
 
     def wait(self, step: Step, line: int, what: str, fix: str) -> Stop:
-        problem = self.plan.source.warning(line, f"step {step.id} is waiting for {what}", fix)
+        name = f"the {step.id}" if step.id.isalpha() else f"step {step.id}"
+        problem = self.plan.source.warning(line, f"{name} is waiting for {what}", fix)
         summary = f"waiting at step {step.id} for {what}"
         return Stop(Outcome.WAITING, summary, replace(problem, severity="waiting"))
 

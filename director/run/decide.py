@@ -107,7 +107,7 @@ def _with_nothing_to_observe(record: StepRecord, facts: Facts) -> Decision:
     if facts.due and not facts.follows:
         return Act("this is a fresh pass")
     if record.open:
-        return Act("it has not finished before")
+        return Act("it was undone" if record.open.phase == Phase.UNDONE else "it has not finished before")
     if facts.change:
         return Act(f"{facts.change} has changed since it last acted", anew=True)
     if facts.has_checks and facts.checks_pass is None:

@@ -10,7 +10,7 @@ from director.run import probe, things
 from director.run.active import ActiveStep, Unset
 from director.run.binding import Held, bind
 from director.run.context import Run, Site
-from director.run.place import elsewhere
+from director.run.place import elsewhere, original_folder
 from director.run.traces import rm_operands
 from director.state.instance import instances_of
 from director.state.model import DOUBTS, Claim, Scope, Thing
@@ -25,7 +25,8 @@ def about_the_scope(site: Site, held: Held, undo: Sequence[Block], given: Mappin
     elif probe.is_edited(step, thing.probe):
         yield "its probe was edited since, and may name something else"
     if where := elsewhere(site, step, thing.place):
-        yield f"it was made {where}"
+        there = not site.host and original_folder(site, step, thing.place)
+        yield f"it was made {where}" + (", and its undo will run there" if there else "")
     blocks = [*probe.probe_of(step.blocks), *undo]
     named, scope = flow.through_step_zero(flow.reads(blocks)), site.run.state.scopes.get(thing.scope, Scope())
     moved, binding = site.scopes.changes(thing.scope).moved, bind(site, thing.scope)

@@ -23,7 +23,7 @@ from director.state import events as ev
 from director.state.model import NEVER_RECORDED, At, number_of
 
 STILL_THERE = "its probe still found it after its undo"
-_PRESUMED_GONE = "its checks fail, so it was taken for gone and not undone; `teardown --force` undoes it"
+_PRESUMED_GONE = "its checks fail, so it is taken for gone; `teardown --force` undoes it"
 
 
 class Removal:

@@ -96,7 +96,7 @@ class UndoGates:
                 f"To leave it: {run.command(name, *(('--limit', host) if host else ()), verb='forget')}."
             )
         if self._doubts:
-            ways.append("To remove only what the plan made, put `(undoes §N)` in the section's headings.")
+            ways.append("To decide step by step, move each command into its step, as a `bash undo` block.")
         stop = run.wait(self._head, self._head.line, f"approval of what is {UNSURE_GATE}", "\n".join(ways))
         stop.status = None if self._gate == PRUNE_GATE else run.started.status
         return stop

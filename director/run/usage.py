@@ -16,7 +16,7 @@ def check_usage(named: Sequence[Deployment], required: Sequence[Deployment], opt
     ids = {step.id for each in named for step in (*each.plan.all_steps, *each.plan.rollback)}
     numbered = {step.id for each in named for step in each.plan.steps}
     flags = {
-        "--approve": options.approve - ids - {*OTHER_GATES},
+        "--approve": options.approve - ids - {"teardown", *OTHER_GATES},
         "--confirm": options.confirm - ids,
         "--redo": options.redo - ids,
         "--only": options.only - numbered,

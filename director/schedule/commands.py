@@ -91,8 +91,10 @@ def teardown(paths: Sequence[Path], options: Options, ports: Ports) -> list[RunR
     graph = PlanGraph()
     named = _open(graph, paths, options)
     for deployment in named:
-        if not deployment.plan.teardown:
-            fix = "Add `## Teardown`, or remove what it made by hand and run `director reset --force`."
+        if not (deployment.plan.teardown or any(it.undo for _, _, it in deployment.file.state.things())):
+            fix = (
+                "Give its steps a `bash undo` block, or remove what it made by hand and run `director reset`."
+            )
             raise Refusal(Diagnostic("the plan has no Teardown section", fix, deployment.name))
     neighbours = cache(_plans_with_requirements)
 
@@ -110,7 +112,7 @@ def rollback(paths: Sequence[Path], options: Options, ports: Ports) -> list[RunR
     named = _open(PlanGraph(), paths, options)
     for deployment in named:
         if not (deployment.plan.rollback or has_backups(deployment.file.state)):
-            fix = "Add `## Rollback`, with an `### Undo it (undoes §N)` for each step that can be undone."
+            fix = "Add a `bash rollback` block to each step that can be taken back."
             problem = Diagnostic("the plan has no Rollback section", fix, deployment.name)
             raise Refusal(*deployment.plan.rollback_problems or [problem])
 

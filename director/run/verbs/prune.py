@@ -60,7 +60,7 @@ def prune(site: Site, steps: list[Step]) -> End | None:
         recheck_step(site, step)
     _tell(site, prunable=False)
     gone = sum(not run.state.step(At(it.step.id, it.host)).thing(it.thing.id) for it in unwanted)
-    return End(Outcome.DONE, f"pruned {gone} of {len(unwanted)} things")
+    return End(Outcome.DONE, f"pruned {gone} of {len(unwanted)} left behind")
 
 
 def _name_departed(site: Site, steps: list[Step]) -> None:

@@ -18,7 +18,9 @@ from director.state.model import Outcome, Status, split_key
 
 def _tear_down(site: Site) -> End:
     run, plan, state, options = site.run, site.run.plan, site.run.state, site.run.options
-    head, guarded = plan.teardown[0], any(part.undoes for part in plan.teardown)
+    # With no Teardown left in the plan, the undos are those on record.
+    head = plan.teardown[0] if plan.teardown else Step("teardown", "Teardown", 0, 0, (), (), (), ())
+    guarded = not plan.teardown or any(part.undoes for part in plan.teardown)
     if state.foreign and guarded and not options.force:
         fix = f"Nothing records which steps made what. To run every undo: {run.command('--force')}."
         raise run.wait(head, head.line, "--force, since another tool applied this plan", fix)

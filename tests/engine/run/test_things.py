@@ -578,3 +578,13 @@ def test_an_action_that_leaves_its_observe_block_unmet_is_said(write):
     assert "still says that it isn't so" in plan.apply().stderr
     plan.edit(sh("true"), sh("mkdir made"))
     assert plan.apply("--yes").stderr == ""
+
+
+def test_a_teardown_needs_no_undo_but_the_one_on_record(write):
+    step = "\n\n".join(["## 1. Make a 🟢", observe("test -d a"), sh("mkdir a"), sh("rm -r a", "undo")])
+    plan = write(step)
+    plan.apply()
+    plan.edit(step, f"## 1. Say so\n\n{sh('true')}")
+    assert "rm -r a" in plan.teardown("--yes", code=3).stdout
+    plan.teardown("--approve", "teardown,unsure")
+    assert not plan.has("a")
