@@ -74,7 +74,7 @@ def _show_details(out: Screen, state: LiveState) -> None:
         out.line(out.wrap(line, "  "))
     warnings = [f"left behind: {line}" for line in left_behind_lines(state)]
     for at, record in state.records():
-        if record.hidden:
+        if record.hidden and at.step[0].isdigit():
             warnings.append(f"step {at} has not acted since {record.hidden} changed: use --redo or --confirm")
     for line in warnings:
         out.line(out.style(out.wrap(line, "  "), like="warning"))

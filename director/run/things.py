@@ -69,9 +69,9 @@ def differences(active: ActiveStep, thing: Thing) -> set[str]:
         if flow.starts_program(asking):
             own = flow.through_step_zero(flow.reads(step.blocks))
             exported = filter(site.scopes.is_exported, moved)
-            names.update(
-                name for name in exported if name in own or name in SELECTORS or name not in flow.named
-            )
+            # A probe's program may read an input that another step names, and so answer for another thing.
+            others_own = set() if probe.probe_of(active.blocks) else flow.named - own - {*SELECTORS}
+            names.update(name for name in exported if name not in others_own)
     found = set(moved & names)
     for name, text in thing.values.items():
         recorder = flow.recorded_by.get(name)

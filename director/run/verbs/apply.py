@@ -53,7 +53,8 @@ def _take_steps(site: Site) -> End:
     summary = f"{acted} of {len(plan.steps)} steps acted" if acted else "nothing needed doing"
     if pruned := prune(site, chosen):
         summary = f"{summary}; {pruned.summary}" if acted else pruned.summary
-    if hidden := id_list([at.step for at, record in run.state.records() if record.hidden]):
+    hiding = {at.step for at, record in run.state.records() if record.hidden}
+    if hidden := id_list([step.id for step in plan.steps if step.id in hiding]):
         summary += f"; step {hidden} has a change that it has not acted on"
     if not (left_out or options.limit):
         run.table.clear_all_but(filled)

@@ -146,6 +146,15 @@ def test_a_deleted_step_is_named_and_gets_its_claim_back_if_it_returns(write):
     assert not (plan.has("b") or plan.left_behind)
 
 
+def test_a_change_that_was_hidden_goes_with_its_step(write):
+    plan = write(thing(1, "a"), thing(2, "b"))
+    plan.apply()
+    plan.edit("mkdir b", "mkdir -p b")
+    assert "not acted on" in plan.apply().stdout
+    plan.edit(thing(2, "b").replace("mkdir", "mkdir -p"), "")
+    assert "not acted on" not in plan.apply().stdout + plan.status().stdout
+
+
 def test_a_value_whose_thing_was_seen_gone_is_replaced_quietly(write, box):
     plan = write(DISK)
     plan.apply()
@@ -286,6 +295,11 @@ LOOKED_UP = [block.replace("$SITE", "$(cat current)") for block in BY_NAME]
     ("head", "blocks", "flags"),
     [
         ([inputs(("SITE", "free-text", "`trial`"))], BY_SCRIPT, ["--set", "SITE=real"]),
+        (
+            [inputs(("SITE", "free-text", "`trial`"))],
+            [*BY_SCRIPT, "## 2. Say so", sh('echo "$SITE"')],
+            ["--set", "SITE=real"],
+        ),
         (["## 0. V", sh("export SITE=${SITE:-trial}")], BY_NAME, []),
         (["## 0. V", sh("SITE=$(cat current)")], BY_NAME, []),
         ([], BY_NAME, []),
@@ -296,7 +310,15 @@ LOOKED_UP = [block.replace("$SITE", "$(cat current)") for block in BY_NAME]
             [],
         ),
     ],
-    ids=["an input that a script reads", "a default", "a look-up", "the environment", "inline", "the folder"],
+    ids=[
+        "an input that a script reads",
+        "and another step names",
+        "a default",
+        "a look-up",
+        "the environment",
+        "inline",
+        "the folder",
+    ],
 )
 def test_a_thing_keeps_the_scope_that_it_was_made_in(write, box, head, blocks, flags, real_is_there):
     by_folder = "cd " in "".join(head)
