@@ -21,6 +21,7 @@ from director.state.model import (
     Attempt,
     Check,
     Checkpoint,
+    Leftover,
     LiveState,
     Outcome,
     Pending,
@@ -128,6 +129,9 @@ class Fold:
                 at = At(event.steps[0], event.host)
                 if thing := state.step(at).thing(event.thing):
                     self._put_thing(at, thing._replace(left=event.why, shown=event.old_values, undone=()))
+                elif not event.thing:
+                    entry = Leftover(at.step, event.title, event.why, event.old_values, at.host)
+                    state.noted = [*(it for it in state.noted if it != entry), entry]
             case ev.StepUndone():
                 if (thing := state.step(at).thing(event.thing)) and event.part not in thing.undone:
                     self._put_thing(at, thing._replace(undone=(*thing.undone, event.part)))

@@ -19,6 +19,7 @@ from director.state.bookkeeping import as_fields, fields_from
 from director.state.migrate.records import EARLIER
 from director.state.model import (
     BLANK,
+    NEVER_RECORDED,
     SECRET_PRESENT,
     At,
     Attempt,
@@ -76,7 +77,27 @@ def complete(state: LiveState, today: Today) -> list[ev.Event]:
                 records[at] = completion.record(step, at, now)
     records = {at: completion.rescoped(record) for at, record in records.items() if record != StepRecord()}
     bound = (ev.ScopeBound(key, as_fields(scope)) for key, scope in completion.scopes.values())
-    return [*bound, ev.StepsEdited({}, fields_from(records), upgraded=True), *completion.orphaned_rows()]
+    edited = ev.StepsEdited({}, fields_from(records), upgraded=True)
+    return [*bound, edited, *completion.orphaned_rows(), *_nameless(records, today)]
+
+
+def _nameless(records: Mapping[At, StepRecord], today: Today) -> list[ev.Event]:
+    """The older formats kept no value that changes by itself, so no probe can find a thing named by one."""
+    flow, entries = today.flow, list[ev.Event]()
+    made = {at.step for at, record in records.items() if any(it.owned for it in record.things)}
+    for step in (step for step in today.plan.steps if step.id in made):
+        names = flow.reads(block for block in step.blocks if block.role is Role.OBSERVE) & flow.step_zero
+        names &= flow.reads(block for part in flow.undos.get(step.id, ()) for block in part.blocks)
+        lost = {
+            name: NEVER_RECORDED
+            for name in sorted(names)
+            if flow.is_volatile(name) and not flow.through_step_zero([name]) & flow.recorded_by.keys()
+        }
+        if lost:
+            entries.append(
+                ev.LeftBehind([step.id], lost, step.title, "an older Director didn't keep its name")
+            )
+    return entries
 
 
 class _Completion:

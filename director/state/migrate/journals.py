@@ -47,11 +47,20 @@ def replay(fold: Fold, read: Books | None, lines: list[_Line]) -> None:
                 ended = event
             else:
                 fold.summary.add(event)
+    if started["format"] == 1 and not ended:
+        _mark_in_flight(books["steps"], lines)
     if ended and ended.outcome == Outcome.DONE and ended.status == Status.GONE:
         books["steps"] = {}
     convert(books, state)
     if ended:
         fold.add(ended)
+
+
+def _mark_in_flight(steps: dict[str, Any], lines: list[_Line]) -> None:
+    """Format 1 had no receipts. Waiting for one that was never left gives an unknown outcome."""
+    last = next((line["step"] for line in reversed(lines) if line["event"] == "step_acting"), "")
+    if (record := steps.get(last)) and record.get("acted") and not record.get("finished"):
+        record["receipt"] = "none"
 
 
 def _today(line: _Line) -> _Line:

@@ -5,7 +5,7 @@ import pytest
 from director.state.journal import read_run
 from tests.engine.writing import SAMPLES, PlanOnDisk
 
-SAMPLE, SAMPLE_2 = SAMPLES / "live-state-1", SAMPLES / "live-state-2"
+SAMPLE, SAMPLE_2, SAMPLE_3 = (SAMPLES / f"live-state-{version}" for version in "123")
 
 
 @pytest.fixture
@@ -42,13 +42,18 @@ def test_format_1_fingerprints_still_mean_unchanged(plan, box):
     assert fingerprints(plan) == stored
 
 
+def unpack(box, sample, name):
+    shutil.copytree(sample, box.cwd, dirs_exist_ok=True)
+    (box.cwd / ".director").mkdir()
+    (box.cwd / "journal").rename(box.cwd / ".director" / f"{name}.runs")
+    return PlanOnDisk(box, name)
+
+
 @pytest.fixture
 def plan_2(box):
-    shutil.copytree(SAMPLE_2, box.cwd, dirs_exist_ok=True)
-    (box.cwd / ".director").mkdir()
-    (box.cwd / "journal").rename(box.cwd / ".director" / "notes.local.md.runs")
+    plan = unpack(box, SAMPLE_2, "notes.local.md")
     (box.cwd / "walk-journal").rename(box.cwd / ".director" / "guide.md.runs")
-    return PlanOnDisk(box, "notes.local.md")
+    return plan
 
 
 def test_format_2_opens_whole(plan_2):
@@ -76,6 +81,48 @@ def test_format_2_of_a_walk_gives_its_variables_to_the_next(plan_2, box):
     guide.edit("test -e ../ready\n", "")
     guide.walk("--yes", "--from", "13")
     assert box.read("name") == "first\n"
+
+
+def test_format_3_opens_whole(box):
+    plan = unpack(box, SAMPLE_3, "notes.local.md")
+    (status,) = plan.status("--json").json()
+    assert (status["status"], status["edited"], plan.claims) == ("live", False, {"1": "made", "2": "made"})
+    assert status["realized"] == {"root_commit": status["checks"][1]["observed"]}
+    assert [run["verb"] for run in plan.log("--json").json()] == ["apply", "apply", "verify", "apply"]
+    for path in (SAMPLE_3 / "journal").iterdir():
+        assert len(read_run(path)) == len(path.read_text().splitlines())
+    assert "it was made" in plan.teardown("--yes", code=3).stdout
+    stored = fingerprints(plan)
+    plan.apply("--yes")
+    assert fingerprints(plan) == stored
+
+
+def test_format_3_of_an_environment_keeps_both_things_and_its_approval(box):
+    plan = unpack(box, SAMPLE_3, "notes.local.md")
+    (status,) = plan.status("--json", "--env", "staging").json()
+    assert [entry["values"]["NOTES_DIR"] for entry in status["left_behind"]] == ["stage"]
+    assert [(gate["step"], gate["kind"]) for gate in status["waiting"]] == [("2", "gate")]
+    for folder in ("stage", "stage2"):
+        box.write(f"{folder}/note", "")
+    plan.teardown("--env", "staging", "--approve", "teardown,unsure")
+    assert not list(box.cwd.glob("stage*"))
+
+
+@pytest.mark.parametrize("version", "123")
+def test_a_run_that_was_killed_is_caught_up_from_its_journal(box, version):
+    """Each was killed just after step 3 had made a disk, whose name it never recorded."""
+    plan = unpack(box, SAMPLES / f"killed-{version}", "plan.md")
+    (box.cwd / "a").mkdir()
+    assert "step 3 may act twice" in plan.apply("--yes").stderr
+    assert (plan.did, plan.claims["1"]) == (["disk"], "made")
+    plan.teardown("--approve", "teardown,unsure")
+    assert not list(box.cwd.glob("disk.*"))
+    named = [entry.values for entry in plan.state.left_behind]
+    assert {"disk": "(never recorded)"} in named
+    if version != "3":
+        assert not plan.has("a")
+        # These kept no value with the time in it, so nothing can find what step 2 made.
+        assert {"OUT": "(never recorded)"} in named
 
 
 def test_a_newer_format_is_refused(plan, box):
