@@ -1,9 +1,10 @@
-"""`kill -9` at random moments: `python -m bench.kills [KILLS]`.
+"""Signals at random moments: `python -m bench.kills [KILLS]`.
 
 Each step of a plan makes a folder whose name only its recorded value knows; every other step has an observe
-block. `apply --yes` is killed again and again until it ends: Director alone, its process group, or its
-whole tree, in turn. After a teardown, a step that acted twice must have been warned of, and a folder that is
-still there must be named in `left_behind`.
+block. `apply --yes` is cut off again and again until it ends. The ways take turns: `kill -9` of Director
+alone, of its process group and of its whole tree; and a signal to its shell, to a block's process group and
+to one process of a block. A step that acted twice must have been warned of, and a folder that is still there
+after a teardown must be named in `left_behind`.
 """
 
 import os
@@ -28,13 +29,18 @@ from director.state.model import NEVER_RECORDED
 from director.state.plan_file import PlanFile
 
 STEPS = 30
+DIRECTOR_WAYS = ("alone", "group", "tree")
+BLOCK_WAYS = ("shell", "block", "process")
+SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP)
 
 
 def plan_text() -> str:
     steps, undos = [], []
     for number in range(1, STEPS + 1):
         observe = f'```bash observe\ntest -d "$D{number}"\n```\n\n' * (number % 2)
-        action = f"```bash\nD{number}=$(mktemp -d thing-{number}.XXXXXX)\necho {number} >>did\n```"
+        # The pause comes before the name is assigned, where a signal does most harm.
+        make = f"mktemp -d thing-{number}.XXXXXX && echo {number} >>did && sleep 0.005"
+        action = f"```bash\nD{number}=$({make})\nsleep 0.005\n```"
         steps.append(
             f"## {number}. Thing {number} 🟢\n\n{observe}{action}\n\n→ Live State: `d{number}` = `$D{number}`"
         )
@@ -72,51 +78,93 @@ def kill(pid: int, how: str) -> None:
             process.kill()
 
 
+def signal_block(pid: int, how: str, chance: random.Random) -> None:
+    """Of the shell's children, a block is the bash that leads a process group."""
+    with suppress(psutil.NoSuchProcess, ProcessLookupError):
+        for shell in psutil.Process(pid).children():
+            for block in shell.children():
+                if block.name() != "bash" or os.getpgid(block.pid) != block.pid:
+                    continue
+                number = chance.choice(SIGNALS)
+                if how == "shell":
+                    shell.send_signal(number)
+                elif how == "block":
+                    os.killpg(block.pid, number)
+                else:
+                    chance.choice([block, *block.children(recursive=True)]).send_signal(number)
+
+
+def has_ended(pid: int) -> bool:
+    return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+
+
+def wait_for_an_action(pid: int, chance: random.Random) -> None:
+    """And then a little longer, so that the signal lands anywhere in this step or the next."""
+    size = Path("did").stat().st_size
+    while Path("did").stat().st_size == size and not has_ended(pid):
+        time.sleep(0.001)
+    time.sleep(chance.random() * 0.04)
+
+
 def apply_until_done(chance: random.Random, ways: "cycle[str]", counts: Counter[str]) -> None:
-    did = Path("did")
-    did.touch()
+    Path("did").touch()
     for _ in range(100 * STEPS):
-        size, pid = did.stat().st_size, start("apply", "plan.md", "--yes")
-        while did.stat().st_size == size and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
-            time.sleep(0.001)
-        time.sleep(chance.random() * 0.02)
-        kill(pid, how := next(ways))
+        pid, how = start("apply", "plan.md", "--yes"), next(ways)
+        wait_for_an_action(pid, chance)
+        if how in DIRECTOR_WAYS:
+            kill(pid, how)
+        # Between blocks there is nothing to signal, and a probe is asked again.
+        while how in BLOCK_WAYS and not has_ended(pid):
+            signal_block(pid, how, chance)
+            wait_for_an_action(pid, chance)
         code = wait(pid)
         if code == 0:
             return
-        if code not in (-signal.SIGKILL, LOCKED):
-            raise SystemExit(f"apply exited {code} in {Path.cwd()}")
+        if code not in (-signal.SIGKILL if how in DIRECTOR_WAYS else 1, LOCKED):
+            raise SystemExit(f"apply exited {code} after `{how}`:\n{Path('plan.md').read_text()}")
         counts[f"kills: {how}"] += code != LOCKED
     raise SystemExit(f"apply never ended in {Path.cwd()}")
 
 
-def judge(counts: Counter[str]) -> None:
-    file = PlanFile(Path("plan.md"))
-    events = [event for run in history(file) for event in run.events or ()]
+def folders() -> dict[str, set[str]]:
+    """By the step that made them."""
+    found: dict[str, set[str]] = {}
+    for folder in Path().glob("thing-*"):
+        found.setdefault(folder.stem.removeprefix("thing-"), set()).add(folder.name)
+    return found
+
+
+def count_repeats(counts: Counter[str]) -> None:
+    events = [event for run in history(PlanFile(Path("plan.md"))) for event in run.events or ()]
     problems = (event.message for event in events if isinstance(event, ev.Problem))
     warned = Counter(message.split()[1] for message in problems if "may act twice" in message)
-    for step, times in Counter(Path("did").read_text().split()).items():
-        counts["repeats"] += times - 1
-        counts["UNWARNED repeats"] += max(times - 1 - warned[step], 0)
-    for folder in Path().glob("thing-*"):
-        step = folder.stem.removeprefix("thing-")
-        named = {entry.values.get(f"d{step}") for entry in file.state.left_behind}
-        counts["orphans"] += 1
-        counts["UNNAMED orphans"] += not named & {folder.name, NEVER_RECORDED}
+    for step, names in folders().items():
+        counts["repeats"] += len(names) - 1
+        counts["UNWARNED repeats"] += max(len(names) - 1 - warned[step], 0)
+
+
+def count_orphans(counts: Counter[str]) -> None:
+    """An entry whose value was never recorded accounts for one folder of its step."""
+    entries = PlanFile(Path("plan.md")).state.left_behind
+    for step, names in folders().items():
+        named = [entry.values.get(f"d{step}", "") for entry in entries]
+        counts["orphans"] += len(names)
+        counts["UNNAMED orphans"] += max(len(names.difference(named)) - named.count(NEVER_RECORDED), 0)
 
 
 def main() -> None:
     wanted, counts = int(sys.argv[1]) if sys.argv[1:] else 1000, Counter[str]()
-    chance, ways = random.Random(1), cycle(["alone", "group", "tree"])
+    chance, ways = random.Random(1), cycle(DIRECTOR_WAYS + BLOCK_WAYS)
     with tempfile.TemporaryDirectory() as home:
         os.environ["HOME"] = home
         while sum(count for name, count in counts.items() if name.startswith("kills")) < wanted:
             os.chdir(tempfile.mkdtemp(dir=home))
             Path("plan.md").write_text(plan_text())
             apply_until_done(chance, ways, counts)
-            if code := wait(start("teardown", "plan.md", "--yes")):
+            count_repeats(counts)
+            if code := wait(start("teardown", "plan.md", "--approve", "teardown,unsure")):
                 raise SystemExit(f"teardown exited {code}:\n{Path('plan.md').read_text()}")
-            judge(counts)
+            count_orphans(counts)
     for name, count in sorted(counts.items()):
         print(f"{name:18} {count}")
     sys.exit(bool(counts["UNWARNED repeats"] or counts["UNNAMED orphans"]))

@@ -1,139 +1,303 @@
-"""Any mix of applies, failures, outages, edits, kills and teardowns keeps the promise about things.
+"""Whatever a user does, nothing is removed that was there before, and all that was made is removed or named.
 
-A thing is a folder. Those that were there first hold the file `theirs`. Each action logs what it makes.
+Each seed is one history. It is judged by the folders on disk and by the actions' own log, never by a claim.
 """
 
 import os
+import random
 import shutil
-import tempfile
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from hypothesis import settings
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+import pytest
 
-from tests.engine.writing import PlanOnDisk, observe, sh, text_of
-from tests.rigs.sandbox import Sandbox, wait_for
+from director.state.model import NEVER_RECORDED
+from tests.engine.run.model_plans import FAULTS, KINDS, SOURCES, TOOLS, Style, plan_text
+from tests.engine.writing import PlanOnDisk
+from tests.rigs.sandbox import wait_for
 
-NAMES = ["red", "green", "blue"]
-PLACES = ["one", "two"]
-# The file `fault` says what befalls the next action that makes something, once it has.
-BEFALL = """befall() {
-  fault=$(cat fault 2>/dev/null) || return 0
-  rm fault
-  case $fault in
-    failure) return 1 ;;
-    kill) kill -9 $PPID ;;
-    crash) kill -9 $PPID $$ "$(exec sh -c 'echo $PPID')" ;;
-  esac
-}"""
-
-
-def step(number, name):
-    """Blue's folder has a name by chance, which only its recorded value knows."""
-    if name == "blue":
-        action = sh('BLUE=$(mktemp -d blue.XXXXXX); echo "$BLUE" >>made; befall')
-        parts = observe('test ! -e outage && test -d "$BLUE"'), action, "→ Live State: `blue` = `$BLUE`"
-    else:
-        folder = f'"$PLACE-{name}"'
-        action = sh(f"mkdir {folder}; echo {folder} >>made; befall")
-        parts = observe(f"test ! -e outage && test -d {folder}"), action
-    return f"## {number}. Make {name} 🟢", *parts
+SITES = "one", "two"
+MOVES = {
+    "apply": 6,
+    "fail": 6,
+    "switch": 4,
+    "edit": 3,
+    "prune": 2,
+    "teardown": 2,
+    "rollback": 1,
+    "vanish": 1,
+    "appear": 1,
+    "copy": 1,
+    "branch": 1,
+    "visit": 2,
+}
+LENGTH = 10
+WAITING, REFUSED = 3, 4
 
 
-def undo(number, name):
-    folder = '"$BLUE"' if name == "blue" else f'"$PLACE-{name}"'
-    return f"### Remove {name} (undoes §{number})", sh(f"rm -rf {folder}")
+@dataclass(eq=False)
+class Version:
+    """The plan in one folder, on one branch."""
+
+    folder: str
+    names: list
+    undos: list
+    # The text, while another branch is checked out.
+    text: str = ""
+    # Whether a run has seen each undo's heading with its own step.
+    undos_seen: bool = False
+    # What was there when its last run ended well.
+    settled: set = field(default_factory=set)
+    # Another branch has made something since this one last acted.
+    behind: bool = False
 
 
-class Things(RuleBasedStateMachine):
-    @initialize(theirs=st.sets(st.sampled_from([f"{p}-{n}" for p in PLACES for n in NAMES[:2]])))
-    def start(self, theirs):
-        self.box = Sandbox(tempfile.mkdtemp())
-        self.plan = PlanOnDisk(self.box, "plan.md")
-        self.theirs, self.seen = theirs, set()
-        for folder in theirs:
-            self.box.write(f"{folder}/theirs", "")
-        self.box.write("place", "one")
-        self.box.write("made", "")
-        self.box.write("plan.md", "## Live State\n")
-        self.edit(NAMES, renumber_undos=True)
+class History:
+    def __init__(self, box, seed):
+        self.box, self.chance = box, random.Random(seed)
+        self.style = Style(self.chance.choice([".", "../world"]), self.maybe(), self.maybe())
+        # Each kind has its turn, even in a few histories.
+        self.pool = list(dict.fromkeys([list(KINDS)[seed % len(KINDS)], *self.chance.sample(list(KINDS), 3)]))
+        self.words = dict.fromkeys(SOURCES, "one")
+        self.version = Version("first", self.pool[:3], self.pool[:3])
+        self.versions, self.checked_out = [self.version], {"first": self.version}
+        self.theirs, self.vanished = set(), set()
+        for name, text in {**TOOLS, "made": "", "place": "one", "first/plan.md": ""}.items():
+            box.write(name, text)
+        for folder in ("world", "second"):
+            (box.cwd / folder).mkdir()
+        for path in self.possible():
+            if self.maybe(0.25):
+                self.make_theirs(path)
+        print(self.style, self.pool, "theirs:", *sorted(map(self.short, self.theirs)))
+        self.write_plan()
+
+    def play(self):
+        self.chance.choice([self.apply, self.apply, self.fail])()
+        for move in self.chance.choices(list(MOVES), list(MOVES.values()), k=LENGTH):
+            getattr(self, move)()
+        named = []
+        for version in self.chance.sample(self.versions, len(self.versions)):
+            self.go_to(version)
+            self.remove("teardown", "teardown", insist=True)
+            named += self.plan.state.left_behind
+        self.expect_named(named)
+
+    # What a user does.
+
+    def apply(self, *flags):
+        verb = self.chance.choice([["apply"], ["apply"], ["run"], ["run", "--restart"]])
+        result = self.director(*verb, "--yes", "--set", f"SITE={self.words['input']}", *flags)
+        if result.returncode == 0:
+            self.ended_well()
+        return result
+
+    def fail(self):
+        if self.maybe():
+            self.switch()
+        fault = self.chance.choice([*FAULTS, "outage", "smoke", "smoke"])
+        number, name = self.chance.choice(list(enumerate(self.version.names, 1)))
+        file = {"outage": "outage", "smoke": "fault-smoke"}.get(fault, f"fault-{name}")
+        print(f"{file}: {fault}")
+        path = self.box.write(file, fault)
+        code = self.apply(*(["--redo", number] if self.maybe(0.3) else [])).returncode
+        path.unlink(missing_ok=True)
+        if code and self.maybe(0.4):
+            self.rollback()
+
+    def prune(self):
+        flags = "--prune", "--set", f"SITE={self.words['input']}"
+        if self.remove("prune", "apply", *flags).returncode == 0:
+            self.ended_well()
 
     def teardown(self):
-        if hasattr(self, "box"):
-            self.edit(self.names, renumber_undos=True)
-            self.take_down()
-            shutil.rmtree(self.box.root)
+        if self.remove("teardown", "teardown").returncode == 0 and len(self.versions) == 1:
+            self.expect_named(self.plan.state.left_behind)
 
-    @rule(names=st.lists(st.sampled_from(NAMES), unique=True, min_size=1), renumber_undos=st.booleans())
-    def edit(self, names, renumber_undos):
+    def rollback(self):
+        self.remove("rollback", "rollback", spare=self.version.settled)
+
+    def switch(self):
+        sources = sorted({KINDS[name].source for name in self.version.names} - {""})
+        for source in self.chance.sample(sources, min(len(sources), self.chance.randint(1, 3))):
+            self.words[source] = "two" if self.words[source] == "one" else "one"
+        print("switch:", self.words)
+        self.box.write("place", self.words["file"])
+        self.write_plan()
+
+    def edit(self):
+        version = self.version
+        names = self.chance.sample(self.pool, self.chance.randint(2, len(self.pool)))
         # An undo that no run has seen with its own step may have been meant for the step that it names.
-        if renumber_undos or len(names) < len(self.undos) or not self.undos_seen:
-            self.undos, self.undos_seen = names, False
-        self.names = names
-        steps = [part for number, name in enumerate(names, 1) for part in step(number, name)]
-        undos = [part for number, name in enumerate(self.undos, 1) for part in undo(number, name)]
-        zero = "## 0. V", sh(f"PLACE=$(cat place)\n{BEFALL}")
-        record = self.plan.text[self.plan.text.index("## Live State") :]
-        self.box.write("plan.md", text_of(*zero, *steps, "## Teardown", *undos) + "\n" + record)
+        if self.maybe() or {*names} != {*version.undos} or not version.undos_seen:
+            version.undos, version.undos_seen = names, False
+        version.names = names
+        print("edit:", names, "with undos for", version.undos)
+        self.write_plan()
 
-    @rule(place=st.sampled_from(PLACES))
-    def switch(self, place):
-        self.box.write("place", place)
+    def copy(self):
+        if "second" not in self.checked_out:
+            self.fork("second")
 
-    @rule(fault=st.sampled_from(["", "", "failure", "kill", "crash"]), outage=st.booleans())
-    def apply(self, fault, outage):
-        # An outage can't be told from absence, so a thing is safe only once it has been seen.
-        place = self.box.read("place")
-        outage = outage and all(f"{place}-{name}" in self.seen for name in self.names if self.is_theirs(name))
-        # Nor can it be told from the loss of a thing that was finished, whose value is then replaced unnamed.
-        finished = (record.title for _, _, record in self.plan.state.records() if record.finished)
-        outage = outage and "Make blue" not in finished
-        self.set("fault", fault)
-        self.set("outage", "yes" * outage)
-        self.plan.apply("--yes", code=None)
-        wait_for(lambda: self.plan.verify(code=None).returncode != 4, "a killed run's block to end")
+    def branch(self):
+        if len(self.versions) < 3:
+            self.fork(self.version.folder)
+
+    def visit(self):
+        self.go_to(self.chance.choice(self.versions))
+
+    # What somebody else does.
+
+    def vanish(self):
+        if there := sorted(self.there()):
+            path = self.chance.choice(there)
+            print("vanish:", self.short(path))
+            shutil.rmtree(path)
+            self.vanished.add(path)
+            self.forget_what_is_gone()
+
+    def appear(self):
+        """Not where a record may still claim a folder: no probe could tell the two apart."""
+        claimed = self.made() if len(self.versions) > 1 else self.vanished & self.made()
+        if free := [path for path in self.possible() if not path.exists() and path not in claimed]:
+            path = self.chance.choice(free)
+            print("appear:", self.short(path))
+            self.make_theirs(path)
+
+    # The judge.
+
+    def director(self, verb, *flags, spare=frozenset(), unsure=""):
+        """Only the things of the steps that `unsure` names may go, of theirs and of those to `spare`."""
+        before, logged, version = self.there(), self.box.read("made"), self.version
+        environment = {"ZONE": self.words["environment"], "AWS_PROFILE": self.words["profile"]}
+        result = getattr(self.plan, verb)(*flags, code=None, env=environment)
+        if result.returncode < 0:
+            wait_for(lambda: not self.box.processes(), "a killed run's block to end")
+        removed, made = before - self.there(), self.box.read("made") != logged
+        print(f"$ director {verb}", *flags, f"-> {result.returncode}\n{result.output}")
+        print("there:", *sorted(map(self.short, self.there() - self.theirs)))
+
+        lost = {path for path in removed & (self.theirs | spare) if f"(Make {kind_of(path)})" not in unsure}
+        assert not lost, "it removed what was there before"
+        assert not (removed and result.returncode == WAITING), "it removed something, and then asked"
+        assert not (made and version.behind), "it acted on a branch that lacks a run"
+        self.forget_what_is_gone()
+        for other in self.versions if made else ():
+            other.behind = other.behind or (other.folder == version.folder and other is not version)
+        if result.returncode == REFUSED:
+            assert len(self.versions) > 1
+            self.plan.unlock("--yes")
+            version.behind = False
+            return self.director(verb, *flags, spare=spare, unsure=unsure)
+        if verb == "teardown" and result.returncode == 0:
+            for other in self.versions:
+                other.behind = False
+        return result
+
+    def remove(self, gate, verb, *flags, insist=False, spare=frozenset()):
+        result = self.director(verb, *flags, "--yes", spare=spare)
+        if result.returncode == WAITING and (insist or self.maybe()):
+            doubts = result.stdout.partition("can't be sure")[2]
+            flags = *flags, "--yes", "--approve", f"{gate},unsure"
+            result = self.director(verb, *flags, spare=spare, unsure=doubts)
+        assert result.returncode == 0 or not insist
+        if result.returncode == 0 and verb != "apply":
+            self.version.undos_seen = False
+        return result
+
+    def ended_well(self):
+        version = self.version
+        version.settled = self.there()
+        version.undos_seen |= version.undos == version.names
+        for name in version.names:
+            if KINDS[name].source and KINDS[name].probe == "observe":
+                path = self.base(version.folder) / f"{self.words[KINDS[name].source]}-{name}"
+                assert path.exists(), "it ended well without what the plan wants"
+
+    def expect_named(self, entries):
+        entries = list(entries)
+        for path in sorted(self.made() & self.there() - self.theirs):
+            entry = next((it for it in entries if names(it, path)), None)
+            entry = entry or next((it for it in entries if may_name(it, path)), None)
+            assert entry, f"{self.short(path)} is neither removed nor named"
+            entries.remove(entry)
+
+    # The world.
+
+    @property
+    def plan(self):
+        return PlanOnDisk(self.box, f"{self.version.folder}/plan.md")
+
+    def write_plan(self):
+        version, record = self.version, "".join(self.plan.text.partition("## Live State")[1:])
+        text = plan_text(version.names, version.undos, self.style, self.words["text"])
+        self.box.write(self.plan.name, f"{text}\n{record}")
+
+    def fork(self, folder):
         self.plan.status()
-        self.undos_seen |= self.undos == self.names and self.plan.state.status == "live"
-        found = (record for _, _, record in self.plan.state.records() if record.claim == "found")
-        self.seen = {f"{record.values.get('PLACE')}-{record.title.split()[1]}" for record in found}
+        self.versions.append(replace(self.version, folder=folder, text=self.plan.text))
+        print(f"version {len(self.versions) - 1} is forked, in {folder}")
+        if folder not in self.checked_out or self.maybe():
+            self.go_to(self.versions[-1])
 
-    @precondition(lambda self: self.plan.state.up)
-    @rule()
-    def take_down(self):
-        self.set("outage", "")
-        if self.plan.teardown("--yes", code=None).returncode:
-            assert self.undos != self.names
-            return
-        self.seen, self.undos_seen = set(), False
-        entries = self.plan.state.left_behind
-        for folder in self.box.read("made").split():
-            assert not self.plan.has(folder) or any(names(entry, folder) for entry in entries), folder
+    def go_to(self, version):
+        print(f"go to version {self.versions.index(version)}")
+        self.version, leaving = version, self.checked_out.get(version.folder)
+        if leaving is not version:
+            if leaving:
+                # A killed run is caught up before its branch is committed.
+                self.plan.status()
+                leaving.text = self.plan.text
+            self.box.write(self.plan.name, version.text)
+            self.checked_out[version.folder] = version
+        self.write_plan()
 
-    @invariant()
-    def nothing_found_is_ever_removed(self):
-        assert all(self.plan.has(f"{folder}/theirs") for folder in self.theirs)
+    def base(self, folder):
+        return (self.box.cwd / folder / self.style.base).resolve()
 
-    def is_theirs(self, name):
-        return f"{self.box.read('place')}-{name}" in self.theirs
+    def possible(self):
+        folders = [f"{site}-{name}" for site in SITES for name in self.pool if KINDS[name].source]
+        return sorted({self.base(plan) / folder for plan in ("first", "second") for folder in folders})
 
-    def set(self, name, text):
-        Path(self.box.cwd, name).unlink(missing_ok=True)
-        if text:
-            self.box.write(name, text)
+    def there(self):
+        return {path for path in self.box.cwd.resolve().glob("*/[!.]*") if path.is_dir()}
+
+    def made(self):
+        return {Path(line).resolve() for line in self.box.read("made").splitlines()}
+
+    def make_theirs(self, path):
+        path.mkdir()
+        self.theirs.add(path)
+
+    def forget_what_is_gone(self):
+        there = self.there()
+        self.theirs &= there
+        for version in self.versions:
+            version.settled = version.settled & there
+
+    def maybe(self, odds=0.5):
+        return self.chance.random() < odds
+
+    @staticmethod
+    def short(path):
+        return f"{path.parent.name}/{path.name}"
 
 
-def names(entry, folder):
-    if folder.startswith("blue"):
-        return entry.title == "Make blue" and entry.values.get("blue", "(never recorded)") in (
-            folder,
-            "(never recorded)",
-        )
-    place, name = folder.split("-")
-    return entry.title == f"Make {name}" and entry.values.get("PLACE", place) == place
+def kind_of(path):
+    return "id" if path.name.startswith("id.") else path.name.partition("-")[2]
 
 
-TestThings = Things.TestCase
-TestThings.settings = settings(
-    max_examples=int(os.environ.get("MODEL_EXAMPLES", "12")), stateful_step_count=10
-)
+def names(entry, path):
+    key, word = KINDS[kind_of(path)].shown_as, path.name.partition("-")[0]
+    return entry.title == f"Make {kind_of(path)}" and Path(entry.values.get(key, "")).name == word
+
+
+def may_name(entry, path):
+    """By its step alone, where the plan's own text gives the name or nothing ever learnt it."""
+    unknown = not KINDS[kind_of(path)].shown_as or NEVER_RECORDED in entry.values.values()
+    return entry.title == f"Make {kind_of(path)}" and unknown
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("MODEL_EXAMPLES", len(KINDS)))))
+def test_a_history(box, seed):
+    History(box, seed).play()
