@@ -145,7 +145,7 @@ class Making:
         thing = thing._replace(absent=before.code if absent and before.code != 1 else 0)
         if not prior:
             return thing
-        if not absent:
+        if not _shows_gone(before, prior):
             # Its first scope and probe stay, since those are what the proof is about.
             kept = {
                 name: getattr(prior, name) for name in ("scope", "place", "probe", "absent", "seen", "number")
@@ -185,7 +185,7 @@ def settle(
     if twin:
         drop(site, step, twin)
         earlier.remove(twin)
-        absent = bool(before and before.answer is Answer.ABSENT)
+        absent = bool(before and _shows_gone(before, twin))
         kept = {"values": {**twin.values, **thing.values}, "shown": {**twin.shown, **thing.shown}}
         thing = thing._replace(**kept, seen=twin.seen, number=thing.number if absent else twin.number)  # type: ignore[arg-type]
     # A try that failed before it had an id is taken up by the one that got one.
@@ -289,6 +289,12 @@ def _any_is_theirs(site: Site, paths: Mapping[str, bool]) -> bool:
         if at.host == site.host and thing.claim == Claim.MADE:
             there -= {path.rstrip("/") for path in thing.paths}
     return bool(there)
+
+
+def _shows_gone(sight: Sight, thing: Thing) -> bool:
+    """An outage has another exit code, and a check also fails for a thing that is only broken."""
+    trusted = sight.code in (1, thing.absent) and not sight.by_checks
+    return sight.answer is Answer.ABSENT and (trusted or not thing.seen)
 
 
 def _is_twin(active: ActiveStep, thing: Thing, other: Thing, ids: set[str], phase: str) -> bool:

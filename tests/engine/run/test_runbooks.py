@@ -169,6 +169,19 @@ def test_a_rollback_is_offered_at_a_terminal(failed, box):
     assert (exit_code(terminal), box.read("app/current")) == (1, "1.0\n")
 
 
+@pytest.mark.parametrize("probe", [observe, verify])
+def test_a_run_that_an_outage_failed_has_not_made_what_an_earlier_run_did(write, box, probe):
+    reach = "test ! -e outage || exit 255; "
+    blocks = sh(f"{reach}mkdir app"), probe(f"{reach}test -d app"), sh("rmdir app", "rollback")
+    plan = write("## 1. Make 🟢", *blocks)
+    plan.apply()
+    box.write("outage", "")
+    plan.run(code=1)
+    (box.cwd / "outage").unlink()
+    assert "there before the run that failed" in plan.rollback("--yes", code=3).stdout
+    assert plan.has("app")
+
+
 def test_a_rollback_never_undoes_what_was_found(write, box):
     box.write("theirs", "")
     step = "## 1. A 🟢", observe("test -e theirs"), sh("false")
