@@ -37,7 +37,7 @@ def test_a_tag_that_was_there_is_neither_replaced_nor_removed(box, ollama):
     done = run(box, "apply", f"BASE_MODEL={MODEL}", "AGENT_MODEL=theirs", code=1)
     assert "--set AGENT_MODEL=NAME" in done.output
     assert authors_part(box) == text
-    assert "it is unsure" in run(box, "teardown", "PURGE=on", warns=True).output
+    run(box, "teardown", "PURGE=on")
     assert ollama.models == models
 
 
@@ -59,31 +59,23 @@ def test_a_borrowed_daemon_a_gated_download_a_rebuild_and_a_purge(box, ollama):
     # Another daemon's copy of the base model is not this plan's to purge.
     with ScriptedOllama() as other:
         moved = box.run("director", "apply", PLAN, f"--set=OLLAMA_HOST={other.host}", code=3)
-    assert "leaves behind what step 3 made" in moved.output
+    assert "Step 3 is about to make a second thing" in moved.output
 
     run(box, "teardown", "PURGE=on")
     assert list(ollama.models) == [MODEL]
 
 
 @pytest.mark.real
-def test_the_tag_is_ours_under_another_spelling_of_the_host_and_its_twin_elsewhere_is_not(box, ollama):
-    box.env["AGENT_MODEL"] = "mine"
-    run(box, "apply", f"BASE_MODEL={MODEL}")
+def test_teardown_removes_each_tag_that_it_made_where_it_made_it_and_no_twin(box, ollama):
+    run(box, "apply", f"BASE_MODEL={MODEL}", "AGENT_MODEL=mine")
+    run(box, "apply", "AGENT_MODEL=second", warns=True)
+    assert {*ollama.models} == {MODEL, "mine:latest", "second:latest"}
     with ScriptedOllama() as other:
         other.models, other.modified_at = dict(ollama.models), "2025-01-01T00:00:00Z"
-        assert "it stays there" in run(box, "apply", f"OLLAMA_HOST={other.host}").output
-        assert (
-            "mine stays"
-            in box.run(
-                "director-ollama",
-                f"--host={other.host}",
-                "remove",
-                "mine",
-                f"--ours={box.state(PLAN)['realized']['our_stamp']}",
-            ).output
-        )
-        assert "mine:latest" in other.models
-    run(box, "teardown", f"OLLAMA_HOST=http://{ollama.host}/")
+        twins = dict(other.models)
+        run(box, "apply", f"OLLAMA_HOST={other.host}", warns=True)
+        run(box, "teardown")
+        assert other.models == twins
     assert list(ollama.models) == [MODEL]
 
 

@@ -36,7 +36,7 @@ def test_a_wrong_token_is_asked_for_again_and_teardown_removes_only_the_one_it_s
         assert APP_TOKEN[5:] not in text
 
     moved = box.run("director", "apply", PLAN, "--set=KEYCHAIN_ACCOUNT=other", code=3)
-    assert "leaves behind what step 2 made" in moved.output
+    assert "Step 2 is about to make a second thing" in moved.output
     assert "Delete App" in box.run("director", "teardown", PLAN, "--yes").output
     box.run("director", "secret", "has", "slack-bot-token", code=1)
     box.run("director", "secret", "has", "slack-app-token")

@@ -189,10 +189,7 @@ def validate(**wanted: str) -> None:
 @click.option("--ours", default="", metavar="STAMP", help="What this command printed last time.")
 def derive(ours: str, **wanted: str) -> None:
     """Make a tag with a context size of its own, and print its stamp. No one else's tag is replaced."""
-    tag, ollama = Derived.from_inputs(**wanted), _connect()
-    if ours and not ((found := lookup(ollama, tag.name)) and is_ours(ollama, found, ours)):
-        _say(f"warning: the {tag.name} made earlier isn't here. If it is on another daemon, it stays there.")
-    click.echo(tag.build(ollama, ours))
+    click.echo(Derived.from_inputs(**wanted).build(_connect(), ours))
 
 
 @cli.command(epilog="Example: director-ollama derived mine --from qwen3:8b --num-ctx 16384")
