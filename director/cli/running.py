@@ -40,14 +40,25 @@ def _names(_: click.Context, __: click.Parameter, values: Sequence[str]) -> froz
     return frozenset(part.strip().removeprefix("§") for value in values for part in value.split(","))
 
 
+def _hosts(_: click.Context, __: click.Parameter, values: Sequence[str]) -> frozenset[str]:
+    lists = [value.replace(",", " ").split() for value in values]
+    if not all(lists):
+        raise click.BadParameter("it names no host. To take them all, leave it out")
+    return frozenset(host for hosts in lists for host in hosts)
+
+
 def set_option(text: str) -> _Decorator:
     return click.option(
         "--set", "sets", metavar="NAME=VALUE", multiple=True, callback=_assignments, help=text
     )
 
 
-def _list_option(name: str, text: str, metavar: str = "STEP") -> _Decorator:
-    return click.option(name, metavar=metavar, multiple=True, callback=_names, help=text)
+def _list_option(name: str, text: str) -> _Decorator:
+    return click.option(name, metavar="STEP", multiple=True, callback=_names, help=text)
+
+
+def _limit_option(text: str) -> _Decorator:
+    return click.option("--limit", metavar="HOST", multiple=True, callback=_hosts, help=text)
 
 
 def _flag(name: str, text: str) -> _Decorator:
@@ -65,7 +76,7 @@ def _options(*decorators: _Decorator) -> Callable[[Command], Command]:
 
 _EVERY_VERB = (
     env_option,
-    _list_option("--limit", "Take only these of a step's hosts.", "HOST"),
+    _limit_option("Take only these of a step's hosts."),
     click.option("--forks", type=click.IntRange(1), default=10, metavar="N", help="Hosts at a time (10)."),
     click.option(
         "--jobs", "-j", type=click.IntRange(1), default=1, metavar="N", help="Plans side by side (1)."
@@ -209,7 +220,7 @@ def approve(plan: Path, step: str, **flags: Any) -> int:
 )
 @click.argument("plan", type=PLAN)
 @click.argument("step")
-@_options(_list_option("--limit", "Only on these hosts.", "HOST"), env_option, json_option)
+@_options(_limit_option("Only on these hosts."), env_option, json_option)
 def forget(plan: Path, step: str, **flags: Any) -> int:
     """Drop a step's claim, so that no undo will touch its thing. Runs nothing.
 

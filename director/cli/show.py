@@ -10,7 +10,7 @@ from director.cli.screen import Screen, hide_tokens, wants_json
 from director.plan.inline import Marker
 from director.plan.model import Block, Step
 from director.run.deployment import Deployment
-from director.schedule.documents import batch_of, branch_of, info_words, is_gate, plan_json
+from director.schedule.documents import batch_of, branch_of, info_words, is_gate, plan_json, tolerance_of
 
 
 @click.command(epilog=example("director show plans/web.local.md"))
@@ -55,6 +55,10 @@ def _traits(step: Step) -> str:
         traits.append(
             f"on {step.hosts.names}" + (f", {batch_of(step)} at a time" if step.hosts.batch else "")
         )
+    if step.roll:
+        traits.append(f"through {step.roll}")
+    if tolerance := tolerance_of(step):
+        traits.append(f"tolerates {tolerance}")
     if step.follows:
         traits.append(f"when {' or '.join(step.follows)} acts")
     return f"  [{', '.join(traits)}]" if traits else ""

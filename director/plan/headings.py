@@ -10,7 +10,7 @@ from director.plan.source import Source
 _UNDOES = r"(?i)\bundo(?:es)?\s+((?:(?:§+|steps?)?\s*+\d[\w.]*(?:\s|[,&+/–-]|and\b)*)+)"
 _STEP_ID = r"(\d+(?:\.\d+)*[a-z]?)(?:\s*[–-]\s*§?(\d+)\b)?"
 _OPTION = r"(?i)[(,;]\s*(?:hosts\s*:|when\s+\[?(?:§|steps?\s|\d).*\bacts?\b)"
-_NEXT_OPTION = r"(?i)[,;]\s*(?=\w+\s*[:=]|when\s|undoes\s|batch\s|through\s)"
+_NEXT_OPTION = r"(?i)[,;]\s*(?=\w+\s*[:=]|when\s|undoes\s|batch\s|through\s|tolerate\s)"
 _FOLLOWS = r"(?i)(?:(?:§+|steps?)?\s*+\d[\w.]*+(?:\s|[,/–-]|or\b)*+)+acts?"
 
 COMPARISON = r"(?<![\w-])\$?\{?(?-i:[A-Z][A-Z0-9_]*)\}?\s*(?:[!=<>]?=|≠|[<>]\s*\d)"
@@ -71,10 +71,13 @@ def read_options(source: Source, line: int, title: str, problems: list[Diagnosti
         kept = []
         for piece in re.split(_NEXT_OPTION, remark[1]):
             option = re.fullmatch(
-                r"(?i)(hosts|batch|when)\b\s*[:=]?\s*(.*)", re.sub(r"[`*]", "", piece).strip()
+                r"(?i)(hosts|batch|tolerate|through|when)\b\s*[:=]?\s*(.*)",
+                re.sub(r"[`*]", "", piece).strip(),
             )
             name = option[1].lower() if option else ""
-            if option and (name != "when" or re.fullmatch(_FOLLOWS, option[2])):
+            # "(through the proxy)" is a mere remark.
+            is_ours = name not in ("through", "tolerate") or "hosts" in remark[1].lower()
+            if option and is_ours and (name != "when" or re.fullmatch(_FOLLOWS, option[2])):
                 if given.setdefault(name, option[2]) != option[2]:
                     refuse(f"this heading has `{name}` twice", "Keep one.")
                 continue
@@ -101,6 +104,18 @@ def read_options(source: Source, line: int, title: str, problems: list[Diagnosti
         if batch is not None and not (size and 0 < int(size[1]) <= (100 if size[2] else 10**6)):
             refuse(f"`batch: {batch}` is not a number of hosts", "Write it like batch: 2 or batch: 25%.")
         hosts = Hosts(" ".join(names), int(size[1]) if size else 0, bool(size and size[2]))
+        if "through" in given:
+            if last := re.fullmatch(r"(?i)(?:§|step)?\s*(\d+(?:\.\d+)*[a-z]?)", given["through"]):
+                hosts = hosts._replace(through=last[1])
+            else:
+                refuse(f"`through {given['through']}` names no step", "Write it like through §4.")
+        if "tolerate" in given:
+            most = re.fullmatch(r"([0-9]{1,6}) ?(%?)", given["tolerate"])
+            if most and not (most[2] and int(most[1]) > 100):
+                hosts = hosts._replace(tolerate=int(most[1]), tolerate_percent=bool(most[2]))
+            else:
+                fix = "Write it like tolerate: 2 or tolerate: 10%."
+                refuse(f"`tolerate: {given['tolerate']}` is not a number of hosts", fix)
     return Options(title, hosts, follows)
 
 

@@ -9,13 +9,13 @@ from director.plan.model import Input
 from director.plan.script import NAME
 from director.plan.sections import Section
 from director.plan.source import Source
-from director.plan.tables import tables_in
+from director.plan.tables import Table, tables_in
 
 _NO_DEFAULT = ("", "—", "–", "-", "n/a", "required")
 _PLACEHOLDER = re.compile(r"<[^<>]+>")
 
 
-def read_inputs(source: Source, section: Section, problems: list[Diagnostic]) -> list[Input]:
+def read_inputs(source: Source, section: Section, env: str, problems: list[Diagnostic]) -> list[Input]:
     inputs: dict[str, Input] = {}
     tables = list(tables_in(source, section))
     usable = [table for table in tables if table.column("sets") is not None]
@@ -24,6 +24,8 @@ def read_inputs(source: Source, section: Section, problems: list[Diagnostic]) ->
         problems.append(source.error(tables[0].line, "the inputs table has no Sets column", fix))
     for table in usable:
         columns = [table.column(name) for name in ("question", "options", "default", "sets")]
+        if by_env := _default_columns(table):
+            columns[2] = by_env.get("")
         for index, row in enumerate(table.rows):
             line = table.row_line(index)
             question, options, default, sets = (
@@ -38,8 +40,18 @@ def read_inputs(source: Source, section: Section, problems: list[Diagnostic]) ->
             elif name.lower() in inputs:
                 problems.append(source.error(line, f"the input {name} is listed twice", "Remove one row."))
             else:
-                inputs[name.lower()] = _input(name, question, options, _default(default), line)
+                found = _input(name, question, options, _default(default), line)
+                if env in by_env and (own := row[by_env[env]]) and not found.secret:
+                    found = found._replace(default=_default(own.replace("\\|", "|")))
+                inputs[name.lower()] = found
     return list(inputs.values())
+
+
+def _default_columns(table: Table) -> dict[str, int]:
+    """`Default (production)` and its kin, by environment. A lone one is the Default column, with a remark."""
+    headers = (re.fullmatch(r"(?i)default *(?:\((.+)\))?", re.sub(r"[`*]", "", it)) for it in table.header)
+    found = {(header[1] or "").strip().lower(): at for at, header in enumerate(headers) if header}
+    return found if len(found) > 1 else {}
 
 
 def _input(name: str, question: str, cell: str, default: str | None, line: int) -> Input:

@@ -35,7 +35,9 @@ def apply_warnings(plan: Plan, flow: Flow, sections: list[Section]) -> list[Diag
 def warnings(plan: Plan, flow: Flow, sections: list[Section]) -> list[Diagnostic]:
     """All that lint adds to the parser's errors. The Rollback's own errors are among them."""
     found = [*_literal_secrets(plan), *_teardown(plan, flow), *_choices(plan), *_blocks(plan)]
-    for step in plan.steps:
+    # A roll's first step is usually a drain, which its last takes back, so no check of it would stay true.
+    heads = {step.roll: step for step in reversed(plan.steps) if step.roll}.values()
+    for step in (step for step in plan.steps if step not in heads):
         if step.blocks and not any(block.is_check for block in step.blocks) and not _is_manual(step):
             fix = "Add a verify block, or an Expected paragraph."
             found.append((step.line, f"step {step.id} has no check", fix))

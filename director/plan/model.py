@@ -1,7 +1,7 @@
 """A plan, as Director reads it. Lines count from 1."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -12,6 +12,8 @@ from director.plan.source import Source
 
 # Starts the id of a step that is no longer in the plan, and that only the record knows.
 DELETED = "deleted."
+# What ssh takes as a destination: NAME, user@NAME, an address, or ssh://NAME:PORT.
+HOST_NAME = r"[\w\[][\w.@:%/\[\]-]*"
 
 
 class Role(StrEnum):
@@ -96,6 +98,8 @@ class Block:
     once: bool = False
     local: bool = False
     sudo: bool = False
+    # It may lose its connection, as a reboot does.
+    disconnects: bool = False
     retries: int = 0
     delay: float = 0
     # Glob patterns, from the folder that blocks start in.
@@ -143,6 +147,10 @@ class Hosts(NamedTuple):
     names: str
     batch: int = 0
     percent: bool = False
+    # The last step of a roll over several. Each of them has the first one's `Hosts`.
+    through: str = ""
+    tolerate: int = 0
+    tolerate_percent: bool = False
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -168,6 +176,11 @@ class Step:
     @property
     def kind(self) -> StepKind:
         return StepKind.of(self.id)
+
+    @property
+    def roll(self) -> str:
+        """The same for the steps of one roll, and empty for a step that is in none."""
+        return self.hosts.through if self.hosts and self.kind is StepKind.NUMBERED else ""
 
     @property
     def removes(self) -> bool:
@@ -229,6 +242,9 @@ class Plan:
     warnings: tuple[Diagnostic, ...] = ()
     # `> **Portable**`: its things don't live on the machine that runs it.
     portable: bool = False
+    # From the Hosts table: each host's own variables in this environment, and the names of them all.
+    host_values: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    host_columns: frozenset[str] = frozenset()
 
     @property
     def all_steps(self) -> list[Step]:

@@ -9,8 +9,9 @@ from director.plan.diagnostics import Diagnostic
 from director.plan.fences import is_runnable
 from director.plan.flow import Flow
 from director.plan.inputs import read_inputs
+from director.plan.inventory import with_inventory
 from director.plan.markdown import Fence, Paragraph
-from director.plan.model import DELETED, Plan, Step, StepKind
+from director.plan.model import DELETED, Block, Hosts, Plan, Role, Step, StepKind
 from director.plan.placeholders import quoted, unfilled_in
 from director.plan.requires import read_clauses
 from director.plan.sections import Kind, Section
@@ -19,7 +20,7 @@ from director.plan.steps import read_step, read_undos
 
 
 def parse(
-    source: Source, sections: list[Section], follow: Callable[[Plan], Plan] = lambda plan: plan
+    source: Source, sections: list[Section], follow: Callable[[Plan], Plan] = lambda plan: plan, env: str = ""
 ) -> tuple[Plan, Flow, list[Diagnostic]]:
     """The plan is fit to run only if there is no diagnostic. Warnings are in the plan itself.
 
@@ -37,6 +38,7 @@ def parse(
     updates, teardowns = _with_commands(of_kind[Kind.UPDATE]), _with_commands(of_kind[Kind.TEARDOWN])
     _refuse_repeats(source, of_kind[Kind.STEP] + updates + teardowns, problems)
     steps = [read_step(source, section, problems) for section in of_kind[Kind.STEP]]
+    steps = _with_rolls(source, steps, problems)
     provides, requires = read_clauses(source, of_kind[Kind.OPENING], problems)
     rollbacks, faults = list(filter(runnable_fences, of_kind[Kind.ROLLBACK])), list[Diagnostic]()
     _refuse_repeats(source, rollbacks, faults)
@@ -47,7 +49,11 @@ def parse(
         of_kind[Kind.OPENING][-1].title,
         provides,
         requires,
-        tuple(found for section in of_kind[Kind.INPUTS] for found in read_inputs(source, section, problems)),
+        tuple(
+            found
+            for section in of_kind[Kind.INPUTS]
+            for found in read_inputs(source, section, env.lower(), problems)
+        ),
         next((step for step in steps if step.id == "0"), None),
         tuple(step for step in steps if step.id != "0"),
         read_step(source, updates[0], problems) if updates else None,
@@ -55,7 +61,7 @@ def parse(
         _with_own_undos(StepKind.ROLLBACK, rollback, steps),
         portable=_declares(of_kind[Kind.OPENING], "Portable"),
     )
-    plan = follow(plan)
+    plan = follow(with_inventory(plan, sections, env, problems))
     flow = Flow(plan)
     _check_requirements(plan, problems)
     _check_steps(plan, flow, plan.all_steps, problems)
@@ -79,6 +85,26 @@ def _declares(opening: list[Section], word: str) -> bool:
     paragraphs = (node for section in opening for node in section.nodes if isinstance(node, Paragraph))
     clause = re.compile(rf"(?im)(?:^|[.)`] )(?:\*\*|__){word}[.:]?(?:\*\*|__)")
     return any(clause.search(paragraph.text) for paragraph in paragraphs)
+
+
+def _with_rolls(source: Source, steps: list[Step], problems: list[Diagnostic]) -> list[Step]:
+    """Give the later steps of each roll the hosts of its first."""
+    found, ids = list(steps), [step.id for step in steps]
+    for at, head in enumerate(steps):
+        if not (head.hosts and head.roll):
+            continue
+        if head.roll not in ids[at + 1 :]:
+            message = f"`through §{head.roll}` names no later step"
+            problems.append(source.error(head.line, message, "Name the last step of the roll."))
+            continue
+        for index in range(at + 1, ids.index(head.roll, at + 1) + 1):
+            step = steps[index]
+            if step.hosts not in (None, Hosts(head.hosts.names)):
+                message = f"step {step.id} is in step {head.id}'s roll, which says where and how it runs"
+                problems.append(source.error(step.line, message, "Remove its (hosts: …)."))
+            undos = tuple(replace(undo, hosts=head.hosts) for undo in step.own_undos)
+            found[index] = replace(step, hosts=head.hosts, own_undos=undos)
+    return found
 
 
 def _with_own_undos(kind: StepKind, section: list[Step], steps: list[Step]) -> tuple[Step, ...]:
@@ -124,7 +150,11 @@ def _check_requirements(plan: Plan, problems: list[Diagnostic]) -> None:
 def _check_steps(plan: Plan, flow: Flow, steps: Sequence[Step], problems: list[Diagnostic]) -> None:
     source, lines = plan.source, {step.id: step.line for step in plan.steps}
     conditions = {condition for step in steps for condition in step.conditions}
-    known = flow.given.union(flow.setters, *map(flow.sets, steps)) if conditions else frozenset()
+    known = (
+        flow.given.union(flow.setters, plan.host_columns, *map(flow.sets, steps))
+        if conditions
+        else frozenset()
+    )
     for name, _, line in sorted(conditions, key=lambda condition: condition.line):
         if name not in known:
             message = f"this branch tests {name}, which is neither an input nor a variable of the plan"
@@ -137,10 +167,33 @@ def _check_steps(plan: Plan, flow: Flow, steps: Sequence[Step], problems: list[D
         if step.hosts and step.id == "0":
             fix = "Move (hosts: …) to the steps that act there."
             problems.append(source.error(step.line, "step 0 always runs here, not on hosts", fix))
+        if step.hosts and (step.hosts.through or step.hosts.tolerate) and not _is_numbered_or_its_undo(step):
+            message = "`through` and `tolerate` are for numbered steps"
+            problems.append(source.error(step.line, message, "Remove that from this heading."))
+        for block in (block for block in step.blocks if block.disconnects):
+            if cause := _cannot_disconnect(step, block):
+                fix = "It marks an action on a host that has a verify block after it."
+                problems.append(source.error(block.line, f"`disconnects` can't hold: {cause}", fix))
         for followed in step.follows:
             if cause := _cannot_follow(step, followed, lines):
                 fix = "In a numbered step's heading, name an earlier numbered step."
                 problems.append(source.error(step.line, f"(when §{followed} acts) can't hold: {cause}", fix))
+
+
+def _is_numbered_or_its_undo(step: Step) -> bool:
+    return step.kind is StepKind.NUMBERED or ".step" in step.id
+
+
+def _cannot_disconnect(step: Step, block: Block) -> str | None:
+    if block.role is not Role.ACTION or block.write:
+        return "this block runs no action"
+    if block.local or not (step.hosts or step.undoes):
+        return "this block runs here, with no connection to lose"
+    if block.expected:
+        return "its output may be lost, so it can have no Expected"
+    if not any(later.role is Role.VERIFY and later.line > block.line for later in step.blocks):
+        return "no check follows it, so nothing could show that it worked"
+    return None
 
 
 def _cannot_follow(step: Step, followed: str, lines: dict[str, int]) -> str | None:

@@ -337,6 +337,7 @@ class _Reader:
             once="once" in info.flags,
             local="local" in info.flags,
             sudo="sudo" in info.flags,
+            disconnects="disconnects" in info.flags,
             retries=info.retries,
             delay=info.durations.get("delay", 0),
             watch=info.watch,

@@ -108,7 +108,8 @@ def require_runnable(site: Site, step: Step, block: Block) -> None:
     if needs := flow.of(block).needs:
         _require_set(site, step, missing(site, needs, block), block.line)
         for name, line, in_path in flow.unset_reads(block):
-            if not site.shell.defines(name):
+            is_here = block.local and not block.write and site.home.shell.defines(name)
+            if not (is_here or site.shell.defines(name)):
                 _nothing_sets(site, step, name, line, stops=in_path or bool(block.write))
 
 

@@ -7,8 +7,9 @@ from director.plan.model import Block, Role, Step
 from director.run import probe, things
 from director.run.active import ActiveStep, Unset, require_runnable
 from director.run.binding import Held, under
-from director.run.blocks import BlockResult, Lost, is_signal, lost, run_block
+from director.run.blocks import CHECK_TIMEOUT, BlockResult, Lost, is_signal, log_in_afresh, lost, run_block
 from director.run.context import Site
+from director.run.evidence import wait_of
 from director.run.files import read_file, write_file
 from director.run.probe import Seen
 from director.run.values import Assignments, record_values, unrecorded
@@ -114,6 +115,8 @@ class Acting:
         self._unknown = True
         if state:
             result = write_file(site, step, block, state, receipt)
+        elif block.disconnects and site.host:
+            result = self._run_and_reconnect(block, index, receipt)
         else:
             result = run_block(active, block, receipt=receipt)
         self._unknown = result.cut_off
@@ -121,6 +124,41 @@ class Acting:
         if result.interrupted:
             raise KeyboardInterrupt
         return result
+
+    def _run_and_reconnect(self, block: Block, index: int, key: str) -> BlockResult:
+        """Being cut off with its connection is no failure of this block: the checks after it decide."""
+        active, site, step = self._active, self._site, self._step
+        result = None
+        try:
+            result = run_block(active, block, receipt=key)
+        except Lost as stop:
+            if not stop.started:
+                raise
+        if result and result.failure:
+            if result.interrupted or not (result.cut_off and result.shell) or result.shell.timed_out:
+                return result
+            result = None
+        later = active.sequence[index + 1 :]
+        site.emit(ev.Remark(step.id, "logging in afresh"))
+        if later and later[0].local:
+            # That block may be what starts the host again, or shows that it is off.
+            with suppress(Lost):
+                log_in_afresh(site, step, block.line, 0)
+            return result or BlockResult("", "")
+        seconds = max((wait_of(active, it) for it in later if it.role is Role.VERIFY), default=0)
+        log_in_afresh(site, step, block.line, seconds or CHECK_TIMEOUT)
+        if result:
+            return result
+        receipt = _receipt_of(site, step, key)
+        if receipt and not receipt.started:
+            raise lost(
+                site, step, block.line, "its connection dropped before it began", "Run this again.", False
+            )
+        site.shell.assign(receipt.values if receipt else {})
+        if receipt and receipt.timed_out:
+            return BlockResult("it timed out", "", cut_off=True)
+        failed = receipt and receipt.exit_code and not is_signal(receipt.exit_code)
+        return BlockResult(f"exit {receipt.exit_code}" if receipt and failed else "", "")
 
     def _keep_failed_try(self) -> None:
         """A try that got an id has made a thing of its own, and the next makes another."""
@@ -156,21 +194,33 @@ def collect(site: Site, step: Step) -> None:
             things.settle(ActiveStep(site, step), thing.id)
 
 
-def _collect_receipt(site: Site, step: Step, attempt: Attempt) -> None:
+def _receipt_of(site: Site, step: Step, key: str) -> Receipt | None:
     try:
         # Collecting uses a receipt up, so a run that can't record what it says leaves it alone.
-        receipt = site.shell.collect(attempt.receipt) if site.run.store.durable else None
+        return site.shell.collect(key) if site.run.store.durable else None
     except Unreachable as error:
         raise lost(site, step, step.line, str(error), "Once it answers, run this again.") from None
+
+
+def _collect_receipt(site: Site, step: Step, attempt: Attempt) -> None:
+    receipt = _receipt_of(site, step, attempt.receipt)
     if receipt and not receipt.started:
         _never_started(site, step)
         return
     with suppress(Unset):
-        if receipt and receipt.exit_code is not None:
+        if receipt and site.host and _was_disconnected(ActiveStep(site, step), attempt, receipt):
+            _take_in(ActiveStep(site, step), attempt, receipt, 0)
+        elif receipt and receipt.exit_code is not None:
             _take_in(ActiveStep(site, step), attempt, receipt, receipt.exit_code)
     after = site.record(step).open
     if after and after.receipt:
         site.emit(ev.AttemptEnded(step.id, Phase.UNKNOWN))
+
+
+def _was_disconnected(active: ActiveStep, attempt: Attempt, receipt: Receipt) -> bool:
+    cut_off = receipt.exit_code is None or is_signal(receipt.exit_code)
+    in_flight = active.sequence[attempt.blocks_done :][:1]
+    return cut_off and not receipt.timed_out and any(block.disconnects for block in in_flight)
 
 
 def _never_started(site: Site, step: Step) -> None:
@@ -186,9 +236,8 @@ def _take_in(active: ActiveStep, attempt: Attempt, receipt: Receipt, code: int) 
     site, step, flow = active.site, active.step, active.site.run.flow
     blocks = active.sequence
     block = blocks[attempt.blocks_done] if attempt.blocks_done < len(blocks) else None
-    site.emit(
-        ev.Remark(step.id, f"step {step.id}'s action outlived the last run, and ended with exit {code}")
-    )
+    ending = f"exit {code}" if code == receipt.exit_code else "its connection"
+    site.emit(ev.Remark(step.id, f"step {step.id}'s action outlived the last run, and ended with {ending}"))
     record_values(active, receipt=receipt.values)
     site.shell.assign({name: value for name, value in site.recorded().items() if name in receipt.values})
     if code or receipt.timed_out:

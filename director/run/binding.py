@@ -47,7 +47,7 @@ def under(site: Site, things: Sequence[Held], given: Mapping[str, str] = {}) -> 
         values |= {name: site.home.zero.get(name) for name in own if name in flow.sets(step)}
     for _, _, thing in things:
         values |= {name: scopes.read(text, folder) for name, text in thing.values.items()}
-    entries = dict(binding.entries)
+    entries = {**binding.entries, **_host_variables(site, things)}
     for name, value in values.items():
         flags = "x" if scopes.is_exported(name) else ""
         entries[Kind.VARIABLE, name] = None if value is None else Entry(flags, value)
@@ -60,6 +60,23 @@ def under(site: Site, things: Sequence[Held], given: Mapping[str, str] = {}) -> 
             yield
     finally:
         shell.folder, site.lookups = before
+
+
+def _host_variables(site: Site, things: Sequence[Held]) -> dict[Key, Entry | None]:
+    """As the Hosts table had them for the last thing on this host, whatever it says now."""
+    known = site.run.state.scopes
+    old = next(
+        (known[it.thing.scope] for it in reversed(things) if it.host and it.thing.scope in known), None
+    )
+    if not old:
+        return {}
+    texts, entries = {**old.inputs, **old.variables, **old.host}, dict[Key, Entry | None]()
+    for name in old.host.keys() | site.own.keys():
+        value = site.scopes.read(texts[name]) if name in texts else site.baseline.get(name)
+        if value is not None and name in site.own and is_rotation(value, site.own[name]):
+            value = site.own[name]
+        entries[Kind.VARIABLE, name] = None if value is None else Entry("x", value)
+    return entries
 
 
 def bind(site: Site, key: str, folder: str = "") -> Binding:

@@ -13,7 +13,7 @@ from director.plan.template import fill, variables_in
 from director.run.active import ActiveStep, require_runnable
 from director.run.capture import Capture, for_journal
 from director.run.context import Site, Stop
-from director.shell.shell import Job, Result
+from director.shell.shell import Job, Result, Unreachable
 from director.shell.state import quote
 from director.state import events as ev
 
@@ -27,6 +27,8 @@ class Lost(Stop):
     """A host couldn't be reached, or stopped answering, so nothing is known of it."""
 
     started = True
+    # Waiting may mend it, as it won't a password that sudo has refused.
+    may_return = True
 
 
 class BlockResult(NamedTuple):
@@ -129,7 +131,9 @@ def run_job(site: Site, step: Step, block: Block, job: Job) -> Result:
     run.masker.learn({name: shell.values[name] for name in shell.changed if name in shell.values})
     shell.changed.clear()
     if result.needs_password:
-        raise lost(site, step, block.line, *run.sudo.complaint, False)
+        refused = lost(site, step, block.line, *run.sudo.complaint, False)
+        refused.may_return = False
+        raise refused
     if result.lost:
         run.ports.cancel.check()
         raise lost(site, step, block.line, result.lost, "Once it answers, run this again.", result.started)
@@ -141,6 +145,14 @@ def lost(site: Site, step: Step, line: int, why: str, fix: str, started: bool = 
     found = Lost(stop.outcome, stop.summary, stop.problem)
     found.started = started
     return found
+
+
+def log_in_afresh(site: Site, step: Step, line: int, seconds: float) -> None:
+    try:
+        site.shell.log_in_afresh(seconds, lambda: site.emit(ev.StillRunning(step.id)))
+    except Unreachable as error:
+        why = f"it didn't come back in time: {error}"
+        raise lost(site, step, line, why, "Once it answers, run this again.") from None
 
 
 def require_terminal(site: Site, step: Step, block: Block) -> None:

@@ -6,7 +6,7 @@ from director.plan.inline import Marker
 from director.plan.model import Block
 from director.run.active import ActiveStep, missing
 from director.run.fingerprints import fingerprint
-from director.state.model import At, Attempt, Phase
+from director.state.model import At, Attempt, Phase, Verdict
 
 _ITSELF = "its text, or a value or file that it reads,"
 
@@ -27,7 +27,7 @@ def changed_inputs(active: ActiveStep, attempt: Attempt) -> set[str]:
     """The inputs and secrets that have changed for this step. Any program can read every one of them."""
     site, flow = active.site, active.site.run.flow
     changes = site.scopes.changes(attempt.scope)
-    changed = (changes.moved | changes.rotated) & flow.given
+    changed = (changes.moved | changes.rotated) & (flow.given | site.run.plan.host_columns)
     if not changed:
         return set()
     named = flow.reads(active.actions)
@@ -64,6 +64,19 @@ def is_triggered(active: ActiveStep) -> bool:
         leaders = [record for at, record in state.records() if at.step in follows]
     attempts = (attempt for record in leaders for attempt in (record.done, record.open) if attempt)
     return any(attempt.number > (done.number if done else 0) for attempt in attempts)
+
+
+def is_settled(active: ActiveStep) -> bool:
+    """By the record alone: it is done, unchanged, and its checks passed."""
+    site, step = active.site, active.step
+    record = site.record(step)
+    idle = bool(step.follows) and not record.acted
+    unchanged = record.finished and not since_it_acted(active, active.fingerprint(active.actions))
+    found = any(not thing.owned for thing in record.things) or bool(record.identity and not record.acted)
+    done = not (active.actions or active.manual) or unchanged or idle or found
+    rows = (site.run.table.get(row.name, site.host) for row in active.rows)
+    checked = all(row and row.result == Verdict.PASS for row in rows)
+    return done and checked and not site.is_due(record) and not is_triggered(active)
 
 
 def needed_of(active: ActiveStep, blocks: Sequence[Block] | None = None) -> str:

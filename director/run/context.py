@@ -97,6 +97,8 @@ class Progress:
     tasks_shown: set[tuple[str, str]] = field(default_factory=set)
     warned: set[Diagnostic] = field(default_factory=set)
     number: int = 0
+    # The hosts whose failure was tolerated, each with the step that it failed in.
+    failed: dict[str, str] = field(default_factory=dict)
     bindings: dict[tuple[str, str], "Binding"] = field(default_factory=dict)
     # By their targets, the things that other live records have found.
     finders: dict[str, str] | None = None
@@ -213,6 +215,8 @@ class Site:
     def __init__(self, run: Run, shell: Shell, host: str = "", home: "Site | None" = None) -> None:
         self.run, self.shell, self.host = run, shell, host
         self.home = home or self
+        # Its variables in the Hosts table, which win over the plan's.
+        self.own = run.plan.host_values.get(host, {})
         self.ran: set[Block] = set()
         # The variables as step 0 and the recorded values left them, before any step ran.
         self.baseline: dict[str, str] = home.baseline if home else {}
@@ -229,7 +233,7 @@ class Site:
     @property
     def scopes(self) -> "Scopes":
         assert self.home._scopes, "step 0 comes first"
-        return self.home._scopes
+        return self.home._scopes.on_host(self.own)
 
     @scopes.setter
     def scopes(self, scopes: "Scopes") -> None:
@@ -240,6 +244,7 @@ class Site:
         home = self.home
         if host and host not in home._hosts:
             site = home._hosts[host] = Site(self.run, home.shell.on_host(host), host, home)
+            site.shell.assign(site.own, export=True)
             site.shell.assign(site.recorded())
         return home._hosts[host] if host else home
 

@@ -142,11 +142,13 @@ class Deployment:
     def _parse(self) -> None:
         self.sections, self.digest = self.text.sections, self.text.section.plan_digest
         self._state = self.file.state
-        self.plan, self.flow, problems = parse(self.text.source, self.sections, self._follow)
+        self.plan, self.flow, problems = parse(self.text.source, self.sections, self._follow, self.env)
         if errors := [problem for problem in problems if problem.severity == "error"]:
             raise Refusal(*errors)
         # Every variable that the plan itself gives a value.
-        self.variables = self.flow.given.union(filter(str.isidentifier, self.flow.setters))
+        self.variables = self.flow.given.union(
+            self.plan.host_columns, filter(str.isidentifier, self.flow.setters)
+        )
 
     def _follow(self, written: Plan) -> Plan:
         self.edits = Edits(written, self.file.state)

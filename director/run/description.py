@@ -41,7 +41,7 @@ def with_values(active: ActiveStep, thing: Thing, *, without: Iterable[str], pat
 
     # A person knows it by the values that its step names, or else by the inputs that a program may read.
     scope = site.run.state.scopes[thing.scope]
-    known = {**(scope.selectors or {}), **scope.inputs, **scope.variables}
+    known = {**(scope.selectors or {}), **scope.inputs, **scope.variables, **scope.host}
     named = known.keys() & flow.reads([*active.actions, *active.observes, *undo])
     if not (named or values) and flow.starts_program(active.actions):
         named = {name for name in scope.inputs if name not in flow.named}

@@ -42,7 +42,7 @@ def about_the_scope(site: Site, held: Held, undo: Sequence[Block], given: Mappin
             yield f"it was made with another {name}(), which its undo will call:\n{scope.functions[name]}"
     own = flow.through_step_zero(flow.reads(step.blocks))
     for name, value in given.items():
-        text = {**scope.variables, **scope.inputs, **thing.values}.get(name)
+        text = {**scope.variables, **scope.inputs, **scope.host, **thing.values}.get(name)
         # A switch that only the undo reads, such as PURGE, says nothing of which thing it is.
         if (
             text is not None

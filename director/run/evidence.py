@@ -6,7 +6,7 @@ from director.plan.inline import Marker, split_spans
 from director.plan.model import Block, Role
 from director.plan.rows import Row
 from director.run.active import ActiveStep
-from director.run.blocks import BlockResult, run_block
+from director.run.blocks import BlockResult, Lost, log_in_afresh, run_block
 from director.run.context import Site
 from director.run.files import read_file
 from director.run.fingerprints import row_basis
@@ -74,9 +74,8 @@ class Checks:
         elif block.once and options.dry_run:
             result = BlockResult("a `once` check is not run in a dry run", "")
         else:
-            slow = SLOW_WAIT if Marker.SLOW in self._active.markers else 0
             try:
-                result = self._repeat(block, (block.wait or slow) if repeat else 0)
+                result = self._repeat(block, wait_of(self._active, block) if repeat else 0)
             except KeyboardInterrupt:
                 record_values(self._active, passed=False)
                 raise
@@ -152,7 +151,7 @@ class Checks:
 
     def _repeat(self, block: Block, seconds: float) -> BlockResult:
         deadline, pause = time.monotonic() + seconds, 0.1
-        while (result := run_block(self._active, block)).failure and seconds:
+        while (result := self._try(block, deadline)).failure and seconds:
             left = deadline - time.monotonic()
             if left <= 0:
                 return result._replace(failure=f"{result.failure}, still after {seconds:g} s of tries")
@@ -160,6 +159,21 @@ class Checks:
             self._run.ports.cancel.sleep(min(pause, left))
             pause = min(pause * 1.5, _LONGEST_PAUSE)
         return result
+
+    def _try(self, block: Block, deadline: float) -> BlockResult:
+        """A host that doesn't answer may be restarting, so that is no result until the time is up."""
+        while True:
+            try:
+                return run_block(self._active, block)
+            except Lost as stop:
+                if not stop.may_return or (left := deadline - time.monotonic()) <= 0:
+                    raise
+            self._run.ports.cancel.sleep(0.1)
+            log_in_afresh(self._site, self._step, block.line, left)
+
+
+def wait_of(active: ActiveStep, block: Block) -> float:
+    return block.wait or (SLOW_WAIT if Marker.SLOW in active.markers else 0)
 
 
 def once_key(active: ActiveStep, block: Block) -> str:

@@ -38,6 +38,8 @@ def known_values(site: Site, step: Step, names: Iterable[str]) -> list[tuple[str
         own = recorder and name in run.flow.sets(step) and name not in run.inputs.values
         if recorder and recorder.line < step.line and not own:
             found.append((name, site.shell.values.get(name, "")))
+        elif name in site.own:
+            found.append((name, site.own[name]))
         elif name in site.settled and name in site.baseline and not run.flow.is_volatile(name):
             found.append((name, site.baseline[name]))
     return found
@@ -68,7 +70,8 @@ def row_basis(site: Site, step: Step, name: str) -> str | None:
             key = next(v.name for record in recorder.records for v in record.values if v.variable == variable)
             values.append(run.state.realized.get(site.key(key)) or run.state.realized.get(key, ""))
         elif not (run.flow.is_volatile(variable) or variable == "DIRECTOR_PLAN"):
-            values.append(for_digest(site, portable(site, site.baseline.get(variable, ""))))
+            value = site.own.get(variable, site.baseline.get(variable, ""))
+            values.append(for_digest(site, portable(site, value)))
     expected = [block.expected.sentence for block in checks if block.expected]
     prose = [text.split() for text, _ in step.prose] if not step.blocks else []
     return digest((code_of(checks), expected, values, prose), 8)

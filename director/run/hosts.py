@@ -2,11 +2,11 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from director.common.text import digest
-from director.plan.model import Step
+from director.plan.model import HOST_NAME, Step, StepKind
 from director.plan.template import fill, variables_in
 from director.run.active import ActiveStep, Unset, missing
 from director.run.attempt import collect
@@ -22,8 +22,6 @@ from director.shell.shell import Unreachable
 from director.state import events as ev
 from director.state.model import Outcome
 
-# What ssh takes as a destination: NAME, user@NAME, an address, or ssh://NAME:PORT.
-_HOST = re.compile(r"[\w\[][\w.@:%/\[\]-]*")
 _ONCE_IT_ANSWERS = "Once it answers, run this again."
 
 
@@ -46,9 +44,10 @@ def hosts_of(home: Site, step: Step) -> list[str]:
         raise Unset(stop.outcome, stop.summary, stop.problem)
     hosts = list(dict.fromkeys(fill(template, home.shell.values).split()))
     if not hosts:
-        raise run.failure(step, step.line, f"its list of hosts, {template}, is empty", "Name at least one.")
+        fix = "Name at least one. A Hosts table's Environment column picks its rows by --env."
+        raise run.failure(step, step.line, f"its list of hosts, {template}, is empty", fix)
     for host in hosts:
-        if not _HOST.fullmatch(host):
+        if not re.fullmatch(HOST_NAME, host):
             why = f"{host!r} can't be a host's name{': it begins with `-`' if host[0] == '-' else ''}"
             raise run.failure(step, step.line, why, "List the names that ssh takes, with spaces between.")
     return hosts
@@ -65,12 +64,17 @@ def hosts_left_out(site: Site) -> list[str]:
 
 
 def within_limit(home: Site, hosts: Iterable[str]) -> list[Site]:
-    limit = home.run.options.limit
-    return [home.on(host) for host in hosts if not (host and limit) or host in limit]
+    """A host whose failure was tolerated has left the run too."""
+    limit, failed = home.run.options.limit, home.run.progress.failed
+    return [home.on(host) for host in hosts if host not in failed and (not (host and limit) or host in limit)]
 
 
 def take_step(
-    home: Site, step: Step, hosts: Sequence[str] | None = None, subject: Mapping[str, str] = {}
+    home: Site,
+    step: Step,
+    hosts: Sequence[str] | None = None,
+    subject: Mapping[str, str] = {},
+    begin: Callable[[Site], StepRun] | None = None,
 ) -> Taken:
     """Decide everywhere, pass one gate, then act and check a batch at a time.
 
@@ -78,28 +82,17 @@ def take_step(
     """
     home.start(step)
     with Fleet(home, step, hosts) as fleet:
-        runs: dict[Site, StepRun] = {}
-
-        def decide(site: Site) -> None:
-            runs[site] = run = StepRun(site, step, subject.get(site.host, ""))
-            fleet.checks[site] = run.checks
-            collect(site, step)
-            run.decide()
-            if run.starts and site in fleet.unreachable:
-                raise lost(site, step, step.line, fleet.unreachable[site], _ONCE_IT_ANSWERS, False)
-
-        fleet.each(fleet.sites, decide)
-        ready = [runs[site] for site in fleet.sites if site not in fleet.stops]
+        ready = fleet.decide(begin or (lambda site: StepRun(site, step, subject.get(site.host, ""))))
         if any(run.acts_anew for run in ready):
             renew_kept_values(home, step)
-        batches = _batches(step, fleet.sites)
+        batches = batches_of(step, fleet.sites)
         if not home.run.options.dry_run and (gated := [run for run in ready if run.gated]):
-            _pass_gate(home, step, gated, batches)
+            pass_step_gate(home, step, gated, batches)
         for batch in batches:
-            fleet.each([site for site in batch if site not in fleet.stops], lambda site: runs[site].perform())
+            fleet.perform(ready, batch)
             if fleet.stops.keys() & batch:
                 break
-    acted = any(isinstance(run.decision, Act) for run in runs.values())
+    acted = any(isinstance(run.decision, Act) for run in ready)
     return Taken(acted, fleet.rows)
 
 
@@ -118,8 +111,11 @@ def recheck_step(home: Site, step: Step) -> None:
 class Fleet:
     """A step's sites in one run. On leaving, it writes their rows, and raises if any of them stopped."""
 
-    def __init__(self, home: Site, step: Step, hosts: Sequence[str] | None = None) -> None:
-        self._home, self._step = home, step
+    def __init__(
+        self, home: Site, step: Step, hosts: Sequence[str] | None = None, *, reached: Collection[str] = ()
+    ) -> None:
+        """`reached` are the hosts whose results stand from an earlier batch of a roll."""
+        self._home, self._step, self._reached = home, step, reached
         self._hosts = hosts_of(home, step) if hosts is None else hosts
         self.sites = within_limit(home, self._hosts)
         self.checks: dict[Site, Checks] = {}
@@ -138,10 +134,45 @@ class Fleet:
                 self.rows += [row.name for row in self.checks[site].rows if row.name not in self.rows]
         if named := [host for host in self._hosts if host]:
             self.rows = self.rows or [row.name for row in ActiveStep(home.on(named[0]), step).rows]
+            taken = {*self._reached, *(site.host for site in self.sites)}
             for name in self.rows:
-                home.run.table.sum_up(step.id, name, named, {site.host for site in self.sites})
+                home.run.table.sum_up(step.id, name, named, taken)
         if self.stops and not error:
             raise self._stop()
+
+    def decide(self, begin: Callable[[Site], StepRun]) -> list[StepRun]:
+        """Returns the runs that have come to a decision."""
+        step, runs = self._step, dict[Site, StepRun]()
+
+        def decide(site: Site) -> None:
+            runs[site] = run = begin(site)
+            self.checks[site] = run.checks
+            collect(site, step)
+            run.decide()
+            if run.starts and site in self.unreachable:
+                raise lost(site, step, step.line, self.unreachable[site], _ONCE_IT_ANSWERS, False)
+
+        self.each(self.sites, decide)
+        return [runs[site] for site in self.sites if site not in self.stops]
+
+    def perform(self, runs: Sequence[StepRun], batch: Sequence[Site]) -> None:
+        """Take one batch. Its hosts that failed leave the run, if the step tolerates that many."""
+        by_site = {run.site: run for run in runs}
+        self.each([site for site in batch if site not in self.stops], lambda site: by_site[site].perform())
+        failed = [site for site in batch if site in self.stops and self.stops[site].outcome is Outcome.FAILED]
+        if failed and self._tolerates(len(failed)):
+            for site in failed:
+                site.report(self.stops.pop(site).problem)
+                site.run.progress.failed[site.host] = self._step.id
+
+    def _tolerates(self, more: int) -> bool:
+        """Those of its hosts that failed in an earlier step count too, and one at least must be left."""
+        run, hosts = self._home.run, self._step.hosts
+        if not hosts or self._step.kind is not StepKind.NUMBERED or run.options.dry_run:
+            return False
+        listed = [host for host in self._hosts if not run.options.limit or host in run.options.limit]
+        most = len(listed) * hosts.tolerate // 100 if hosts.tolerate_percent else hosts.tolerate
+        return more + sum(host in run.progress.failed for host in listed) <= min(most, len(listed) - 1)
 
     def each(self, sites: Sequence[Site], work: Callable[[Site], None]) -> None:
         """Do the work at these sites, `--forks` at a time. One that stops doesn't hold back the others."""
@@ -194,20 +225,26 @@ class Fleet:
         return Stop(first.outcome, summary, first.problem if self._home.run.options.dry_run else None)
 
 
-def _batches(step: Step, sites: Sequence[Site]) -> list[Sequence[Site]]:
+def batches_of(step: Step, sites: Sequence[Site]) -> list[Sequence[Site]]:
     size = len(sites) or 1
     if step.hosts and step.hosts.batch:
         size = max(math.floor(size * step.hosts.batch / 100), 1) if step.hosts.percent else step.hosts.batch
     return [sites[start : start + size] for start in range(0, len(sites), size)]
 
 
-def _pass_gate(home: Site, step: Step, runs: Sequence[StepRun], batches: Sequence[Sequence[Site]]) -> None:
+def pass_step_gate(
+    home: Site, step: Step, runs: Sequence[StepRun], batches: Sequence[Sequence[Site]]
+) -> None:
     first = next((run for run in runs if run.may_act_twice), runs[0])
     lines = [f"Step {step.id} is a gate: {first.decision.reason}."]
     if first.may_act_twice:
         lines.append("Running it again may act twice.")
     rolling = f" in batches of {len(batches[0])}" if len(batches) > 1 else ""
     lines += [*prose_of(first.active), f"It will run{rolling}:"]
+    pass_gate(home, step, "\n".join(lines), preview_of(home, runs))
+
+
+def preview_of(home: Site, runs: Sequence[StepRun]) -> Preview:
     blocks = list(dict.fromkeys(block for run in runs for block in run.active.actions))
     preview = Preview(home).add_blocks(blocks, [run.site for run in runs]).add_scope(blocks)
     preview.add(
@@ -224,8 +261,8 @@ def _pass_gate(home: Site, step: Step, runs: Sequence[StepRun], batches: Sequenc
         if diff and len(diffs) > 1:
             preview.add_diff(f"# on {', '.join(hosts)}")
         preview.add_diff(*diff)
-    preview.add(*(f"# writes {path}" for path in dict.fromkeys(first.active.written_paths())))
-    pass_gate(home, step, "\n".join(lines), preview)
+    paths = dict.fromkeys(path for run in runs for path in run.active.written_paths())
+    return preview.add(*(f"# writes {path}" for path in paths))
 
 
 def prose_of(active: ActiveStep) -> list[str]:

@@ -149,6 +149,7 @@ def _old_value(site: Site, thing: Thing, name: str) -> str | None:
         **(scope.selectors or {}),
         **scope.variables,
         **scope.inputs,
+        **scope.host,
         **thing.values,
         **thing.lookups,
     }.get(name)
@@ -159,13 +160,22 @@ def _ask_gate(site: Site, steps: list[str], second: dict[tuple[str, str], dict[s
     run, listed = site.run, ", ".join(steps)
     old = {name: value for values in second.values() for name, value in values.items()}
     # An input, and not what step 0 derives from it.
-    moved = {name for _, _, it in run.state.things() for name in site.scopes.changes(it.scope).moved}
+    moved = {
+        name for at, _, it in run.state.things() for name in site.on(at.host).scopes.changes(it.scope).moved
+    }
     roots = {root for name in old for root in run.flow.through_step_zero([name]) & (moved | {name})}
     roots = {name for name in roots if not (run.flow.through_step_zero([name]) - {name}) & roots} or set(old)
     first = next(it for it in reversed(run.state.step(split_key("@".join(min(second)))).things) if it.owned)
     old = {name: old.get(name) or _old_value(site, first, name) for name in sorted(roots)}
 
-    lines = []
+    # A host's own variable has a value for each host, and `--set` can't give it.
+    lines = [
+        f"{name} on {host} from {value!r} to {site.on(host).shell.values.get(name, '')!r}"
+        for (_, host), values in sorted(second.items())
+        for name, value in values.items()
+        if name in run.plan.host_columns
+    ]
+    old = {name: value for name, value in old.items() if name not in run.plan.host_columns}
     for name, value in old.items():
         now = "" if name not in site.baseline else f" to {site.baseline[name]!r}"
         lines.append(f"{name} has changed" if value in (None, MASK) else f"{name} from {value!r}{now}")

@@ -1,5 +1,6 @@
 """The values that a step sees: binding them to its attempt and its thing, and telling what has changed."""
 
+import copy
 import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -56,12 +57,24 @@ class Scopes:
         self.entries, self._folder = home.shell.definitions(), home.shell.folder
         self._changes: dict[str, Changes] = {}
         self._key = ""
+        self._own: Mapping[str, str] = {}
+        self._on_hosts: dict[tuple[tuple[str, str], ...], Scopes] = {}
         inputs = self._run.inputs
         given = inputs.values | {n: v for n, v in inputs.overrides.items() if n in self._run.flow.step_zero}
         self._secrets = inputs.secrets | {
             n: given[n] for n in inputs.private & given.keys() if is_credential_name(n)
         }
         self.inputs = {name: value for name, value in given.items() if name not in self._secrets}
+
+    def on_host(self, own: Mapping[str, str]) -> "Scopes":
+        """The same, under a host's own variables."""
+        if not own:
+            return self
+        if (name := tuple(own.items())) not in self._on_hosts:
+            scopes = copy.copy(self)
+            scopes._own, scopes._key, scopes._changes = own, "", {}
+            self._on_hosts[name] = scopes
+        return self._on_hosts[name]
 
     @property
     def key(self) -> str:
@@ -82,6 +95,8 @@ class Scopes:
         return self._changes[key]
 
     def is_exported(self, name: str) -> bool:
+        if name in self._run.plan.host_columns:
+            return True
         entry = self.entries.get((Kind.VARIABLE, name))
         return "x" in entry.flags if entry else name in SELECTORS or name in self._run.ports.environ
 
@@ -183,6 +198,7 @@ class Scopes:
             self.portable(self._folder),
             hidden,
             {name: self._secret_digest(name) for name in sorted(self._secrets)},
+            {name: stored(name, value) for name, value in self._own.items()},
         )
 
     def is_bound(self, name: str) -> bool:
@@ -206,8 +222,11 @@ class Scopes:
         return slow_digest(self._secrets[name], self._run.state.plan_id)[:6]
 
     def _compare(self, old: Scope) -> Changes:
-        values, moved, rotated = self._home.baseline, set[str](), set[str]()
-        pairs = [(name, text, values.get(name, "")) for name, text in {**old.inputs, **old.variables}.items()]
+        values, moved, rotated = {**self._home.baseline, **self._own}, set[str](), set[str]()
+        # A new column changes nothing for a plan that doesn't name it.
+        before = dict.fromkeys(self._own.keys() & self._run.flow.named, "")
+        before |= {**old.inputs, **old.variables, **old.host}
+        pairs = [(name, text, values.get(name, "")) for name, text in before.items()]
         if old.selectors is not None:
             names = (old.selectors.keys() | self.selectors.keys()) - self._run.deployment.variables
             pairs += [(name, old.selectors.get(name, ""), self.selectors.get(name, "")) for name in names]
@@ -216,7 +235,7 @@ class Scopes:
             then = self.read(text)
             if then != now:
                 (rotated if then and is_rotation(then, now) else moved).add(name)
-        moved.update(hidden_changes(self, old, values))
+        moved.update(hidden_changes(self, old, self._home.baseline) - old.host.keys())
         moved.update(f"{name}()" for name, text in old.functions.items() if self.functions.get(name) != text)
         known = old.secrets.keys() & self._secrets.keys()
         rotated.update(name for name in known if self._secret_digest(name) != old.secrets[name])

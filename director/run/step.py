@@ -27,6 +27,8 @@ class StepRun:
         self.active = ActiveStep(site, step)
         self.checks = Checks(self.active)
         self.decision: Act | Skip = Skip("it was not reached")
+        # A roll wants it to act, though nothing in the step itself has changed.
+        self.owed = False
         self._seen = Seen()
         # An undo that is taken for another thing is another attempt.
         self._subject = [subject] if subject else []
@@ -35,7 +37,7 @@ class StepRun:
         self._done_by_hand: str | None = None
         self._confirmed_between = ""
 
-    def decide(self) -> None:
+    def decide(self, *, quiet: bool = False) -> None:
         active, checks, record = self.active, self.checks, self.site.record(self.step)
         self._fingerprint = active.fingerprint(active.actions, *self._subject)
         self._change = changes.since_it_acted(active, self._fingerprint)
@@ -44,12 +46,14 @@ class StepRun:
             self.decision = _PASSED
             return
         if not resumes(record, self._fingerprint, redo=self._redo):
-            self._seen = observe(active)
+            self._seen = observe(active, quiet=quiet)
             checks.results |= self._seen.results
         facts = self._facts()
         while isinstance(decision := decide(record, facts), NeedChecks):
             due = (block for block in active.verifies if active.holds(block.branch))
             facts = facts._replace(checks_pass=not any(checks.verify(block).failure for block in due))
+        if self.owed and isinstance(decision, Skip):
+            decision = Act("its roll is taking this host", anew=True)
         self.decision = decision
         if self.starts and not self._run.options.dry_run:
             for block in active.actions:

@@ -1,8 +1,8 @@
 """Teardown, rollback and pruning are one loop over different things: choose, ask, undo, and look again."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from itertools import zip_longest
+from itertools import groupby, zip_longest
 
 from director.plan.model import DELETED, Block, Role, Step
 from director.plan.script import read_script
@@ -11,7 +11,7 @@ from director.run.active import ActiveStep, Unset
 from director.run.binding import Held, under
 from director.run.blocks import Lost
 from director.run.context import End, Site, Stop
-from director.run.hosts import Fleet, hosts_of, take_step, within_limit
+from director.run.hosts import Fleet, batches_of, hosts_of, take_step, within_limit
 from director.run.place import elsewhere
 from director.run.ports import PRUNE_GATE, ROLLBACK_GATE
 from director.run.presence import Presence, can_probe, look_at, presence
@@ -94,7 +94,7 @@ class Removal:
         by_part: dict[Step, dict[str, list[Job]]] = {part: {} for part in self._parts}
         for job in self._jobs:
             by_part[job.part].setdefault(job.host, []).append(job)
-        for part, by_host in by_part.items():
+        for part, by_host in self._in_order(by_part):
             if part.id == self._gate and not part.blocks and len(by_part) > 1:
                 continue
             ran = False
@@ -105,6 +105,26 @@ class Removal:
                 site.start(part)
                 site.emit(ev.StepSkipped(part.id, self._why_skipped(part, by_host)))
         return dry_run.end() if self._run.options.dry_run else None
+
+    def _in_order(
+        self, by_part: Mapping[Step, Mapping[str, list[Job]]]
+    ) -> Iterator[tuple[Step, Mapping[str, list[Job]]]]:
+        """A roll is undone as it was done, a batch at a time, and the last host first."""
+        rolling = {step.id: step for step in self._run.plan.steps if step.roll}
+
+        def roll_of(part: Step) -> str:
+            rolls = {rolling[name].roll if name in rolling else "" for name in part.undoes}
+            return rolls.pop() if len(rolls) == 1 else ""
+
+        for roll, group in groupby(by_part, roll_of):
+            parts = list(group)
+            hosts = list(dict.fromkeys(host for part in parts for host in by_part[part]))
+            if not (roll and hosts):
+                yield from ((part, by_part[part]) for part in parts)
+                continue
+            for batch in batches_of(rolling[roll], [self._site.on(host) for host in reversed(hosts)]):
+                for part in parts:
+                    yield part, {it.host: by_part[part][it.host] for it in batch if it.host in by_part[part]}
 
     def name_what_stays(self, *, swept: bool) -> None:
         """`swept` says that a part with no `undoes` has run, which may have removed anything."""

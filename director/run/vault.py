@@ -105,6 +105,6 @@ def _references(state: LiveState) -> set[str]:
             for it in (thing.values, thing.lookups, thing.shown)
         )
     for scope in (state.scopes[key] for key in used & state.scopes.keys()):
-        maps += scope.inputs, scope.variables, scope.selectors or {}
+        maps += scope.inputs, scope.variables, scope.host, scope.selectors or {}
     texts = (text.rpartition(" ")[2] for values in maps for text in values.values() if "secret:" in text)
     return set(filter(is_reference, texts))

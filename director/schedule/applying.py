@@ -285,6 +285,9 @@ class _Applier:
 
     def _wants_rollback(self, deployment: Deployment, options: Options) -> bool:
         state = deployment.file.state
+        # The failures that a plan tolerates are no reason to take back the other hosts' work.
+        if state.status == Status.PARTIAL:
+            return False
         if not ((deployment.plan.rollback or has_backups(state)) and can_roll_back(state)):
             return False
         if not options.rollback and (options.yes or not self._offer(f"Roll {deployment.name} back?")):

@@ -89,7 +89,13 @@ def plan_json(plan: Plan) -> dict[str, object]:
 
 def _step_json(step: Step) -> dict[str, object]:
     """A key that most steps have no use for is left out where it is empty."""
-    optional = {"hosts": step.hosts and step.hosts.names, "batch": batch_of(step), "when": step.follows}
+    optional = {
+        "hosts": step.hosts and step.hosts.names,
+        "batch": batch_of(step),
+        "through": step.roll,
+        "tolerate": tolerance_of(step),
+        "when": step.follows,
+    }
     return {
         "id": step.id,
         "title": step.title,
@@ -112,8 +118,14 @@ def batch_of(step: Step) -> str | None:
     return f"{step.hosts.batch}{'%' * step.hosts.percent}" if step.hosts and step.hosts.batch else None
 
 
+def tolerance_of(step: Step) -> str | None:
+    if not (step.hosts and step.hosts.tolerate) or step.removes:
+        return None
+    return f"{step.hosts.tolerate}{'%' if step.hosts.tolerate_percent else ''}"
+
+
 def info_words(block: Block) -> list[str]:
-    words = [name for name in ("tty", "once", "local", "sudo") if getattr(block, name)]
+    words = [name for name in ("tty", "once", "local", "sudo", "disconnects") if getattr(block, name)]
     words += [f"retry={block.retries}"] if block.retries else []
     words += [
         f"{name}={getattr(block, name):g}s" for name in ("delay", "timeout", "wait") if getattr(block, name)

@@ -282,6 +282,9 @@ class HostShell(Shell):
 
         The host's variables and functions stay as the last block that reported left them.
         """
+        if self._remote:
+            # Its receipts stay, since the record may lack the last until the step has ended.
+            self._remote.say_goodbye([])
         self.close()
         self._shares = False
         tick, deadline = Watch(Job("", on_second=on_second), None).signal_due, time.monotonic() + seconds

@@ -136,6 +136,8 @@ class Scope(NamedTuple):
     # Slow digests: of variables that might be secret, and of secret inputs, to notice a rotation.
     hidden: Mapping[str, str] = {}
     secrets: Mapping[str, str] = {}
+    # The host's own variables, from the Hosts table.
+    host: Mapping[str, str] = {}
 
 
 class Place(NamedTuple):

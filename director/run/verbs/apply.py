@@ -1,27 +1,29 @@
 """`director apply` and `director run`: each step in order."""
 
+from collections.abc import Iterable
 from dataclasses import replace
-from itertools import takewhile
+from itertools import groupby, takewhile
 from pathlib import Path
 
 from director.plan.lint import apply_warnings
 from director.plan.model import Block, Role, Step
-from director.plan.template import fill
+from director.plan.template import fill, variables_in
 from director.run.active import ActiveStep
 from director.run.blocks import run_block
-from director.run.changes import is_triggered, since_it_acted
+from director.run.changes import is_settled
 from director.run.context import End, Site, Stop, Verb
 from director.run.deployment import Deployment
 from director.run.evidence import clear_stale_rows
 from director.run.fingerprints import watch_digest
 from director.run.hosts import hosts_left_out, hosts_of, take_step
+from director.run.rolls import Roll
 from director.run.step_zero import failure_of
 from director.run.verbs.dry_run import DryRun
 from director.run.verbs.preparation import prepare
 from director.run.verbs.prune import prune
 from director.state import events as ev
 from director.state.ledger import id_list
-from director.state.model import Outcome, Status, Verdict
+from director.state.model import Outcome, Status
 
 
 def _take_steps(site: Site) -> End:
@@ -30,27 +32,43 @@ def _take_steps(site: Site) -> End:
         site.report(warning)
     chosen = _chosen(site)
     prepare(site, chosen, fresh=run.verb.fresh and (options.restart or not run.state.open_pass))
+    for name in options.sets:
+        if hosts := [host for host, own in plan.host_values.items() if name in own]:
+            message = f"--set {name} doesn't reach {', '.join(hosts)}: the Hosts table gives them their own"
+            site.warn(0, message, "To change those, edit the table.")
     taken = set(chosen)
     left_out = [step for step in plan.steps if step not in taken]
     if left_out or options.limit:
         site.emit(ev.LeftOut([step.id for step in left_out], hosts_left_out(site)))
+    # Each is a roll's steps, or one step alone.
+    groups = [list(group) for _, group in groupby(chosen, lambda step: step.roll or step)]
     if options.dry_run:
         dry_run = DryRun(site)
-        for step in chosen:
-            dry_run.take(step)
+        for steps in groups:
+            if steps[0].roll:
+                Roll(site, steps).take_dry(dry_run)
+            else:
+                dry_run.take(steps[0])
         pruning = prune(site, chosen)
         return pruning if pruning and not dry_run.end().would_act else dry_run.end()
 
     acted, filled, realized = 0, set[str](), dict(run.state.realized)
+    # The hosts that an earlier run took through a roll, and that this one has not checked there.
+    passed_over = False
     try:
-        for step in chosen:
-            done = take_step(site, step)
-            acted += done.acted
-            filled.update(done.rows)
+        for steps in groups:
+            roll = Roll(site, steps) if steps[0].roll else None
+            passed_over |= bool(roll and roll.through)
+            for done in roll.take() if roll else [take_step(site, steps[0])]:
+                acted += done.acted
+                filled.update(done.rows)
     finally:
         if any(run.state.realized.get(name) != value for name, value in realized.items()):
             clear_stale_rows(site)
     summary = f"{acted} of {len(plan.steps)} steps acted" if acted else "nothing needed doing"
+    if failed := run.progress.failed:
+        listed = ", ".join(f"{host} at step {step}" for host, step in failed.items())
+        return End(Outcome.FAILED, f"went on past the hosts that failed: {listed}", Status.PARTIAL)
     if pruned := prune(site, chosen):
         summary = f"{summary}; {pruned.summary}" if acted else pruned.summary
     hiding = {at.step for at, record in run.state.records() if record.hidden}
@@ -59,7 +77,7 @@ def _take_steps(site: Site) -> End:
     if not (left_out or options.limit):
         run.table.clear_all_but(filled)
         _note_watched_files(site)
-        return End(Outcome.DONE, summary, Status.LIVE, verified=run.table.has_pass)
+        return End(Outcome.DONE, summary, Status.LIVE, verified=run.table.has_pass and not passed_over)
     unchecked = [f"step {id_list([step.id for step in left_out])}"] if left_out else []
     unchecked += hosts_left_out(site)
     summary += f"; not checked: {', '.join(unchecked)}" if unchecked else ""
@@ -73,9 +91,13 @@ def _take_steps(site: Site) -> End:
 def _note_watched_files(site: Site) -> None:
     """So that `status` and the watch can tell, without step 0, that they have changed."""
     run, folder = site.run, site.run.deployment.folder
-    patterns = (
-        fill(it, site.shell.values) for step in run.plan.steps for block in step.blocks for it in block.watch
-    )
+    written = (it for step in run.plan.steps for block in step.blocks for it in block.watch)
+    scopes = [{**site.shell.values, **own} for own in run.plan.host_values.values()] or [
+        {**site.shell.values}
+    ]
+    patterns: Iterable[str] = {
+        fill(it, values): None for it in written for values in scopes if values.keys() >= {*variables_in(it)}
+    }
     start = Path(site.shell.folder)
     start = start.relative_to(folder) if start.is_relative_to(folder) else start
     patterns = (it if it.startswith("~") else str(start / it).removeprefix(f"{folder}/") for it in patterns)
@@ -97,21 +119,9 @@ def _has_finished(home: Site, step: Step, *, taken: bool) -> bool:
     limit = home.run.options.limit
     try:
         hosts = [host for host in hosts_of(home, step) if not taken or (host and limit and host not in limit)]
-        return all(_is_settled(ActiveStep(home.on(host), step)) for host in hosts)
+        return all(is_settled(ActiveStep(home.on(host), step)) for host in hosts)
     except Stop:
         return False
-
-
-def _is_settled(active: ActiveStep) -> bool:
-    site, step = active.site, active.step
-    record = site.record(step)
-    idle = bool(step.follows) and not record.acted
-    unchanged = record.finished and not since_it_acted(active, active.fingerprint(active.actions))
-    found = any(not thing.owned for thing in record.things) or bool(record.identity and not record.acted)
-    done = not (active.actions or active.manual) or unchanged or idle or found
-    rows = (site.run.table.get(row.name, site.host) for row in active.rows)
-    checked = all(row and row.result == Verdict.PASS for row in rows)
-    return done and checked and not site.is_due(record) and not is_triggered(active)
 
 
 def _check_preconditions(site: Site) -> End:

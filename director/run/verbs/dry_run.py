@@ -1,10 +1,11 @@
 """`--dry-run`: what would act, and why."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from director.plan.model import Role, Step
 from director.run.context import End, Site, Stop
 from director.run.hosts import take_step
+from director.run.step import StepRun
 from director.state import events as ev
 from director.state.model import Outcome
 
@@ -17,14 +18,20 @@ class DryRun:
         self._acting: list[str] = []
         self._failing: list[str] = []
 
-    def take(self, step: Step, hosts: Sequence[str] | None = None, subject: Mapping[str, str] = {}) -> None:
+    def take(
+        self,
+        step: Step,
+        hosts: Sequence[str] | None = None,
+        subject: Mapping[str, str] = {},
+        begin: Callable[[Site], StepRun] | None = None,
+    ) -> None:
         site = self._site
         if leaders := [leader for leader in step.follows if leader in self._acting]:
             site.start(step)
             self._would_act(step, f"step {', '.join(leaders)} would act")
             return
         try:
-            self._acting += [step.id] if take_step(site, step, hosts, subject).acted else []
+            self._acting += [step.id] if take_step(site, step, hosts, subject, begin).acted else []
         except Stop as stop:
             if self._acting and any(block.role is Role.ACTION for block in step.blocks):
                 self._would_act(step, "perhaps: that depends on the steps before it")

@@ -10,6 +10,12 @@ def servers():
 
 
 @pytest.fixture
+def no_ssh(box):
+    """For made-up hosts, whose steps have only `local` blocks."""
+    box.env.setdefault("DIRECTOR_SSH", "false")
+
+
+@pytest.fixture
 def fleet(servers, box):
     servers.reset()
     box.env["DIRECTOR_SSH"] = servers.ssh

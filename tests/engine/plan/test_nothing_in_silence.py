@@ -172,7 +172,7 @@ def test_what_stops_a_plan_before_it_runs(parts, message):
         ),
         *("## 2. B (when §1 fails)", "## 2. B (when §1 never acts)", "## 2. B (when §1 and §2 act)"),
         *("## 2. B (host: web)", "## 2. B (hosts=$WEB)", "## 2. B (on $WEB)", "## 2. B (batch: 2)"),
-        *("## 2. B (timeout: 5m)", "## 2. B (hosts: a, when MODE=a)", "## 2. B (hosts: a, through §3)"),
+        *("## 2. B (timeout: 5m)", "## 2. B (hosts: a, when MODE=a)", "## 2. B (through §3)"),
         *("### MODE!=a", "### MODE == a", "### MODE==a", "### `MODE` = `a`", "### If MODE=a", "### !MODE=a"),
         *("### MODE=a or b", "### MODE=a and SIZE=b", "### COUNT > 3", "### B (when MODE=a)"),
         *("## Teardown\n### MODE!=a", "## Steps\n### 2. B\n### MODE!=a"),
