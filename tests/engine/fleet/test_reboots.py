@@ -134,3 +134,12 @@ def test_the_example_patches_and_restarts_one_host_at_a_time(fleet, write, box):
         sick.unlink()
         assert plan.run("--env", "production", "--approve", "1").stderr == ""
     assert (restarted, pool()) == (["h1", "h3"], ["h1:8080;", "h2:8080;", "h3:8081;"])
+
+
+@real
+def test_a_check_that_waits_keeps_trying_to_connect(fleet, write):
+    check = verify(f"if [ -e /run/old-boot ]; then {REBOOT}; false; fi", "sudo wait=30s")
+    plan = write("## 1. Restart ⏳ (hosts: h1)", MARK, check)
+    with restarting(fleet):
+        plan.apply()
+    assert plan.results == {"Restart": "PASS"}
