@@ -32,15 +32,15 @@ STEPS = 30
 DIRECTOR_WAYS = ("alone", "group", "tree")
 BLOCK_WAYS = ("shell", "block", "process")
 SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP)
+# An action pauses before and after its folder's name is assigned, and says which process to signal.
+PAUSE = "sh -c 'echo $$ >>pauses; exec sleep 0.02'"
 
 
 def plan_text() -> str:
     steps, undos = [], []
     for number in range(1, STEPS + 1):
         observe = f'```bash observe\ntest -d "$D{number}"\n```\n\n' * (number % 2)
-        # The pause comes before the name is assigned, where a signal does most harm.
-        make = f"mktemp -d thing-{number}.XXXXXX && echo {number} >>did && sleep 0.005"
-        action = f"```bash\nD{number}=$({make})\nsleep 0.005\n```"
+        action = f"```bash\nD{number}=$(mktemp -d thing-{number}.XXXXXX && {PAUSE})\n{PAUSE}\n```"
         steps.append(
             f"## {number}. Thing {number} 🟢\n\n{observe}{action}\n\n→ Live State: `d{number}` = `$D{number}`"
         )
@@ -79,19 +79,16 @@ def kill(pid: int, how: str) -> None:
 
 
 def signal_block(pid: int, how: str, chance: random.Random) -> None:
-    """Of the shell's children, a block is the bash that leads a process group."""
-    with suppress(psutil.NoSuchProcess, ProcessLookupError):
-        for shell in psutil.Process(pid).children():
-            for block in shell.children():
-                if block.name() != "bash" or os.getpgid(block.pid) != block.pid:
-                    continue
-                number = chance.choice(SIGNALS)
-                if how == "shell":
-                    shell.send_signal(number)
-                elif how == "block":
-                    os.killpg(block.pid, number)
-                else:
-                    chance.choice([block, *block.children(recursive=True)]).send_signal(number)
+    with suppress(psutil.NoSuchProcess, ProcessLookupError, LookupError, ValueError):
+        pause = psutil.Process(int(Path("pauses").read_text().split()[-1]))
+        line = [pause.pid, *(parent.pid for parent in pause.parents())]
+        # If the pause is over, its process is gone, or is no longer one of this run's.
+        *block, shell = line[: line.index(pid)]
+        number = chance.choice(SIGNALS)
+        if how == "block":
+            os.killpg(block[-1], number)
+        else:
+            os.kill(shell if how == "shell" else chance.choice(block), number)
 
 
 def has_ended(pid: int) -> bool:
@@ -100,20 +97,20 @@ def has_ended(pid: int) -> bool:
 
 def wait_for_an_action(pid: int, chance: random.Random) -> None:
     """And then a little longer, so that the signal lands anywhere in this step or the next."""
-    size = Path("did").stat().st_size
-    while Path("did").stat().st_size == size and not has_ended(pid):
+    size = Path("pauses").stat().st_size
+    while Path("pauses").stat().st_size == size and not has_ended(pid):
         time.sleep(0.001)
-    time.sleep(chance.random() * 0.04)
+    time.sleep(chance.random() * 0.05)
 
 
 def apply_until_done(chance: random.Random, ways: "cycle[str]", counts: Counter[str]) -> None:
-    Path("did").touch()
+    Path("pauses").touch()
     for _ in range(100 * STEPS):
         pid, how = start("apply", "plan.md", "--yes"), next(ways)
         wait_for_an_action(pid, chance)
         if how in DIRECTOR_WAYS:
             kill(pid, how)
-        # Between blocks there is nothing to signal, and a probe is asked again.
+        # The block may have ended by then.
         while how in BLOCK_WAYS and not has_ended(pid):
             signal_block(pid, how, chance)
             wait_for_an_action(pid, chance)
