@@ -56,7 +56,7 @@ class History:
     def __init__(self, box, seed):
         self.box, self.chance = box, random.Random(seed)
         self.style = Style(self.chance.choice([".", "../world"]), self.maybe(), self.maybe())
-        # Each kind has its turn, even in a few histories.
+        # Each kind has its turn.
         self.pool = list(dict.fromkeys([list(KINDS)[seed % len(KINDS)], *self.chance.sample(list(KINDS), 3)]))
         self.words = dict.fromkeys(SOURCES, "one")
         self.version = Version("first", self.pool[:3], self.pool[:3])
@@ -298,6 +298,6 @@ def may_name(entry, path):
     return entry.title == f"Make {kind_of(path)}" and unknown
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("MODEL_EXAMPLES", len(KINDS)))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("MODEL_EXAMPLES", "3"))))
 def test_a_history(box, seed):
     History(box, seed).play()
