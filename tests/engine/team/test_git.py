@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from director.git.merge import merge
-from tests.engine.writing import SAMPLES, read, sh, text_of, verify
+from tests.engine.writing import SAMPLES, inputs, observe, read, sh, text_of, verify
 from tests.rigs.clones import two_clones
 from tests.rigs.sandbox import wait_for
 
@@ -306,3 +306,19 @@ def test_two_clones_race_for_one_approval_and_the_gated_step_acts_once(box):
         assert (sorted(codes), shipped(box)) == ([0, 4], race + 1)
         assert not any("warning" in result.stderr for result in results)
         clones = clones if codes[0] == 0 else clones[::-1]
+
+
+def test_either_side_of_a_conflict_removes_what_both_made(box):
+    disk = observe('test -d "../$DISK"'), sh('mkdir "../$DISK"'), sh('rmdir "../$DISK"', "undo")
+    plan = text_of("> **Portable**", inputs(("DISK", "free-text", "—")), "## 1. Make a disk 🟢", *disk)
+    first, second = two_clones(box, plan)
+    first.plan.apply("--set", "DISK=disk-a")
+    first.push()
+    second.plan.apply("--set", "DISK=disk-b")
+    second.commit()
+    second.pull(code=1)
+    ours = re.sub(r"(?s)<<<<<<< ours\n(.*)=======\n.*>>>>>>> theirs\n", r"\1", second.box.read("plan.md"))
+    (second.box.cwd / "plan.md").write_text(ours)
+    assert "DISK=disk-a" in second.plan.status().stdout
+    second.plan.teardown("--yes")
+    assert not list(box.cwd.glob("disk-*"))
