@@ -44,13 +44,14 @@ def test_what_has_changed_since_the_gate_was_shown_waits_again(write, recorded, 
     assert len(plan.did) == 1
 
 
-def test_the_gate_of_a_changed_input_is_bound_under_its_steps_name_too(write):
+def test_the_gate_of_a_changed_input_is_bound_to_the_new_value(write):
     make, remove = sh('touch "$VERSION"'), sh('rm "$VERSION"')
     plan = write(VERSION, "## 1. Make 🟢", make, "## Teardown", "### Remove (undoes §1)", remove)
     plan.apply()
     plan.apply("--set", "VERSION=2.0", code=3)
-    assert "has changed since" in plan.apply("--set", "VERSION=3.0", "--approve", "1", code=3).stdout
-    plan.apply("--set", "VERSION=3.0", "--approve", "1")
+    flags = "--set", "VERSION=3.0", "--approve", "inputs"
+    assert "has changed since" in plan.apply(*flags, code=3).stdout
+    plan.apply(*flags)
     assert (plan.has("2.0"), plan.has("3.0")) == (False, True)
 
 
@@ -129,4 +130,5 @@ def test_an_approval_travels_in_a_commit(write, box):
     assert "warning" not in first.plan.apply("--env", "prod").stderr
     assert (first.plan.did, second.plan.did) == (["ship-1.0"], [])
     first.git("checkout", "prod")
-    assert "not what the last run here left" in first.plan.apply("--env", "prod").stderr
+    assert "lacks the apply that acted here" in first.plan.apply("--env", "prod", code=4).stderr
+    assert first.plan.did == ["ship-1.0"]
