@@ -1,6 +1,6 @@
 import pytest
 
-from tests.engine.writing import sh, text_of, verify
+from tests.engine.writing import observe, sh, text_of, verify
 from tests.rigs.managers import use_manager
 from tests.rigs.receiver import Receiver
 from tests.rigs.sandbox import wait_for
@@ -15,7 +15,8 @@ def journey(box, mode):
     """The watched plan's check needs a command that only the user's PATH has."""
     box.write("bin/thing-is-there", "#!/bin/sh\ntest -e thing\n").chmod(0o755)
     box.env["PATH"] += f":{box.cwd}/bin"
-    box.write("plans/thing.md", text_of("## 1. Make 🟢", sh("touch thing"), verify("thing-is-there")))
+    blocks = observe("test -e thing"), sh("touch thing"), verify("thing-is-there")
+    box.write("plans/thing.md", text_of("## 1. Make 🟢", *blocks))
     box.run("director", "init", "watch.local")
     box.run("director", "apply", "plans/thing.md", *ENV)
     settings = ["EVERY=1s", "ON_DRIFT=repair", "MUST_NOTIFY=yes", f"RUN_MODE={mode}"]
