@@ -89,7 +89,7 @@ class History:
         verb = self.chance.choice([["apply"], ["apply"], ["run"], ["run", "--restart"]])
         result = self.director(*verb, "--yes", "--set", f"SITE={self.words['input']}", *flags)
         if result.returncode == 0:
-            self.ended_well()
+            self.ended_well(result)
         return result
 
     def fail(self):
@@ -107,8 +107,8 @@ class History:
 
     def prune(self):
         flags = "--prune", "--set", f"SITE={self.words['input']}"
-        if self.remove("prune", "apply", *flags).returncode == 0:
-            self.ended_well()
+        if (result := self.remove("prune", "apply", *flags)).returncode == 0:
+            self.ended_well(result)
 
     def teardown(self):
         if self.remove("teardown", "teardown").returncode == 0 and len(self.versions) == 1:
@@ -205,12 +205,14 @@ class History:
             self.version.undos_seen = False
         return result
 
-    def ended_well(self):
+    def ended_well(self, result):
         version = self.version
         version.settled = self.there()
         version.undos_seen |= version.undos == version.names
         for name in version.names:
-            if KINDS[name].source and KINDS[name].probe == "observe":
+            # A resumed pass never goes back to a finished step, even one that has changed.
+            passed = f"Make {name}\n   skipped: it finished earlier in this pass" in result.stdout
+            if KINDS[name].source and KINDS[name].probe == "observe" and not passed:
                 path = self.base(version.folder) / f"{self.words[KINDS[name].source]}-{name}"
                 assert path.exists(), "it ended well without what the plan wants"
 
