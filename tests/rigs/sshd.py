@@ -193,8 +193,9 @@ class Fleet:
             sh("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", root / key)
         (root / "known").write_text(f"rig {(root / 'host.pub').read_text()}")
         (root / "banner").write_text("Authorised users only\n")
+        # Root's home is on the host too, since a `sudo` block's back-ups go there.
         system = [
-            line
+            line.replace(":/root:", ":/home/root:")
             for line in Path("/etc/passwd").read_text().splitlines()
             if line.startswith(("root:", "sshd:"))
         ]
@@ -229,6 +230,7 @@ class Fleet:
             (self.root / host / name).mkdir(parents=True, exist_ok=True)
             sh("find", self.root / host / name, "-mindepth", "1", "-delete")
         (self.root / host / "tmp").chmod(0o1777)
+        self.home(f"root@{host}").mkdir(mode=0o700)
         for uid, user in enumerate(_USERS, 5001):
             self.home(f"{user}@{host}").mkdir()
             os.chown(self.home(f"{user}@{host}"), uid, 5000)

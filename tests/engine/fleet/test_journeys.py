@@ -109,8 +109,10 @@ def test_a_host_that_is_down_is_never_a_pass_and_never_gone(fleet, write, box):
 def test_a_host_that_is_gone_for_good_does_not_keep_the_rest_up(fleet, write):
     plan = write(
         "## 1. Here 🟢",
+        observe("test -e here"),
         sh("touch here"),
         "## 2. There 🟢 (hosts: h1 h2)",
+        observe("test -e there"),
         sh("touch there"),
         "## Teardown",
         "### There (undoes §2)",
@@ -299,5 +301,6 @@ def test_a_runbooks_words_work_for_each_host_in_an_environment(fleet, write, box
 
     plan.teardown("--env", "staging", "--yes")
     kept = sorted(path.read_text() for path in fleet.srv("h2").iterdir())
-    assert (list(fleet.srv("h1").iterdir()), kept) == ([], ["h2 in staging\n", "theirs\n"])
+    assert (list(fleet.srv("h1").iterdir()), kept) == ([], ["h2 in staging\n"])
+    assert [path.read_text() for path in fleet.home("root@h2").rglob("backups/*")] == ["theirs\n"]
     assert_nothing_is_left(fleet, "h1", "h2")

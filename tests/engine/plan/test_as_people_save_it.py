@@ -124,7 +124,8 @@ def test_a_plan_in_bold_sub_steps_with_a_quoted_gate(write, box):
     plan.apply("--confirm", "3")
     assert (set(plan.results.values()), archive.stat().st_mtime_ns) == ({"PASS"}, made)
     plan.verify()
-    plan.teardown("--yes")
+    assert "no observe block or check" in plan.teardown("--yes", code=3).stdout
+    plan.teardown("--approve", "teardown,unsure")
     assert sorted(path.name for path in box.cwd.iterdir()) == [".director", "documents", "plan.md"]
 
 
@@ -140,5 +141,6 @@ def test_a_plan_in_console_listings_with_another_tools_state(write, box):
     plan.verify(code=1)
     plan.apply("--yes")
     assert box.run("git", "-C", "project", "cat-file", "-t", "v1.0.0").stdout == "tag\n"
-    plan.teardown("--yes")
+    assert "no observe block or check" in plan.teardown("--yes", code=3).stdout
+    plan.teardown("--approve", "teardown,unsure")
     assert not (box.cwd / "project").exists()

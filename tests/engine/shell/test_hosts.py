@@ -71,7 +71,7 @@ def test_sudo_with_and_without_a_password(fleet, shells, run):
     result, output = run(host, code, sudo=True, sudo_password=PASSWORD)
     assert (result.exit_code, output) == (
         127,
-        "plan root /root pw\nbash: line 1: nosuch: command not found\n",
+        "plan root /home/root pw\nbash: line 1: nosuch: command not found\n",
     )
     assert run(host, "echo $B $HOME $USER")[1] == "root /home/pw pw\n"
     result, output = run(here.on_host("plain@h1"), "true", sudo=True, sudo_password=PASSWORD)
