@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from director.plan.inline import Marker
-from director.plan.model import Block
+from director.plan.model import Block, Role
 from director.run.active import ActiveStep, missing
 from director.run.fingerprints import fingerprint
 from director.state.model import At, Attempt, Phase, Verdict
@@ -49,7 +49,20 @@ def hidden_by_observe(active: ActiveStep, done: Attempt, change: str) -> str:
     if names := changed_inputs(active, done) - _observed(active):
         return ", ".join(sorted(names))
     same = done.unobserved == unobserved(active) or done.fingerprint == active.fingerprint(active.actions)
-    return "" if same else change
+    return "" if same or _took_another_branch(active, done) else change
+
+
+def _took_another_branch(active: ActiveStep, done: Attempt) -> bool:
+    """With the same text and inputs, as when step 0 chooses between a prompt and a variable that is set."""
+    if active.site.scopes.changes(done.scope).moved & active.site.run.flow.given:
+        return False
+    actions = [block for block in active.step.blocks if block.role is Role.ACTION]
+    for branch in {block.branch for block in actions if block.branch}:
+        blocks = [block for block in actions if {*block.branch} <= {*branch}]
+        chosen = {condition.name: condition.value for condition in branch}
+        if fingerprint(active.site, active.step, blocks, as_if=chosen) == done.fingerprint:
+            return True
+    return False
 
 
 def is_triggered(active: ActiveStep) -> bool:

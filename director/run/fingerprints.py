@@ -2,7 +2,7 @@
 
 import glob
 import hashlib
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from functools import lru_cache
 from pathlib import Path
 
@@ -46,10 +46,16 @@ def known_values(site: Site, step: Step, names: Iterable[str]) -> list[tuple[str
 
 
 def fingerprint(
-    site: Site, step: Step, blocks: Sequence[Block], *texts: str, less: Set[str] = frozenset()
+    site: Site,
+    step: Step,
+    blocks: Sequence[Block],
+    *texts: str,
+    less: Set[str] = frozenset(),
+    as_if: Mapping[str, str] = {},
 ) -> str:
     """Covers the blocks' text, the values that they read, and the files that they watch."""
-    values = known_values(site, step, site.run.flow.reads(blocks) - less)
+    known = known_values(site, step, site.run.flow.reads(blocks) - less)
+    values = [(name, as_if.get(name, value)) for name, value in known]
     watched = [digest(watched_contents(site, block)) for block in blocks if block.watch]
     return digest(
         (code_of(blocks), [(name, for_digest(site, value)) for name, value in values], (*texts, *watched))
