@@ -107,3 +107,11 @@ def needed_of(active: ActiveStep, blocks: Sequence[Block] | None = None) -> str:
 def _observed(active: ActiveStep) -> set[str]:
     flow = active.site.run.flow
     return flow.through_step_zero(flow.reads(active.observes))
+
+
+def is_passed(active: ActiveStep) -> bool:
+    """Whether it finished earlier in the pass that this run resumes, and nothing sends the run back to it."""
+    run, passed = active.site.run, active.site.record(active.step).passed
+    if not (passed and passed == run.state.open_pass and run.verb.applies):
+        return False
+    return not (active.step.id in run.options.redo or needed_of(active))

@@ -114,6 +114,8 @@ def _first_of_two(active: ActiveStep) -> dict[str, str | None]:
     # A pass is meant to make things anew, and only an undo shows that they are for keeping.
     if not (thing and active.lasting and things.has_thing(active)) or (run.verb.fresh and not has_undo):
         return {}
+    if changes.is_passed(active):
+        return {}
     change = changes.since_it_acted(active, active.fingerprint(active.actions))
     if things.current(active):
         # A new secret makes it act again, and with nothing to observe, nothing would stop a second thing.
@@ -191,7 +193,10 @@ def _ask_gate(site: Site, steps: list[str], second: dict[tuple[str, str], dict[s
         return
     answer = ask_gate(site, INPUTS_GATE, f"{text}\n{restore}".rstrip(), Preview(site).add(*lines))
     if not (answer and answer.granted):
-        fix = f"{restore} To make it, add --approve {INPUTS_GATE}: teardown will remove both.".strip()
+        then = (
+            "teardown will remove both" if {*steps} <= run.flow.undos.keys() else "the first stays on record"
+        )
+        fix = f"{restore} To make it, add --approve {INPUTS_GATE}: {then}.".strip()
         problem = Diagnostic("this change is waiting for approval", fix, run.deployment.name)
         summary = f"waiting for approval to make a second thing at step {listed}"
         raise Stop(Outcome.WAITING, summary, replace(problem, severity="waiting"), status=run.started.status)

@@ -41,8 +41,7 @@ class StepRun:
         active, checks, record = self.active, self.checks, self.site.record(self.step)
         self._fingerprint = active.fingerprint(active.actions, *self._subject)
         self._change = changes.since_it_acted(active, self._fingerprint)
-        passed = record.passed and record.passed == self._run.state.open_pass and self._run.verb.applies
-        if passed and not (self._redo or changes.needed_of(active)):
+        if changes.is_passed(active):
             self.decision = _PASSED
             return
         if not resumes(record, self._fingerprint, redo=self._redo):
@@ -242,8 +241,13 @@ class StepRun:
         self._verify([block for block in self.active.verifies if changes.needed_of(self.active, [block])])
         self.checks.results.clear()
         self.checks.untouched = True
-        if self.site.record(self.step).done:
-            self._tell_of_change(self._change)
+        record = self.site.record(self.step)
+        if record.done:
+            thing = record.thing(record.done.thing)
+            moved = self.site.scopes.changes(thing.scope).moved if thing else frozenset()
+            names = moved & things.differences(self.active, thing) if thing and moved else frozenset()
+            steady = (name for name in sorted(names) if not self._run.flow.is_volatile(name))
+            self._tell_of_change(self._change or ", ".join(steady))
 
     def _tell_of_change(self, change: str) -> None:
         """The step is skipped. `change` is what it has not acted on, if anything."""

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from director.common.masking import MASK
 from director.plan.model import DELETED, Step
 from director.run.active import ActiveStep, Unset
 from director.run.binding import under
@@ -13,6 +14,7 @@ from director.run.hosts import prose_of
 from director.run.ports import PRUNE_GATE, UNSURE_GATE
 from director.run.targets import Job, Target, label_of
 from director.run.traces import undo_actions
+from director.run.vault import is_reference
 from director.state import events as ev
 from director.state.claims import claim_lines
 from director.state.model import At, number_of
@@ -123,7 +125,7 @@ class UndoGates:
             site = home.on(job.host)
             with under(site, job.bound, self._given):
                 blocks = undo_actions(site, [job.part])
-                own = Preview(home).add_blocks_at(site, blocks)
+                own = Preview(home).add(*_looked_up(site, job)).add_blocks_at(site, blocks)
             if blocks:
                 shown.setdefault((job.part, tuple(own.lines)), (own, []))[1].append(job.host)
         for own, hosts in shown.values():
@@ -134,3 +136,12 @@ class UndoGates:
         return preview.bind(
             *(it.thing.scope for job in jobs for it in job.bound), *map(str, self._given.items())
         )
+
+
+def _looked_up(site: Site, job: Job) -> list[str]:
+    """What each `$(…)` gave when the thing was made, since the undo gets that and not today's answer."""
+    found = {text: output for held in job.bound for text, output in held.thing.lookups.items()}
+    return [
+        f"# {text}={MASK if is_reference(output) else site.scopes.read(output)}"
+        for text, output in found.items()
+    ]

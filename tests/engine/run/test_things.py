@@ -610,3 +610,29 @@ def test_a_teardown_needs_no_undo_but_the_one_on_record(write):
     assert "rm -r a" in plan.teardown("--yes", code=3).stdout
     plan.teardown("--approve", "teardown,unsure")
     assert not plan.has("a")
+
+
+def test_the_gate_shows_what_a_look_up_gave(write, box):
+    box.write("current", "one")
+    named = '"$(cat current)"'
+    plan = write("## 1. Make it 🟢", observe(f"test -d {named}"), sh(f"mkdir {named}"), removing(named))
+    plan.apply()
+    box.write("current", "two")
+    assert "# $(cat current)=one" in plan.teardown(code=3).stdout
+
+
+def test_a_resumed_pass_tells_of_a_finished_step_that_now_means_another_thing(write, box):
+    named = '"$(site)"'
+    plan = write(
+        "## 0. Variables",
+        sh("site() { echo one; }"),
+        "## 1. Make it 🟢",
+        *(observe(f"test -d {named}"), sh(f"mkdir {named}"), removing(named)),
+        "## 2. Go on",
+        sh("test -e mended"),
+    )
+    plan.run(code=1)
+    plan.edit("site() { echo one; }\n```", "site() { echo two; }\n```")
+    box.write("mended", "")
+    assert "step 1 has not acted since site() changed" in plan.apply().stderr
+    assert not plan.has("two")
