@@ -248,7 +248,8 @@ def test_every_kind_of_block_names_the_command_its_line_and_the_way_out(write, b
         ("## 1. Act", sh(code)),
         ("## 1. Ask", verify(code)),
     ):
-        assert said in write(heading, block, "## 2. Prune", sh("touch pruned")).apply(code=1).output
+        plan = write(heading, block, "## 2. Prune", sh("touch pruned"), name=f"{heading.split()[-1]}.md")
+        assert said in plan.apply(code=1).output
     assert said in write("## Back up", sh(code), sh("touch pruned")).walk("--yes", code=1).output
     assert not (box.cwd / "pruned").exists()
 
