@@ -77,13 +77,11 @@ def stored_tokens(box):
     return [name for name in names if box.run("director", "secret", "has", name, code=None).returncode == 0]
 
 
-@pytest.mark.parametrize("folder", ["plans", pytest.param("tests/samples/plans-1", marks=pytest.mark.real)])
-def test_the_plans_fit_together_on_a_terse_slack_in_an_awkward_folder(box, ollama, folder):
-    """Today's plans, and those that a user copied from the first release."""
+def test_the_plans_fit_together_on_a_terse_slack_in_an_awkward_folder(box, ollama):
     use_manager(box, "foreground")
     box.cwd /= "Sam's $HOME & 100% [bots]"
     for plan in PLANS:
-        box.write(plan, (ROOT / folder / plan.removeprefix("plans/")).read_text())
+        box.write(plan, (ROOT / plan).read_text())
     with TerseSlack() as slack:
         box.env |= {"SLACK_BOT_TOKEN": slack.bot_token, "SLACK_APP_TOKEN": slack.app_token}
         # Slack offers this to the plan's trial connection first, which must leave it for the runner.

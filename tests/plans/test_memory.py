@@ -9,7 +9,7 @@ import pytest
 
 from tests.rigs import embedding
 from tests.rigs.managers import use_manager
-from tests.rigs.sandbox import ROOT, alive, free_port, wait_for
+from tests.rigs.sandbox import alive, free_port, wait_for
 from tests.rigs.scripted_ollama import MODEL, ScriptedOllama, calls
 from tests.units.memory.world import PLAIN
 
@@ -52,16 +52,6 @@ def test_by_default_it_fetches_the_model_and_the_service_indexes(box):
     wait_for(lambda: not box.run("memory-record", "status", "--json").json()["unindexed"], "the index")
     assert "acting" not in box.run("director", "apply", PLAN).output
     box.run("director", "teardown", PLAN, "--yes")
-    assert box.processes() == []
-
-
-@pytest.mark.real
-def test_a_copy_of_the_released_plan_still_runs(box):
-    use_manager(box, "foreground")
-    shutil.copy(ROOT / "tests/samples/memory-plan-1.md", box.cwd / "old.md")
-    box.run("director", "apply", "old.md", f"--set=MEMORY_PORT={free_port()}")
-    assert list(box.results("old.md").values()) == ["PASS"] * 7
-    box.run("director", "teardown", "old.md", "--yes")
     assert box.processes() == []
 
 

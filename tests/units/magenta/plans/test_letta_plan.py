@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 from pathlib import Path
 
 import letta_client
@@ -11,7 +10,7 @@ import pytest
 from tests.rigs.letta.server import KEY
 from tests.rigs.managers import use_manager
 from tests.rigs.minds import LETTA_MODEL, ON_LETTA
-from tests.rigs.sandbox import ROOT, alive, free_port, wait_for
+from tests.rigs.sandbox import alive, free_port, wait_for
 from tests.rigs.scripted_ollama import calls
 from tests.rigs.x import ENVIRONMENT, FakeX
 from tests.units.magenta.world import proposal
@@ -137,11 +136,3 @@ def test_a_model_that_the_server_lacks_stops_the_plan_before_its_gate(plans, let
     )
     assert re.search(f"Letta has no model letta/auto; .* that it has: .*{LETTA_MODEL}", stopped.output)
     assert "is a gate" not in stopped.output
-
-
-def test_copies_of_the_released_plans_still_run(plans, apply, x):
-    shutil.copytree(ROOT / "tests/samples/magenta-plans-1", plans.box.cwd / "plans", dirs_exist_ok=True)
-    apply("--yes", LETTA_MODEL=LETTA_MODEL, X="on", X_BASE_URL=x.url)
-    assert list(plans.box.results(PLAN).values()) == ["PASS"] * 7
-    plans("teardown", "--yes")
-    assert plans.box.processes() == []

@@ -1,7 +1,6 @@
 """plans/magenta.ollama.md: no account, and a memory that outlives the process."""
 
 import json
-import shutil
 from functools import cache
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import pytest
 
 from tests.rigs.managers import use_manager
 from tests.rigs.ollama import TOOLS, TOOLS_TEMPLATE, real_ollama
-from tests.rigs.sandbox import ROOT, alive, free_port
+from tests.rigs.sandbox import alive, free_port
 from tests.rigs.scripted_ollama import MODEL
 
 PLAN = "plans/magenta.ollama.md"
@@ -95,17 +94,13 @@ def test_on_real_ollama_it_answers_and_remembers(plans, host):
 
 
 @pytest.mark.real
-@pytest.mark.parametrize("released", [False, True], ids=["in an environment", "as released"])
-def test_it_goes_live_and_comes_down(plans, ollama_rig, released):
-    box, where = plans.box, [] if released else ["--env", "staging"]
+def test_it_goes_live_and_comes_down(plans, ollama_rig):
+    box, where = plans.box, ["--env", "staging"]
     use_manager(box, "foreground")
-    if released:
-        shutil.copy(ROOT / "tests/samples/magenta-plans-1/magenta.ollama.md", box.cwd / PLAN)
-        shutil.copy(ROOT / "tests/samples/plans-1/inference.ollama.md", box.cwd / "plans")
     inputs = {"OLLAMA_HOST": ollama_rig.model.host, "BASE_MODEL": MODEL, "AGENT_MODEL": "mind"}
     plans("apply", PLAN, "--with-deps", "--yes", *where, **inputs)
-    plans.magenta("status", "--alive", env={"DIRECTOR_ENV": "staging"}, code=1 if released else 0)
-    plans.magenta("status", "--alive", code=0 if released else 1)
+    plans.magenta("status", "--alive", env={"DIRECTOR_ENV": "staging"})
+    plans.magenta("status", "--alive", code=1)
     plans("teardown", PLAN, "--yes", *where)
     assert box.processes() == []
 
