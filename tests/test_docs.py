@@ -25,6 +25,7 @@ def walk_tutorial(box):
     return lambda *flags: box.run("director", "walk", "tutorial.md", "--yes", *flags)
 
 
+@pytest.mark.slow
 def test_the_tutorial_works_on_one_machine(walk_tutorial, box):
     walked = walk_tutorial("--skip", "Run it on a fleet")
     assert "warning" not in walked.output

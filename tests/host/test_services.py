@@ -116,6 +116,7 @@ def test_a_change_restarts_and_a_new_mode_stops_the_old_copy_first(box):
 
 
 @pytest.mark.parametrize("mode", ["launchd", "systemd"])
+@pytest.mark.slow
 def test_a_manager_restarts_a_crash_and_reports_what_a_reboot_does(box, mode):
     manager = use_manager(box, mode)
     assert "at login" in install(box, mode=mode).stdout
@@ -273,6 +274,7 @@ def test_a_renamed_plan_keeps_its_service(box):
 
 
 @pytest.mark.parametrize("mode", ["launchd", "systemd"])
+@pytest.mark.slow
 def test_each_environment_has_its_own_service_of_a_name(box, mode):
     use_manager(box, mode)
     say = ("sh", "-c", 'echo "in [$DIRECTOR_ENV] $A"; exec sleep 600')

@@ -77,6 +77,7 @@ def stored_tokens(box):
     return [name for name in names if box.run("director", "secret", "has", name, code=None).returncode == 0]
 
 
+@pytest.mark.slow
 def test_the_plans_fit_together_on_a_terse_slack_in_an_awkward_folder(box, ollama):
     use_manager(box, "foreground")
     box.cwd /= "Sam's $HOME & 100% [bots]"

@@ -33,6 +33,7 @@ def start_stranger(box, port):
 
 
 @pytest.mark.parametrize("mode", MODES)
+@pytest.mark.slow
 def test_it_serves_a_starter_page_and_removes_all_that_it_made(box, port, mode):
     use_manager(box, mode)
     apply(box, f"PORT={port}", f"RUN_MODE={mode}")
@@ -86,6 +87,7 @@ def test_a_real_systemd_runs_two_environments_and_brings_back_a_crash(box, port)
         assert list(box.home.rglob("*.service")) == []
 
 
+@pytest.mark.slow
 def test_the_plan_as_first_released_still_runs(box):
     box.write(PLAN, (ROOT / "tests/samples/plans-1/web.local.md").read_text())
     apply(box, f"PORT={(port := free_port())}")
@@ -94,6 +96,7 @@ def test_the_plan_as_first_released_still_runs(box):
     assert box.processes() == []
 
 
+@pytest.mark.slow
 def test_a_page_that_was_there_or_was_edited_stays(box, port):
     page = box.write("my site/index.html", "mine")
     apply(box, f"PORT={port}", f"SITE_DIR={page.parent}")

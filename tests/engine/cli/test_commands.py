@@ -8,6 +8,7 @@ from tests.engine.writing import NOTES, exit_code, read, sh, verify
 from tests.rigs.sandbox import ROOT
 
 
+@pytest.mark.slow
 def test_version_and_help_with_an_example_for_each_command(box):
     assert box.run("director", "--version").stdout == f"director {__version__}\n"
     listing = box.run("director", "--help").stdout

@@ -28,6 +28,7 @@ def kill(box, run):
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow
 def test_kill_9_at_random_moments(write, box, seed):
     count, chance = 300, random.Random(seed)
     steps = [
@@ -209,6 +210,7 @@ def test_ctrl_c_at_a_prompt(write, parts, prompt):
     assert plan.state.status in ("failed", "not-created")
 
 
+@pytest.mark.slow
 def test_sigterm_kills_a_block_that_ignores_it(write, box):
     plan = write("## 1. A", sh(f"trap '' TERM; {HOLD}"))
     run = start_held(plan)

@@ -106,6 +106,7 @@ def test_a_fence_that_will_not_run_is_warned_of_before_anything_acts(write):
     assert events.index("problem") < events.index("step_acting")
 
 
+@pytest.mark.slow
 def test_a_chain_of_required_plans_may_be_of_any_length(write, box):
     """Each waits with no frame on the stack and no descriptor open, so low limits stand for a long chain."""
     for number in range(40):

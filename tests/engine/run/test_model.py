@@ -301,5 +301,6 @@ def may_name(entry, path):
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("MODEL_EXAMPLES", "3"))))
+@pytest.mark.slow
 def test_a_history(box, seed):
     History(box, seed).play()

@@ -27,6 +27,7 @@ def text(plan):
     ["system", *(pytest.param(old, marks=pytest.mark.real) for old in ("as on 3.2", "4.4"))],
     indirect=True,
 )
+@pytest.mark.slow
 def test_forty_correct_plans_lint_apply_twice_and_tear_down_quietly(box, bash):
     debian("jq", "jq")
     for name, plan in PLANS.items():

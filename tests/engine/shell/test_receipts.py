@@ -78,6 +78,7 @@ DB_PASSWORD=made-just-now; MIXED=a=$DB_PASSWORD; exit 3"""
     assert next_run()[1].collect("third") is None
 
 
+@pytest.mark.slow
 def test_it_still_obeys_its_timeout(kill_during, next_run, box):
     started = time.monotonic()
     kill_during("ID=1; sleep 100 & echo $! >pid; mv pid began; sleep 100", timeout=1.5)

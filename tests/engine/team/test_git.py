@@ -9,6 +9,8 @@ from tests.engine.writing import SAMPLES, inputs, observe, read, sh, text_of, ve
 from tests.rigs.clones import two_clones
 from tests.rigs.sandbox import wait_for
 
+pytestmark = pytest.mark.slow
+
 # What the clones act on is in the folder that holds them.
 PLAN = text_of(
     "Intro.",

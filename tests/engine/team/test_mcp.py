@@ -11,6 +11,8 @@ from mcp import Client, MCPError, StdioServerParameters
 from tests.engine.writing import director, inputs, sh, verify
 from tests.rigs.sandbox import BIN, wait_for
 
+pytestmark = pytest.mark.slow
+
 SECRET = "correct-horse-battery"
 RELEASE = (
     inputs(("VERSION", "free-text", "`1.0`"), ("KEY", "secret", ""), ("DB_PASS", "free-text", "`none`")),

@@ -8,6 +8,8 @@ from director.schedule.watch import Memory, read_memory
 from tests.engine.writing import SAMPLES, director, observe, sh, verify
 from tests.rigs.sandbox import wait_for
 
+pytestmark = pytest.mark.slow
+
 LOOK = 'echo look >>looks; while [ -e hold-look ]; do sleep 0.02; done; test -e "thing$DIRECTOR_ENV"'
 MAKE = 'echo made >>did; while [ -e hold ]; do sleep 0.02; done; test ! -e broken; touch "thing$DIRECTOR_ENV"'
 

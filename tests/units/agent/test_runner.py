@@ -11,6 +11,8 @@ from tests.rigs.sandbox import wait_for
 from tests.rigs.scripted_ollama import Held, fails
 from tests.rigs.slack import APP_TOKEN, BOT_TOKEN, BOT_USER, DM, PERSON
 
+pytestmark = pytest.mark.slow
+
 
 class Agent:
     def __init__(self, box, slack):

@@ -68,6 +68,7 @@ def test_all_eighteen_tools_answer_over_http(server, mode):
     anyio.run(check)
 
 
+@pytest.mark.slow
 def test_they_answer_over_stdio_until_the_key_is_revoked(server, tmp_path):
     key = server.issue("rex")
     env = server.box.env | {"MEMORY_RECORD_KEY": key}

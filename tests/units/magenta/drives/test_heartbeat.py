@@ -151,6 +151,7 @@ def test_an_idle_day_is_simulated_with_no_trace(world):
     assert list(world.home.path.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_idle_days_cost_at_most_one_wake_each_though_facts_grow_old(world, ollama_rig):
     agent = world.configure(ollama_rig.config, interoception={"recheck_facts_after_seconds": DAY}).open()
     days = []
@@ -197,6 +198,7 @@ def test_the_daily_budget_bounds_the_wakes(world):
     assert sum(wake.outcome != "skipped" for _, wake in simulate(config, 23, 1, 300)) == 3
 
 
+@pytest.mark.slow
 def test_quiet_a_halt_and_new_settings_reach_a_running_heartbeat(world, ollama_rig):
     eager = {"base_interval_seconds": 0, "accumulation_rate": 100, "decay_rate": 100, "cooldown_seconds": 0}
     world.configure(

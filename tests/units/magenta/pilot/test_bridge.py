@@ -14,6 +14,8 @@ from tests.rigs.scripted_ollama import Held
 from units.magenta.errors import MagentaError, StoreError
 from units.magenta.pilot import lines
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_half_written_line_waits_for_its_end(pilot):
     second = pilot.note("b")

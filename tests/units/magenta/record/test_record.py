@@ -51,6 +51,7 @@ def waiting(agent):
     return agent.store.value("SELECT count(*) FROM record_spool")
 
 
+@pytest.mark.slow
 def test_turns_are_recorded_and_the_agent_remembers_them_as_itself(server, agent, ollama_rig):
     server.start()
     ollama_rig.script(calls(("ping", {"message": "x"})), says("Noted.", thinking="Worth keeping."))

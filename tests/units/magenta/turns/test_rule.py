@@ -80,6 +80,7 @@ def is_running(agent):
 
 
 @on_each_mind(PUBLIC, ["social", "curiosity"])
+@pytest.mark.slow
 def test_a_turn_that_reads_strangers_sees_nothing_private_and_harms_nothing(
     world, monkeypatch, request, rig, kind
 ):
