@@ -218,7 +218,7 @@ def test_a_step_can_be_edited_and_still_own_what_it_made(write, box):
     for edits in [
         [("1. Make", "1. Create")],
         [("mkdir", "mkdir -p"), ("rmdir", "rm -r")],
-        [("Create", "Add"), ("-p", "-pv")],
+        [("Create", "Add"), ("mkdir -p", "mkdir -pv")],
     ]:
         for old, new in edits:
             plan.edit(old, new)
