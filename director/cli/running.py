@@ -74,6 +74,7 @@ def _options(*decorators: _Decorator) -> Callable[[Command], Command]:
     return decorate
 
 
+_reason_option = click.option("--reason", metavar="TEXT", default="", help="Say why, for the ledger.")
 _EVERY_VERB = (
     env_option,
     _limit_option("Take only these of a step's hosts."),
@@ -88,6 +89,7 @@ _EVERY_VERB = (
         help="Write a JUnit XML report.",
     ),
     notify_option,
+    _reason_option,
     json_option,
 )
 _ACTING = (
@@ -115,6 +117,7 @@ _APPLYING = (
     ),
     _list_option("--skip", "Leave this step out."),
     _flag("--rollback", "If a step fails, go on to the plan's Rollback."),
+    _flag("--resume", "Go on with a runbook's failed pass, instead of beginning anew."),
     _flag("--prune", "Also remove what the plan made and no longer wants. That is a gate."),
     *_ACTING,
 )

@@ -9,7 +9,7 @@ from director.plan.source import Source
 
 _UNDOES = r"(?i)\bundo(?:es)?\s+((?:(?:§+|steps?)?\s*+\d[\w.]*(?:\s|[,&+/–-]|and\b)*)+)"
 _STEP_ID = r"(\d+(?:\.\d+)*[a-z]?)(?:\s*[–-]\s*§?(\d+)\b)?"
-_OPTION = r"(?i)[(,;]\s*(?:hosts\s*:|when\s+\[?(?:§|steps?\s|\d).*\bacts?\b)"
+_OPTION = r"(?i)[(,;]\s*(?:hosts\s*:|approvals\s*[:=]|when\s+\[?(?:§|steps?\s|\d).*\bacts?\b)"
 _NEXT_OPTION = r"(?i)[,;]\s*(?=\w+\s*[:=]|when\s|undoes\s|batch\s|through\s|tolerate\s)"
 _FOLLOWS = r"(?i)(?:(?:§+|steps?)?\s*+\d[\w.]*+(?:\s|[,/–-]|or\b)*+)+acts?"
 
@@ -22,6 +22,7 @@ _REMARKS = (
     rf"{CONDITION_WORD}.*(?:[§$]|\bsteps? \d|\w=)",
     r"(?:^|[,;]\s*)(?:hosts?|hots|batch|serial|tolerate|timeout|retry|retries|wait|delay|watch|when)\s*[:=]",
     r"(?:^|[,;]\s*)(?:(?:hosts?|on) \$|batch \d+%?$|through §)",
+    r"(?:^|[,;]\s*)(?:approv(?:al|er)s?\s*[:=]?\s*\d+|\d+ approv(?:al|er)s?)$",
 )
 _BRANCH = (
     r"[^\w!]*\w+=(?:\"[^\"]*\"|'[^']*'|(?![=~])[^\s|,]*+(?!\||,\S))"
@@ -34,6 +35,7 @@ class Options(NamedTuple):
     title: str
     hosts: Hosts | None = None
     follows: tuple[str, ...] = ()
+    approvals: int = 0
 
 
 def undone_by(heading: str) -> tuple[str, ...]:
@@ -71,7 +73,7 @@ def read_options(source: Source, line: int, title: str, problems: list[Diagnosti
         kept = []
         for piece in re.split(_NEXT_OPTION, remark[1]):
             option = re.fullmatch(
-                r"(?i)(hosts|batch|tolerate|through|when)\b\s*[:=]?\s*(.*)",
+                r"(?i)(hosts|batch|tolerate|through|when|approvals)\b\s*[:=]?\s*(.*)",
                 re.sub(r"[`*]", "", piece).strip(),
             )
             name = option[1].lower() if option else ""
@@ -116,7 +118,15 @@ def read_options(source: Source, line: int, title: str, problems: list[Diagnosti
             else:
                 fix = "Write it like tolerate: 2 or tolerate: 10%."
                 refuse(f"`tolerate: {given['tolerate']}` is not a number of hosts", fix)
-    return Options(title, hosts, follows)
+    approvals = read_count(given.get("approvals", ""))
+    if "approvals" in given and not approvals:
+        refuse(f"`approvals: {given['approvals']}` is not a number of people", "Write it like approvals: 2.")
+    return Options(title, hosts, follows, approvals)
+
+
+def read_count(text: str) -> int:
+    """The N of `approvals: N`, or 0 if it is no number of people."""
+    return int(text) if re.fullmatch(r"[0-9]{1,2}", text.strip()) else 0
 
 
 def _plain(heading: str) -> str:

@@ -110,6 +110,8 @@ class Block:
     interpreter: str = ""
     # The paragraph before it, if that ends in a colon.
     label: str = ""
+    always: bool = False
+    keeps: bool = False
 
     @property
     def is_check(self) -> bool:
@@ -172,6 +174,8 @@ class Step:
     follows: tuple[str, ...] = ()
     # Its `undo` and `rollback` fences, as parts of the Teardown and the Rollback. They are not in `blocks`.
     own_undos: tuple["Step", ...] = ()
+    # `(approvals: 2)`: how many people must sign at its gate. With 0, the plan's Approvers line says.
+    approvals: int = 0
 
     @property
     def kind(self) -> StepKind:
@@ -224,6 +228,14 @@ class Requirement(NamedTuple):
         return self.when is None or inputs.get(self.when.name) == self.when.value
 
 
+class Approvers(NamedTuple):
+    """An OpenSSH allowed-signers file, from the plan's folder, and how many of its people a gate needs."""
+
+    file: str
+    line: int
+    approvals: int = 1
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Plan:
     source: Source
@@ -245,6 +257,7 @@ class Plan:
     # From the Hosts table: each host's own variables in this environment, and the names of them all.
     host_values: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     host_columns: frozenset[str] = frozenset()
+    approvers: Approvers | None = None
 
     @property
     def all_steps(self) -> list[Step]:

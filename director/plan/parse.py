@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from director.plan import hazards
+from director.plan.approvers import read_approvers
 from director.plan.diagnostics import Diagnostic
 from director.plan.fences import is_runnable
 from director.plan.flow import Flow
@@ -60,6 +61,7 @@ def parse(
         _with_own_undos(StepKind.TEARDOWN, teardown, steps),
         _with_own_undos(StepKind.ROLLBACK, rollback, steps),
         portable=_declares(of_kind[Kind.OPENING], "Portable"),
+        approvers=read_approvers(source, sections, problems),
     )
     plan = follow(with_inventory(plan, sections, env, problems))
     flow = Flow(plan)
@@ -164,6 +166,11 @@ def _check_steps(plan: Plan, flow: Flow, steps: Sequence[Step], problems: list[D
             if undone not in lines and not undone.startswith(DELETED):
                 message = f"this heading undoes step {undone}, which the plan doesn't have"
                 problems.append(source.error(step.line, message, "Name the step that made the thing."))
+        if step.approvals and step.id == "0":
+            problems.append(source.error(step.line, "step 0 has no gate", "Move (approvals: …) to a step."))
+        elif step.approvals and not plan.approvers:
+            message = "`approvals` counts signatures, and the plan names nobody who may sign"
+            problems.append(source.error(step.line, message, "Under the title, add > **Approvers** `FILE`."))
         if step.hosts and step.id == "0":
             fix = "Move (hosts: …) to the steps that act there."
             problems.append(source.error(step.line, "step 0 always runs here, not on hosts", fix))

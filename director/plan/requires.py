@@ -3,6 +3,7 @@
 import re
 from urllib.parse import unquote
 
+from director.plan.approvers import APPROVERS_CLAUSE
 from director.plan.diagnostics import Diagnostic
 from director.plan.headings import COMPARISON, CONDITION_WORD
 from director.plan.inline import split_spans
@@ -52,7 +53,8 @@ def read_clauses(
         ):
             clause = ""
             continue
-        pieces = re.split(f"{_BOLD}|{_PLAIN}", _with_inline_links(source, node.text))
+        own = re.sub(APPROVERS_CLAUSE, "", node.text)
+        pieces = re.split(f"{_BOLD}|{_PLAIN}", _with_inline_links(source, own))
         words = [(bold or plain).lower() for bold, plain in zip(pieces[1::3], pieces[2::3], strict=True)]
         continued = clause if node.listed else ""
         keywords = [continued, *("provides" if word == "provides" else "requires" for word in words)]

@@ -104,7 +104,10 @@ class _Reader:
         own_branch = self._branch
         while self._unread:
             self._read(self._unread.popleft())
-        title, hosts, follows = read_options(self._source, section.line, section.title, self._problems)
+        options = read_options(self._source, section.line, section.title, self._problems)
+        title, hosts, follows = options.title, options.hosts, options.follows
+        if options.approvals and (Marker.GATE, own_branch) not in self._marks:
+            self._marks.append((Marker.GATE, own_branch))
         if problem := self._unread_option(section.heading, title):
             self._problems.append(problem)
         # With no block at all, a person does the step and reads what to expect.
@@ -115,6 +118,7 @@ class _Reader:
         blocks = tuple(block for block in self._blocks if block.line not in self._undoing)
         parts = tuple(self._marks), blocks, tuple(self._records), tuple(self._prose)
         step = Step(section.id, title, section.line, section.end, *parts, (), own_branch, hosts, follows)
+        step = replace(step, approvals=options.approvals) if options.approvals else step
         return replace(step, own_undos=tuple(self._own_undos(step))) if self._undoing else step
 
     def _own_undos(self, step: Step) -> Iterator[Step]:
@@ -160,6 +164,9 @@ class _Reader:
             options = read_options(self._source, node.line, node.text, self._problems)
             if options.hosts or options.follows:
                 message = "`hosts` and `when` count only in a step's own heading"
+                self._error(node.line, message, "Move it there, or make this a step of its own.")
+            if options.approvals:
+                message = "`approvals` counts only in a step's own heading"
                 self._error(node.line, message, "Move it there, or make this a step of its own.")
             self._scopes[-1] = self._scopes[-1]._replace(unread=self._unread_option(node, options.title))
         elif isinstance(node, Summary):

@@ -37,10 +37,13 @@ class Options:
     no_write: bool = False
     force: bool = False
     restart: bool = False
+    resume: bool = False
     rollback: bool = False
     prune: bool = False
     # The watch's apply, in which only a step that fails acts.
     repair: bool = False
+    # Why the run is made, for the ledger.
+    reason: str = ""
 
     @property
     def writes(self) -> bool:

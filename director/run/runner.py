@@ -102,7 +102,7 @@ def _open(
     started = ev.RunStarted(
         deployment.name, verb.name, whoami(), timestamp(), status, options.dry_run, run=run_id
     )
-    started.digest = deployment.digest
+    started.digest, started.reason = deployment.digest, masker.mask(options.reason)
     if writing:
         started.commit, started.dirty = version_of(deployment.text.path)
     store = (Recorder if writing else Store)(deployment.file, started)

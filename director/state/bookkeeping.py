@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar
 
 from director.state.model import (
+    Approval,
     At,
     Attempt,
     Checkpoint,
@@ -12,6 +13,7 @@ from director.state.model import (
     Pending,
     Place,
     Scope,
+    Signature,
     StepRecord,
     Thing,
     Undo,
@@ -19,7 +21,20 @@ from director.state.model import (
     split_key,
 )
 
-Record = TypeVar("Record", Attempt, Checkpoint, Pending, Place, Scope, StepRecord, Thing, Undo, WayBack)
+Record = TypeVar(
+    "Record",
+    Approval,
+    Attempt,
+    Checkpoint,
+    Pending,
+    Place,
+    Scope,
+    Signature,
+    StepRecord,
+    Thing,
+    Undo,
+    WayBack,
+)
 
 _SCALARS = ("plan_id", "applied", "acted_run", "adopting", "updating", "outdated")
 _ON_ONE_LINE = (*_SCALARS, "counter", "live_at", "open_pass", "expected", "kept", "watched")
@@ -31,6 +46,7 @@ _NESTED: dict[str, Any] = {
     "way_back": WayBack,
     "things": Thing,
     "undo": Undo,
+    "signatures": Signature,
 }
 _encode = json.JSONEncoder(check_circular=False).encode
 
@@ -49,6 +65,7 @@ class Bookkeeper:
             "places": {key: as_fields(place) for key, place in state.places.items() if key in used},
             "host_checks": state.host_checks,
             "pending": {at: as_fields(gate) for at, gate in state.pending.items()},
+            "approvals": {wait: as_fields(approval) for wait, approval in state.approvals.items()},
             "checkpoint": as_fields(state.checkpoint) | {"number": state.checkpoint.number}
             if state.checkpoint
             else {},
@@ -75,6 +92,7 @@ def read_bookkeeping(text: str, state: LiveState) -> None:
     state.steps = records_from(data["steps"])
     state.scopes = {key: from_fields(Scope, scope) for key, scope in data.get("scopes", {}).items()}
     state.places = {key: from_fields(Place, place) for key, place in data.get("places", {}).items()}
+    state.approvals = {wait: from_fields(Approval, it) for wait, it in data.get("approvals", {}).items()}
     read_shared(data, state)
     if "checkpoint" in data:
         state.checkpoint = from_fields(Checkpoint, data["checkpoint"])

@@ -75,6 +75,7 @@ class RunStarted(Event):
     digest: str = ""
     commit: str = ""
     dirty: bool = False
+    reason: str = ""
 
 
 class RunEnded(Event):
@@ -330,6 +331,7 @@ class RolledBack(Event):
 class Awaited(Event):
     """The run stops at this gate or confirmation; or `director approve` has answered it."""
 
+    vetted = ("since", "expires", "wait", "signatures")
     step: str
     kind: str
     digest: str
@@ -338,11 +340,20 @@ class Awaited(Event):
     given: str = ""
     # What its files would change by. That is for the journal, and never for the plan.
     diff: str = ""
+    # As in `Pending`.
+    since: str = ""
+    expires: str = ""
+    wait: str = ""
+    needed: int = 0
+    signatures: list[dict[str, Any]] = field(default_factory=list)
 
 
 class Approved(Event):
+    vetted = ("approval",)
     step: str
     how: str
+    # The `Approval`, if it was signed.
+    approval: dict[str, Any] = field(default_factory=dict)
 
 
 class Confirmed(Event):

@@ -17,6 +17,7 @@ from director.state.ledger import RunSummary
 from director.state.model import (
     BLANK,
     UNTOUCHED,
+    Approval,
     At,
     Attempt,
     Check,
@@ -29,6 +30,7 @@ from director.state.model import (
     Place,
     RowIndex,
     Scope,
+    Signature,
     Status,
     StepRecord,
     Thing,
@@ -152,9 +154,13 @@ class Fold:
             case ev.Checked():
                 self._checked(at, event)
             case ev.Awaited():
-                state.pending[at] = Pending(event.kind, event.digest, event.text, event.shown, event.given)
-            case ev.Approved() if at in state.pending:
-                state.pending[at] = state.pending[at]._replace(used=True)
+                state.pending[at] = _pending(event)
+            case ev.Approved() if at in state.pending or event.approval:
+                if at in state.pending:
+                    state.pending[at] = state.pending[at]._replace(used=True)
+                if event.approval:
+                    approval = from_fields(Approval, event.approval)
+                    state.approvals[approval.wait] = approval
             case ev.Confirmed():
                 state.pending.pop(at, None)
                 self._change(at, confirmed=event.fingerprint, confirmed_how=event.how)
@@ -372,6 +378,21 @@ class Fold:
 
     def _keep_steps(self, keep: Callable[[At], bool]) -> None:
         self.state.steps = {at: record for at, record in self.state.records() if keep(at)}
+
+
+def _pending(event: ev.Awaited) -> Pending:
+    return Pending(
+        event.kind,
+        event.digest,
+        event.text,
+        event.shown,
+        event.given,
+        since=event.since,
+        expires=event.expires,
+        wait=event.wait,
+        needed=event.needed,
+        signatures=tuple(from_fields(Signature, it) for it in event.signatures),
+    )
 
 
 def _is_numbered(at: At) -> bool:

@@ -30,7 +30,14 @@ def history(file: PlanFile) -> list[Run]:
                 unended = ev.RunEnded("unended", "", "not ended", "")
                 ended = next((event for event in events if isinstance(event, ev.RunEnded)), unended)
                 runs.append(Run(summary.row(ended), events))
-    only_in_ledger = Counter(file.state.ledger) - Counter(run.row for run in runs)
-    return sorted(
-        [*(Run(row, None) for row in only_in_ledger.elements()), *runs], key=lambda run: run.row.time
-    )
+    journalled, only_in_ledger = Counter(_key(run.row) for run in runs), []
+    for row in file.state.ledger:
+        journalled[_key(row)] -= 1
+        if journalled[_key(row)] < 0:
+            only_in_ledger.append(Run(row, None))
+    return sorted([*only_in_ledger, *runs], key=lambda run: run.row.time)
+
+
+def _key(row: LedgerRow) -> tuple[str, ...]:
+    """An older format's row has fewer cells than its journal now gives."""
+    return row.time, row.who, row.verb, row.acted, row.approvals, row.outcome

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 
+from director.common.masking import MASK
 from director.state import events as ev
 from director.state.cells import one_line, tidy
-from director.state.model import BLANK, LedgerRow, Outcome, number_of
+from director.state.model import BLANK, LedgerRow, Outcome, key_of, number_of
 
 # Past this many, steps are listed by number alone.
 _MOST_TITLES = 30
 _MOST_HOSTS = 6
+_MOST_VALUES = 100
 
 
 class RunSummary:
@@ -18,6 +20,7 @@ class RunSummary:
         self._acted: dict[str, tuple[str, list[str]]] = {}
         self._consents: dict[tuple[str, str], list[str]] = {}
         self._inputs: dict[str, str] = {}
+        self._recorded: dict[str, str] = {}
         self._remarks = self._left_out = ""
 
     def add(self, event: ev.Event) -> None:
@@ -39,6 +42,10 @@ class RunSummary:
                 self._consents.setdefault((what, event.given.rpartition(", ")[2]), []).append(event.step)
             case ev.InputsSettled():
                 self._inputs |= event.changed
+            case ev.ValueRecorded():
+                # A secret's place in the store outlives neither the value nor the machine.
+                value = MASK if event.value.startswith("secret:plan-") else event.value
+                self._recorded[key_of(event.name, event.host)] = value
             case ev.LeftBehind():
                 old = ", ".join(f"{name}={value}" for name, value in event.old_values.items())
                 place = f" on {event.host}" if event.host else ""
@@ -52,7 +59,7 @@ class RunSummary:
         """A run that only looked, and found things as they were, gets no row in the ledger."""
         if self._acted or self._consents or self._inputs or self._remarks or self._left_out:
             return True
-        if ended.status != self.started.status or self.started.verb == "unlock":
+        if ended.status != self.started.status or self.started.verb == "unlock" or self.started.reason:
             return True
         if ended.outcome == Outcome.DONE:
             return False
@@ -73,7 +80,14 @@ class RunSummary:
         cells = map(tidy, (started.time, started.who, started.verb, id_list(list(self._acted)), consents))
         # An old value may be the only trace of what was left behind, so it is never clipped.
         outcome = tidy(outcome) + one_line(self._left_out + self._remarks)
-        return LedgerRow._make([*cells, outcome, self._details(), self._version()])
+        reason = one_line(started.reason) or BLANK
+        return LedgerRow._make([*cells, outcome, self._details(), self._version(), self._values(), reason])
+
+    def _values(self) -> str:
+        parts = [tidy(f"{name}={value}") for name, value in list(self._recorded.items())[:_MOST_VALUES]]
+        if len(self._recorded) > _MOST_VALUES:
+            parts.append(f"and {len(self._recorded) - _MOST_VALUES:,} more values")
+        return "; ".join(parts) or BLANK
 
     def _details(self) -> str:
         parts = [tidy(f"{name}={value}") for name, value in self._inputs.items()]

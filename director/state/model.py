@@ -321,6 +321,10 @@ class LedgerRow(NamedTuple):
     details: str = BLANK
     # The plan's digest, and its git commit.
     version: str = BLANK
+    # The values that the run recorded.
+    recorded: str = BLANK
+    # What `--reason` gave.
+    reason: str = BLANK
 
 
 class Leftover(NamedTuple):
@@ -338,6 +342,37 @@ class Leftover(NamedTuple):
         return f"{label}: {self.why}{f' ({values})' if values else ''}"
 
 
+class Signature(NamedTuple):
+    """One person's approval. Who they are is told by the key, and never taken from `signer`."""
+
+    signer: str = ""
+    time: str = ""
+    expires: str = ""
+    # What `ssh-keygen -Y sign` gave, on one line.
+    data: str = ""
+
+
+class Approval(NamedTuple):
+    """A signed approval that a run has used, with all that its signatures are over."""
+
+    # The id of the wait that it ended.
+    wait: str = ""
+    plan: str = ""
+    plan_id: str = ""
+    env: str = ""
+    step: str = ""
+    digest: str = ""
+    text: str = ""
+    shown: str = ""
+    needed: int = 0
+    signatures: tuple[Signature, ...] = ()
+    # When the run that used it began, which is its ledger row's time; and when it passed the gate.
+    run_time: str = ""
+    used_at: str = ""
+    # `LiveState.counter` at the gate. It is spent once that has moved on.
+    counter: int = 0
+
+
 class Pending(NamedTuple):
     """A gate or a confirmation that a run stopped at, as it was shown."""
 
@@ -349,6 +384,13 @@ class Pending(NamedTuple):
     given: str = ""
     # A run has passed it, so it goes as soon as anything acts.
     used: bool = False
+    # When a run first stopped at it as it is now; and when `given` lapses, if it does.
+    since: str = ""
+    expires: str = ""
+    # In a plan with Approvers: a random id for this wait, how many people must sign, and who has.
+    wait: str = ""
+    needed: int = 0
+    signatures: tuple[Signature, ...] = ()
 
 
 class Checkpoint(NamedTuple):
@@ -387,6 +429,8 @@ class LiveState:
     # By `watch=` pattern, a digest of its files when the plan last became live.
     watched: dict[str, str] = field(default_factory=dict)
     pending: dict[At, Pending] = field(default_factory=dict)
+    # By the id of their wait, oldest first. Like the ledger, only a reset drops them.
+    approvals: dict[str, Approval] = field(default_factory=dict)
     checkpoint: Checkpoint | None = None
     # The last number given to an attempt or a pass; what it was when the plan last became live; and the
     # number of the pass that `director run` has begun and not finished.

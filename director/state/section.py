@@ -30,9 +30,11 @@ _LEDGER_HEADER = [
     "outcome",
     "what ran",
     "version",
+    "recorded",
+    "reason",
 ]
-# Format 1's ledger ended at the outcome.
-_LEDGER_WIDTHS = (6, len(_LEDGER_HEADER))
+# Format 1's ledger ended at the outcome, and format 2's at the version.
+_LEDGER_WIDTHS = (6, 8, len(_LEDGER_HEADER))
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:]{8}Z")
 _BOOKS_INFO = "json director"
 _BOOKS_OPEN = ["", "<details><summary>Director's bookkeeping</summary>", ""]
