@@ -43,6 +43,16 @@ _LIVE_STATE = re.compile(
 _SHELL_FENCE = re.compile(rb"^[ \t>]*(?:```|~~~)[^\n]*(?:bash|sh|shell|console|write=|with=)", re.I | re.M)
 
 
+def span_in(text: str) -> float | None:
+    """The seconds in `90m`, `4h` or `2d`, up to a hundred years."""
+    from director.plan.fences import seconds_in
+
+    days = re.fullmatch(r"([0-9]+)d", text)
+    seconds = seconds_in(f"{days[1]}h" if days else text)
+    seconds = seconds and seconds * (24 if days else 1)
+    return seconds if seconds and seconds <= 36_500 * 86_400 else None
+
+
 def example(*commands: str) -> str:
     return "Example:\n\n\b\n" + "\n".join(f"  {command}" for command in commands)
 

@@ -1,11 +1,13 @@
 """`director log`."""
 
 import sys
+import time
+from datetime import UTC, datetime
 from pathlib import Path
 
 import click
 
-from director.cli.arguments import PLAN, env_option, example, find_plans, json_option
+from director.cli.arguments import PLAN, env_option, example, find_plans, json_option, span_in
 from director.cli.renderers import describe, event_json
 from director.cli.screen import Screen, printable, wants_json
 from director.plan.diagnostics import Refusal
@@ -14,7 +16,20 @@ from director.state.history import Run, history
 from director.state.instance import open_record
 from director.state.model import BLANK
 from director.state.plan_file import PlanFile
-from director.state.recovery import catch_up_if_idle
+from director.state.recovery import catch_up_if_idle, timestamp
+
+
+def _moment(_: click.Context, __: click.Parameter, text: str | None) -> str:
+    """As the ledger writes a time. One with no zone is in UTC, like the ledger's."""
+    if text is None:
+        return ""
+    if seconds := span_in(text):
+        return timestamp(time.time() - seconds)
+    try:
+        moment = datetime.fromisoformat(text)
+        return timestamp(max(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp(), 0))
+    except (ValueError, OverflowError):
+        raise click.BadParameter("write it like 12h, 30d, 2027-01-05 or 2027-01-05T09:30Z") from None
 
 
 @click.command(
@@ -22,18 +37,26 @@ from director.state.recovery import catch_up_if_idle
 )
 @click.argument("plan", required=False, type=PLAN)
 @click.option("--last", type=click.IntRange(1), metavar="N", help="Only the last N runs of each plan.")
+@click.option("--since", metavar="TIME", callback=_moment, help="Only runs since 30d ago, or 2027-01-05.")
 @click.option("--step", metavar="STEP", help="Only this step.")
 @click.option("--brief", is_flag=True, help="Only who ran what and how it ended, with no steps.")
+@click.option("--check", is_flag=True, help="Check the signatures of each gate passed. Exit 1 if one fails.")
 @env_option
 @json_option
-def log(plan: Path | None, last: int | None, step: str | None, brief: bool, env: str) -> None:
+def log(
+    plan: Path | None, last: int | None, since: str, step: str | None, brief: bool, check: bool, env: str
+) -> int:
     """Show the audit history, run by run, with each step's output."""
+    if check and (not plan or last or step):
+        raise click.UsageError("--check takes a PLAN, and neither --last nor --step")
+    if check and plan:
+        return _check(plan, env, since)
     out, runs = Screen(sys.stdout), list[tuple[str, Run]]()
     for path in find_plans([plan] if plan else [], env):
         file = _open(path, env)
         for warning in catch_up_if_idle(file):
             Screen(sys.stderr).problem(warning)
-        runs += [(file.name, run) for run in history(file)[-(last or 0) :]]
+        runs += [(file.name, run) for run in history(file)[-(last or 0) :] if run.row.time >= since]
     runs.sort(key=lambda entry: entry[1].row.time)
 
     def wanted(run: Run) -> list[ev.Event]:
@@ -54,16 +77,21 @@ def log(plan: Path | None, last: int | None, step: str | None, brief: bool, env:
                 for name, run in runs
             ]
         )
-        return
+        return 0
     if not runs:
-        out.line("No run is on record.")
+        out.line(f"No run is on record{f' since {since}' if since else ''}.")
     for name, run in runs:
         row = run.row
         out.line(out.style(out.wrap(f"{row.time}  {row.verb} {name}  by {row.who}"), bold=True))
         for event in wanted(run):
             _show_event(out, event)
         facts = {"acted": row.acted, "approvals": row.approvals, "outcome": row.outcome}
-        facts |= {"what ran": row.details, "version": row.version}
+        facts |= {
+            "what ran": row.details,
+            "recorded": row.recorded,
+            "reason": row.reason,
+            "version": row.version,
+        }
         for label, fact in facts.items():
             if fact != BLANK:
                 out.line(out.wrap(f"{label}: {fact}", "  "))
@@ -71,6 +99,28 @@ def log(plan: Path | None, last: int | None, step: str | None, brief: bool, env:
             out.line(
                 out.style(out.wrap("(its output is pruned, or was never on this machine)", "  "), dim=True)
             )
+    return 0
+
+
+def _check(plan: Path, env: str, since: str) -> int:
+    from director.run.audit import audit
+    from director.run.deployment import Deployment
+
+    out = Screen(sys.stdout)
+    findings = [found for found in audit(Deployment(plan, env)) if found.row.time >= since]
+    if wants_json():
+        out.json(
+            [
+                {"time": row.time, "verb": row.verb, "step": step, "how": how, "fault": fault or None}
+                for row, step, how, fault in findings
+            ]
+        )
+    elif not findings:
+        out.line(f"The ledger has no gate that was passed{f' since {since}' if since else ''}.")
+    for row, step, how, fault in () if wants_json() else findings:
+        said = f"{row.time}  {row.verb}, gate {step} ({how}){f': {fault}' if fault else ''}"
+        out.line(f"{out.word('FAIL' if fault else 'PASS')} {printable(said)}")
+    return int(any(found.fault for found in findings))
 
 
 def _open(path: Path, env: str) -> PlanFile:

@@ -1,5 +1,6 @@
 """The commands that run a plan."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -8,7 +9,7 @@ from typing import Any, TypeVar
 
 import click
 
-from director.cli.arguments import PLAN, env_option, example, find_plans, json_option, notify_option
+from director.cli.arguments import PLAN, env_option, example, find_plans, json_option, notify_option, span_in
 from director.cli.consoles import Terminal
 from director.cli.signals import cancel_on_signals
 from director.common.errors import DirectorError
@@ -37,7 +38,17 @@ def _assignments(_: click.Context, __: click.Parameter, values: Sequence[str]) -
 
 
 def _names(_: click.Context, __: click.Parameter, values: Sequence[str]) -> frozenset[str]:
-    return frozenset(part.strip().removeprefix("§") for value in values for part in value.split(","))
+    """A comma in an item's name, as in `2[a,b]`, divides nothing."""
+    parts = (part for value in values for part in re.split(r",(?![^\[]*\])", value))
+    return frozenset(part.strip().removeprefix("§") for part in parts)
+
+
+def _lifetime(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    if not (seconds := span_in(text)):
+        raise click.BadParameter("write it like 30m, 4h or 2d")
+    return seconds
 
 
 def _hosts(_: click.Context, __: click.Parameter, values: Sequence[str]) -> frozenset[str]:
@@ -207,12 +218,22 @@ def teardown(plans: Sequence[Path], **flags: Any) -> int:
 @click.argument("plan", type=PLAN)
 @click.argument("step")
 @_options(
-    click.option("--yes", "-y", is_flag=True, help="Approve it without being asked."), env_option, json_option
+    click.option("--yes", "-y", is_flag=True, help="Approve it without being asked."),
+    click.option(
+        "--for", "valid_for", metavar="TIME", callback=_lifetime, help="Let it expire, as after 4h."
+    ),
+    click.option(
+        "--key", metavar="FILE", default="", help="In a plan with Approvers, sign with this SSH key."
+    ),
+    _reason_option,
+    env_option,
+    json_option,
 )
 def approve(plan: Path, step: str, **flags: Any) -> int:
     """Approve or confirm what a step is waiting for. Runs nothing.
 
     The next run, anyone's, uses the approval once, and only for what was shown.
+    In a plan with Approvers it is signed, with your SSH key.
     """
     with terminal_ports() as ports:
         return commands.approve(plan, step.removeprefix("§"), Options(**flags), ports).exit_code
@@ -223,7 +244,7 @@ def approve(plan: Path, step: str, **flags: Any) -> int:
 )
 @click.argument("plan", type=PLAN)
 @click.argument("step")
-@_options(_limit_option("Only on these hosts."), env_option, json_option)
+@_options(_limit_option("Only on these hosts."), _reason_option, env_option, json_option)
 def forget(plan: Path, step: str, **flags: Any) -> int:
     """Drop a step's claim, so that no undo will touch its thing. Runs nothing.
 

@@ -16,6 +16,7 @@ from director.plan.diagnostics import Refusal
 from director.plan.model import DELETED
 from director.plan.sections import read_sections
 from director.plan.source import Source
+from director.state.ledger import signed_by
 from director.state.model import BLANK, At, LedgerRow, LiveState, Pending, StepRecord
 from director.state.section import StateSection
 
@@ -36,7 +37,8 @@ def merge(base: bytes, ours: bytes, theirs: bytes) -> Merged:
         ledger = _ledger(sections)
 
         def keeping(kept: LiveState, lost: LiveState) -> Merged:
-            state = _with_rows_of(lost, kept, before)
+            # Both sides' ledger rows stay, so the signatures that they name must.
+            state = replace(_with_rows_of(lost, kept, before), approvals=lost.approvals | kept.approvals)
             return _merge_text(*(_holding(section, state, ledger) for section in sections))
 
         acted = [side for side in (mine, other) if _acts(side) != _acts(before)]
@@ -73,9 +75,22 @@ def _pending(before: LiveState, kept: LiveState, lost: LiveState) -> dict[At, Pe
     pending = dict(kept.pending)
     for key, gate in lost.pending.items():
         old, own = before.pending.get(key), kept.pending.get(key)
-        if gate != old and (own == old or own == gate._replace(given="")):
+        if gate == old:
+            continue
+        if own and own != old and own.wait and own.wait == gate.wait:
+            pending[key] = _signed_by_both(own, gate)
+        elif own == old or (own and own.digest == gate.digest and not (own.given or own.signatures)):
             pending[key] = gate
     return pending
+
+
+def _signed_by_both(one: Pending, other: Pending) -> Pending:
+    """Two people may sign at once, each in their own clone."""
+    both = sorted({*one.signatures, *other.signatures}, key=lambda it: (it.time, it))
+    signatures = tuple({it.signer: it for it in both}.values())
+    given = signed_by(signatures) if len(signatures) >= one.needed else ""
+    expires = min((it.expires for it in signatures if it.expires), default="")
+    return one._replace(signatures=signatures, given=given, expires=expires)
 
 
 def _with_things_of(lost: LiveState, kept: LiveState, before: LiveState) -> LiveState:

@@ -8,11 +8,22 @@ from director.common.text import digest
 from director.plan.model import Block, Step
 from director.run.context import Site, Stop
 from director.run.fingerprints import for_digest, portable, slow_digest
-from director.run.ports import AT_TERMINAL, CONFIRMATION, GATE, UNSURE_GATE, Answer, Gate, Unattended
+from director.run.ports import (
+    AT_TERMINAL,
+    CONFIRMATION,
+    GATE,
+    UNSURE_GATE,
+    Answer,
+    Gate,
+    Unattended,
+    is_answered,
+)
+from director.run.signed_gates import ask_signers, awaited, default_approvals
 from director.run.vault import is_reference
 from director.shell.state import Kind
 from director.state import events as ev
-from director.state.model import At
+from director.state.model import At, Pending
+from director.state.recovery import timestamp
 
 _LONGEST_VALUE = 200
 _NOBODY = Unattended(lambda _: None)
@@ -30,7 +41,9 @@ class Preview:
 
     @property
     def digest(self) -> str:
-        return digest([portable(self._site, line) for line in self._bound])
+        # A short one would do against accident, but two texts that share it can be found on purpose.
+        length = 64 if default_approvals(self._site.run) else 12
+        return digest([portable(self._site, line) for line in self._bound], length)
 
     def add(self, *lines: str) -> "Preview":
         masked = list(map(self._site.run.masker.mask, lines))
@@ -100,6 +113,9 @@ class Preview:
                 self.diff.append(f"# {name}={text[:_LONGEST_VALUE]}")
                 self._bound += [] if run.flow.is_volatile(name) else [f"{name}:{slow_digest(text)}"]
                 continue
+            if run.flow.is_volatile(name) and default_approvals(run):
+                # What is signed must read the same in the run that uses it.
+                text = "(changes by itself)"
             line = f"# {name}={text[:_LONGEST_VALUE]}{f' on {site.host}' if site.host and not alone else ''}"
             self.lines.append(line)
             if not run.flow.is_volatile(name):
@@ -116,11 +132,17 @@ class Preview:
         return self.add(*flow.definitions(blocks), *(_shown(block) for block in blocks if not block.write))
 
 
-def ask_gate(site: Site, name: str, text: str, preview: Preview, prompt: str = "") -> Answer | None:
+def ask_gate(
+    site: Site, name: str, text: str, preview: Preview, prompt: str = "", *, approvals: int = 0
+) -> Answer | None:
     """Show what is about to happen, and get an answer. None if there is nobody to give one.
 
     With a `prompt` of its own it is one question of several, and a no answers it for good.
+    Every gate comes through here. One that needs signatures is put to no flag, terminal or page.
     """
+    if needed := approvals or default_approvals(site.run):
+        site.home.emit(ev.Instruction(name, text, [*preview.lines, *preview.diff]))
+        return ask_signers(site.home, name, needed, preview.digest, text, preview.lines, preview.diff)
     gate = Gate(name, GATE, preview.digest, site.run.state.pending.get(At(name)))
     return _ask(
         site.home,
@@ -141,7 +163,10 @@ def approved_beforehand(site: Site, name: str, preview: Preview) -> bool:
 
 def pass_gate(site: Site, step: Step, text: str, preview: Preview) -> str:
     """Returns how it was approved, or stops the run as waiting."""
-    answer = ask_gate(site, step.id, text, preview)
+    # A roll has one gate, for all its steps.
+    rolled = (it for it in site.run.plan.steps if step.roll and it.roll == step.roll and it.gate)
+    approvals = max(it.approvals or default_approvals(site.run) for it in (step, *rolled))
+    answer = ask_gate(site, step.id, text, preview, approvals=approvals)
     if not (answer and answer.granted):
         raise awaiting_approval(site, step, step.id)
     return answer.how
@@ -149,7 +174,14 @@ def pass_gate(site: Site, step: Step, text: str, preview: Preview) -> str:
 
 def awaiting_approval(site: Site, step: Step, name: str) -> Stop:
     fix = f"Run {site.run.command('--approve', name)}, or run it in a terminal and type go."
-    return site.run.wait(step, step.line, "approval", fix)
+    return site.run.wait(step, step.line, "approval", how_to_sign(site, name) or fix)
+
+
+def how_to_sign(site: Site, name: str) -> str:
+    """The way on from a gate that needs signatures. Empty in a plan with no Approvers."""
+    if not default_approvals(site.run):
+        return ""
+    return f"An approver signs with {site.run.command(name, verb='approve')}. Then run this again."
 
 
 def get_confirmation(site: Site, step: Step, line: int, statements: Sequence[str], fingerprint: str) -> str:
@@ -171,7 +203,7 @@ def is_being_confirmed(site: Site, step: Step) -> bool:
     """Whether this run comes with a confirmation for the step."""
     earlier = site.run.state.pending.get(At(step.id, site.host))
     return step.id in site.run.options.confirm or bool(
-        earlier and earlier.kind == CONFIRMATION and earlier.given
+        earlier and earlier.kind == CONFIRMATION and is_answered(earlier)
     )
 
 
@@ -220,6 +252,8 @@ def _ask(
                 "a file, or a value that is masked or not shown"
             ]
             site.emit(ev.Instruction(gate.name, changed, difference))
+        elif gate.earlier and gate.earlier.given and not is_answered(gate.earlier):
+            site.emit(ev.Note(f"Its approval expired at {gate.earlier.expires}."))
         if run.attended:
             run.store.save()
         answers = (approver(gate, run.options, console) for approver in run.ports.approvers)
@@ -227,13 +261,20 @@ def _ask(
     if final and answer and not answer.granted:
         return answer
     if not (answer and answer.granted):
-        given = gate.earlier.given if gate.earlier and not gate.changed else ""
-        site.emit(
-            ev.Awaited(gate.name, gate.kind, gate.digest, text, "\n".join(lines), given, "\n".join(diff))
-        )
+        site.emit(_still_waiting(gate, text, lines, diff))
     elif gate.kind == GATE:
         site.emit(ev.Approved(gate.name, answer.how))
     return answer
+
+
+def _still_waiting(gate: Gate, text: str, lines: Sequence[str], diff: Sequence[str]) -> ev.Awaited:
+    earlier = gate.earlier if gate.earlier and not gate.changed else Pending()
+    now = Pending(gate.kind, gate.digest, text, "\n".join(lines), since=earlier.since or timestamp())
+    if is_answered(earlier):
+        now = now._replace(given=earlier.given, expires=earlier.expires)
+    event = awaited(gate.name, now)
+    event.diff = "\n".join(diff)
+    return event
 
 
 def _difference(before: str, now: list[str]) -> list[str]:

@@ -4,16 +4,20 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from director.common.cancel import Cancel
 from director.plan.diagnostics import Diagnostic
 from director.shell.shell import Shell
 from director.state.events import Event, Problem
 from director.state.model import Pending
+from director.state.recovery import timestamp
+
+if TYPE_CHECKING:
+    from director.run.step import StepRun
 
 AT_TERMINAL = "at the terminal"
-GATE, CONFIRMATION = "gate", "confirmation"
+GATE, CONFIRMATION, ANSWER = "gate", "confirmation", "answer"
 # The gates that are no step's.
 INPUTS_GATE, UNSURE_GATE, PRUNE_GATE, ROLLBACK_GATE = OTHER_GATES = "inputs", "unsure", "prune", "rollback"
 
@@ -44,6 +48,10 @@ class Options:
     repair: bool = False
     # Why the run is made, for the ledger.
     reason: str = ""
+    # For `approve`: the seconds until it lapses; and the key that signs. An empty one is looked for, and with
+    # None nothing is signed, so no other way in than the command can use the user's key.
+    valid_for: float | None = None
+    key: str | None = None
 
     @property
     def writes(self) -> bool:
@@ -124,7 +132,11 @@ def by_flag(gate: Gate, options: Options, _: Console) -> Answer | None:
 def on_record(gate: Gate, *_: object) -> Answer | None:
     """What `director approve` recorded, if it was for this very gate."""
     earlier = gate.earlier
-    return Answer(True, earlier.given) if earlier and earlier.given and not gate.changed else None
+    return Answer(True, earlier.given) if earlier and is_answered(earlier) and not gate.changed else None
+
+
+def is_answered(gate: Pending) -> bool:
+    return bool(gate.given) and not (gate.expires and gate.expires <= timestamp())
 
 
 def at_terminal(gate: Gate, _: Options, console: Console) -> Answer | None:
@@ -144,6 +156,10 @@ class Ports:
     approvers: Sequence[Approver] = (by_flag, on_record, at_terminal)
     environ: Mapping[str, str] = field(default_factory=lambda: os.environ)
     shell: Callable[..., Shell] = Shell
+    # Takes a step that has come to its decision. `director test` looks before and after.
+    perform: Callable[["StepRun"], None] = lambda step: step.perform()
+    # False where the record is thrown away afterwards, so that no remote hears of it.
+    shared: bool = True
     # Its runs are the watch's: they wait for no lock, and others wait for theirs.
     watching: bool = False
 

@@ -9,9 +9,10 @@ from director.plan.model import DELETED, Step
 from director.run.active import ActiveStep, Unset
 from director.run.binding import under
 from director.run.context import Site, Stop
-from director.run.gates import Preview, approved_beforehand, ask_gate, pass_gate
+from director.run.gates import Preview, approved_beforehand, ask_gate, how_to_sign, pass_gate
 from director.run.hosts import prose_of
-from director.run.ports import PRUNE_GATE, UNSURE_GATE
+from director.run.ports import PRUNE_GATE, ROLLBACK_GATE, UNSURE_GATE
+from director.run.signed_gates import default_approvals
 from director.run.targets import Job, Target, label_of
 from director.run.traces import undo_actions
 from director.run.vault import is_reference
@@ -37,7 +38,8 @@ class UndoGates:
     ) -> None:
         self._site, self._run, self._gate, self._given = site, site.run, gate, given
         self._parts, self._targets, self._jobs, self._doubts = parts, targets, jobs, doubts
-        self._head = replace(parts[0], id=gate) if parts else Step(gate, gate, 0, 0, (), (), (), ())
+        head = replace(parts[0], id=gate) if parts else Step(gate, gate, 0, 0, (), (), (), ())
+        self._head = replace(head, approvals=self._approvals())
 
     def pass_both(self, text: str, also: Sequence[str] = ()) -> None:
         """`also` is what else the gate covers."""
@@ -51,6 +53,12 @@ class UndoGates:
         pass_gate(site, self._head, "\n".join([text, *self._prose(), *claims, ending]), preview)
         self._pass_unsure_gate()
 
+    def _approvals(self) -> int:
+        """What the section's heading asks for, or more if a part that is to run does."""
+        section = self._run.plan.rollback if self._gate == ROLLBACK_GATE else self._run.plan.teardown
+        asked = (section[0].approvals if section else 0) or default_approvals(self._run)
+        return max([asked, *(job.part.approvals for job in self._jobs if job.due)])
+
     def _unsure(self) -> list[Target]:
         due = (target for job in self._jobs if job.due for target in job.targets)
         return [target for target in dict.fromkeys(due) if target.due and target.doubts]
@@ -59,7 +67,7 @@ class UndoGates:
         return [*(f"{label_of(it.held)}: {'; '.join(it.doubts)}" for it in self._unsure()), *self._doubts]
 
     def _pass_unsure_gate(self) -> None:
-        """A flag or a recorded approval passes it whole. At a terminal, each doubt is one question."""
+        """A flag, a recorded approval or a signature passes it whole. At a terminal, each doubt is asked."""
         site, run, unsure = self._site, self._run, self._unsure()
         if not (unsure or self._doubts):
             return
@@ -67,9 +75,9 @@ class UndoGates:
         plain = [job for job in self._jobs if self._doubts and not job.targets]
         jobs = [job for job in self._jobs if job in plain or (job.due and {*job.targets} & {*unsure})]
         preview = self._preview(jobs, self._all_doubts())
-        if not run.attended or approved_beforehand(site, UNSURE_GATE, preview):
+        if self._head.approvals or not run.attended or approved_beforehand(site, UNSURE_GATE, preview):
             text = "\n".join([lead, *(f"• {doubt}" for doubt in self._all_doubts()), "It will run:"])
-            if not ask_gate(site, UNSURE_GATE, text, preview):
+            if not ask_gate(site, UNSURE_GATE, text, preview, approvals=self._head.approvals):
                 raise self._waiting(unsure)
             return
         for target in (target for target in unsure if target.due):
@@ -90,7 +98,8 @@ class UndoGates:
 
     def _waiting(self, unsure: Sequence[Target]) -> Stop:
         run = self._run
-        ways = [f"To remove it: {run.command('--approve', f'{self._gate},{UNSURE_GATE}')}."]
+        by_flag = f"To remove it: {run.command('--approve', f'{self._gate},{UNSURE_GATE}')}."
+        ways = [how_to_sign(self._site, UNSURE_GATE) or by_flag]
         for step, host, thing in (target.held for target in unsure[:5]):
             alone = not step.id.startswith(DELETED) and len(run.state.step(At(step.id, host)).things) == 1
             name = step.id if alone else f"{number_of(step.id)}:{thing.id}"

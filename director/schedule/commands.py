@@ -139,7 +139,7 @@ def approve(path: Path, step: str, options: Options, ports: Ports) -> RunResult:
             names = ", ".join(dict.fromkeys(at.step for at in state.pending))
             fix = f"What is waiting: {names}." if names else "Run the plan as far as its gate first."
             raise Refusal(Diagnostic(f"step {step} is not waiting for anything", fix, deployment.name))
-        asked = Options(env=options.env, yes=options.yes, approve=frozenset({step}))
+        asked = replace(options, approve=frozenset({step}))
         return run(deployment, APPROVE, Inputs(), asked, ports, lock)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from director.common.errors import DirectorError
 from director.host.notify import Kind, check_url, flush, notify
 from director.plan.diagnostics import Diagnostic
-from director.run.ports import Ports
+from director.run.ports import Ports, is_answered
 from director.run.runner import RunResult
 from director.state.lock import whoami
 from director.state.model import Check, LiveState, Outcome, Pending, Verdict
@@ -74,7 +74,7 @@ def failing_checks(state: LiveState) -> list[Check]:
 
 def unanswered(state: LiveState) -> dict[str, Pending]:
     """What waits for a person, by step."""
-    return {at.step: gate for at, gate in state.pending.items() if not (gate.given or gate.used)}
+    return {at.step: gate for at, gate in state.pending.items() if not (is_answered(gate) or gate.used)}
 
 
 def approve_command(record: str, step: str) -> str:

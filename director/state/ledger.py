@@ -1,16 +1,21 @@
 """Summing a run up as one ledger row."""
 
-from collections.abc import Sequence
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 from director.common.masking import MASK
 from director.state import events as ev
 from director.state.cells import one_line, tidy
-from director.state.model import BLANK, LedgerRow, Outcome, key_of, number_of
+from director.state.model import BLANK, LedgerRow, Outcome, Signature, key_of, number_of
 
 # Past this many, steps are listed by number alone.
 _MOST_TITLES = 30
 _MOST_HOSTS = 6
 _MOST_VALUES = 100
+_MOST_ITEMS = 6
+# The id of a list's item, or of a step in the plan that the item uses: `2[crm]`, `2[crm].1`.
+_ITEM = re.compile(r"([^\[]+)\[(.*?)\](?=\.\w|\[|$)")
 
 
 class RunSummary:
@@ -37,9 +42,8 @@ class RunSummary:
                 self._remarks += f"; forgot {event.text}"
             case ev.Approved() | ev.Confirmed():
                 self._consents.setdefault((event.event, event.how), []).append(event.step)
-            case ev.Awaited() if event.given and self.started.verb == "approve":
-                what = "approved" if event.kind == "gate" else "confirmed"
-                self._consents.setdefault((what, event.given.rpartition(", ")[2]), []).append(event.step)
+            case ev.Awaited() if self.started.verb == "approve" and (event.given or event.signatures):
+                self._consents.setdefault(_consent(event), []).append(event.step)
             case ev.InputsSettled():
                 self._inputs |= event.changed
             case ev.ValueRecorded():
@@ -77,11 +81,12 @@ class RunSummary:
         )
         if ended.outcome == Outcome.DRIFTED:
             outcome = f"drifted: {outcome}"
-        cells = map(tidy, (started.time, started.who, started.verb, id_list(list(self._acted)), consents))
+        cells = map(tidy, (started.time, started.who, started.verb, id_list(list(self._acted))))
         # An old value may be the only trace of what was left behind, so it is never clipped.
         outcome = tidy(outcome) + one_line(self._left_out + self._remarks)
         reason = one_line(started.reason) or BLANK
-        return LedgerRow._make([*cells, outcome, self._details(), self._version(), self._values(), reason])
+        rest = self._details(), self._version(), self._values(), reason
+        return LedgerRow._make([*cells, one_line(consents) or BLANK, outcome, *rest])
 
     def _values(self) -> str:
         parts = [tidy(f"{name}={value}") for name, value in list(self._recorded.items())[:_MOST_VALUES]]
@@ -91,10 +96,14 @@ class RunSummary:
 
     def _details(self) -> str:
         parts = [tidy(f"{name}={value}") for name, value in self._inputs.items()]
-        titled = [(step, title, hosts) for step, (title, hosts) in self._acted.items() if title]
-        for step, title, hosts in titled[:_MOST_TITLES]:
+        titled: dict[str, tuple[str, list[str]]] = {}
+        for step, short in _folded_items(self._acted).items():
+            title, hosts = self._acted[step]
+            if title:
+                titled.setdefault(short, (title, []))[1].extend(hosts)
+        for step, (title, hosts) in list(titled.items())[:_MOST_TITLES]:
             label = f"{step}. {title}" if step[0].isdigit() else title
-            parts.append(tidy(f"{label} on {_hosts(sorted(hosts))}" if hosts else label))
+            parts.append(tidy(f"{label} on {_hosts(sorted(set(hosts)))}" if hosts else label))
         if len(titled) > _MOST_TITLES:
             parts.append(f"and {len(titled) - _MOST_TITLES:,} more steps")
         return "; ".join(parts) or BLANK
@@ -107,10 +116,35 @@ class RunSummary:
         return tidy(", ".join(parts))
 
 
+def signed_by(signatures: Iterable[Signature]) -> str:
+    return f"signed by {', '.join(dict.fromkeys(it.signer for it in signatures))}"
+
+
+def _consent(event: ev.Awaited) -> tuple[str, str]:
+    """What `director approve` did, and how."""
+    if event.signatures:
+        own = event.signatures[-1]
+        what, how, expires = "signed", own["signer"], own.get("expires")
+    else:
+        what = "approved" if event.kind == "gate" else "confirmed"
+        how, expires = event.given.rpartition(", ")[2], event.expires
+    return what, f"{how}, until {expires}" if expires else how
+
+
+def _folded_items(ids: Iterable[str]) -> dict[str, str]:
+    """What stands for each id: itself, or `2 (1,000 items)` where its step has many."""
+    items = {step: _ITEM.match(step) if "[" in step else None for step in ids}
+    counts = Counter(parent for parent, _ in {item.groups() for item in items.values() if item})
+    return {
+        step: f"{item[1]} ({counts[item[1]]:,} items)" if item and counts[item[1]] > _MOST_ITEMS else step
+        for step, item in items.items()
+    }
+
+
 def id_list(ids: Sequence[str]) -> str:
-    """`1, 2, 4–9`: long runs of numbers are folded, so that a cell can hold them."""
+    """`1, 2, 4–9`: long runs of numbers and long lists are folded, so that a cell can hold them."""
     runs: list[list[str]] = []
-    for step in dict.fromkeys(ids):
+    for step in dict.fromkeys(_folded_items(ids).values()):
         if runs and step.isdecimal() and runs[-1][-1].isdecimal() and int(step) == int(runs[-1][-1]) + 1:
             runs[-1].append(step)
         else:

@@ -1,10 +1,20 @@
 """`director approve`: answering a gate or a confirmation for a later run, which may be someone else's."""
 
-from director.run.context import End, Site, Verb
-from director.run.ports import GATE, Gate, at_terminal
+import shlex
+import time
+from collections.abc import Mapping
+
+from director.common.errors import DirectorError
+from director.plan.diagnostics import Diagnostic
+from director.run.context import End, Site, Stop, Verb
+from director.run.ports import ANSWER, GATE, Gate
+from director.run.signatures import AllowedSigners, approval_of
+from director.run.signed_gates import awaited, standing, with_tally
 from director.state import events as ev
 from director.state.journal import read_run, run_files
-from director.state.model import LiveState, Outcome, Pending
+from director.state.model import LiveState, Outcome, Pending, Signature
+from director.state.plan_file import PlanFile
+from director.state.recovery import timestamp
 
 
 def waiting_at(state: LiveState, step: str) -> dict[str, Pending]:
@@ -12,34 +22,86 @@ def waiting_at(state: LiveState, step: str) -> dict[str, Pending]:
     return {at.host: gate for at, gate in state.pending.items() if at.step == step}
 
 
-def _approve(site: Site) -> End:
-    run, console = site.run, site.run.ports.console
-    (step,) = run.options.approve
-    waiting = waiting_at(run.state, step)
-    for gate in waiting.values():
-        site.emit(ev.Instruction(step, gate.text, [*gate.shown.splitlines(), *_diff(site, gate)]))
-    how = "--yes"
-    if not run.options.yes:
-        answer = at_terminal(
-            Gate(step, GATE, "", None, "Type go to approve this, or no to stop: "), run.options, console
-        )
-        if not (answer and answer.granted):
-            site.emit(ev.Note(f"To approve it, run {run.command(step, '--yes')}, or type go in a terminal."))
-            return End(Outcome.WAITING, f"step {step} was not approved")
-        how = answer.how
-    given = f"director approve by {run.started.who}, {how}"
-    for host, gate in waiting.items():
-        run.log.emit(ev.Awaited(step, gate.kind, gate.digest, gate.text, gate.shown, given), host)
-    return End(Outcome.DONE, f"step {step} is approved for the next run, as it was shown")
+def digest_of(waiting: Mapping[str, Pending]) -> str:
+    """Stands for all that a step's gates show."""
+    return " ".join(sorted({gate.digest for gate in waiting.values()}))
 
 
-def _diff(site: Site, gate: Pending) -> list[str]:
+def diff_of(file: PlanFile, gate: Pending) -> list[str]:
     """The plan never holds it, so only the machine that reached the gate can show it."""
-    for path in reversed(run_files(site.run.deployment.file)):
+    for path in reversed(run_files(file)):
         for event in read_run(path) if gate.digest.encode() in path.read_bytes() else ():
             if isinstance(event, ev.Awaited) and event.digest == gate.digest and event.diff:
                 return event.diff.splitlines()
     return ["# `--dry-run` shows how its files would change"] if "# writes " in gate.shown else []
+
+
+def _approve(site: Site) -> End:
+    run, options = site.run, site.run.options
+    (step,) = options.approve
+    waiting = waiting_at(run.state, step)
+    signed = [gate for gate in waiting.values() if gate.kind == GATE and run.deployment.plan.approvers]
+    if asked := next((gate.shown for gate in waiting.values() if gate.kind == ANSWER), None):
+        raise _refusal(site, f"step {step} waits for an answer", f"Run the plan with --set {asked}=VALUE.")
+    _require_fit(site, step, signed)
+    for gate in waiting.values():
+        site.emit(
+            ev.Instruction(step, gate.text, [*gate.shown.splitlines(), *diff_of(run.deployment.file, gate)])
+        )
+    how = "--yes"
+    if not options.yes:
+        act = f"sign this for {run.deployment.name}" if signed else "approve this"
+        question = Gate(step, GATE, digest_of(waiting), None, f"Type go to {act}, or no to stop: ")
+        # Flags and earlier approvals come first in the list, and the person last.
+        answer = run.ports.approvers[-1](question, options, run.ports.console)
+        if not (answer and answer.granted):
+            site.emit(ev.Note(f"To approve it, run {run.command(step, '--yes')}, or type go in a terminal."))
+            return End(Outcome.WAITING, f"step {step} was not approved")
+        how = answer.how
+    expires = timestamp(time.time() + options.valid_for) if options.valid_for else ""
+    summary = f"step {step} is approved for the next run, as it was shown"
+    for host, gate in waiting.items():
+        if gate in signed:
+            answered = _sign(site, step, gate, expires)
+            summary = summary if answered.given else f"step {step} is signed, and waits for more signatures"
+        else:
+            answered = gate._replace(given=f"director approve by {run.started.who}, {how}", expires=expires)
+        run.log.emit(awaited(step, answered), host)
+    return End(Outcome.DONE, f"{summary}, until {expires}" if expires else summary)
+
+
+def _require_fit(site: Site, step: str, signed: list[Pending]) -> None:
+    run = site.run
+    if signed and run.options.key is None:
+        command = shlex.join(["director", "approve", *run.deployment.arguments, step])
+        raise _refusal(site, f"step {step} needs a signature", f"Run `{command}` where your key is.")
+    if not all(gate.wait for gate in signed):
+        raise _refusal(site, "this gate is not ready to be signed", "Run the plan as far as the gate again.")
+    if run.options.key and not signed:
+        why = "only a gate of a plan with Approvers is signed"
+        raise _refusal(site, why, "Leave out --key, or add > **Approvers** `FILE` under the title.")
+
+
+def _sign(site: Site, step: str, gate: Pending, expires: str) -> Pending:
+    """A person's new signature takes the place of their old one."""
+    run, now = site.run, timestamp()
+    approval = approval_of(run.deployment, run.state, step, gate)
+    try:
+        signers = AllowedSigners.of(run.deployment)
+        assert signers
+        unsigned = Signature(time=now, expires=expires)
+        own = signers.sign(approval, unsigned, run.options.key or "", asking=run.ports.console.interactive)
+    except DirectorError as error:
+        run.ports.cancel.check()
+        raise _refusal(site, str(error), "Nothing was approved.") from None
+    signatures = (*(it for it in gate.signatures if it.signer != own.signer), own)
+    tally = signers.tally(approval._replace(signatures=signatures), now)
+    site.emit(ev.Note(standing(gate, tally, signers)))
+    return with_tally(gate._replace(signatures=signatures), tally)
+
+
+def _refusal(site: Site, why: str, fix: str) -> Stop:
+    return Stop(Outcome.REFUSED, f"refused: {why}", Diagnostic(why, fix, site.run.deployment.name))
 
 
 APPROVE = Verb("approve", _approve)
