@@ -22,8 +22,8 @@ def mcp(folder: Path | None, env: str) -> None:
     if not find_spec("mcp"):
         fix = "From a clone of Director, run: pip install '.[mcp]'"
         raise Refusal(Diagnostic("this command needs Director's `mcp` extra", fix))
-    from director.mcp.folder import Folder
     from director.mcp.server import serve
+    from director.schedule.folder import Folder
 
     os.environ["DIRECTOR_ACTOR"] = os.environ.get("DIRECTOR_ACTOR") or "mcp"
     folder = folder or Path("plans" if Path("plans").is_dir() else ".")

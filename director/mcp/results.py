@@ -6,10 +6,10 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from director.mcp.folder import Folder
 from director.plan.diagnostics import Diagnostic, problem_json
 from director.run.deployment import Deployment
 from director.run.runner import RunResult
+from director.schedule.folder import Folder
 from director.schedule.notices import failing_checks
 from director.state import events as ev
 from director.state.cells import tidy

@@ -20,10 +20,10 @@ from pydantic import ValidationError
 from director import __version__
 from director.common.cancel import Cancel
 from director.common.errors import DirectorError
-from director.mcp.folder import Folder
 from director.mcp.results import problems_json
 from director.mcp.tools import CANCEL, TOOLS, Call, Document, InEnvironment, Tool
 from director.plan.diagnostics import Diagnostic, Refusal
+from director.schedule.folder import Folder
 from director.state.model import Outcome
 from director.state.recovery import timestamp
 

@@ -10,7 +10,6 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from director.common.cancel import Cancel
 from director.common.secret_shapes import hide_secrets
-from director.mcp.folder import Folder, check_sets, is_settable
 from director.mcp.results import Transcript, problems_json
 from director.plan.diagnostics import Refusal
 from director.run.deployment import Deployment
@@ -19,6 +18,7 @@ from director.run.runner import RunResult
 from director.run.verbs.apply import RUN
 from director.schedule import applying, commands
 from director.schedule.documents import is_edited, plan_json, status_json
+from director.schedule.folder import Folder, check_sets, is_settable
 from director.schedule.notices import Notifier
 from director.schedule.review import review
 from director.state.history import history

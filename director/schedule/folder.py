@@ -1,4 +1,4 @@
-"""What a model may reach: the plans of one folder, and those of their inputs that hold no secret."""
+"""What a model or the page may reach: the plans of one folder, and the inputs that they declare."""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress

@@ -1,0 +1,1 @@
+"""A third way in, for a person at a browser. It shows what the other folders decide, and holds no rule."""

@@ -1,0 +1,86 @@
+"""A plan's text in sections, each with what the record says of its steps."""
+
+from collections import Counter
+from collections.abc import Container, Sequence
+from typing import NamedTuple
+
+from director.plan.model import Step
+from director.plan.rows import rows_of
+from director.plan.sections import Kind
+from director.run.deployment import Deployment
+from director.state.cells import row_name
+from director.state.model import BLANK, At, Check, LiveState, Phase, RowIndex, StepRecord
+
+
+class Standing(NamedTuple):
+    """A step, or one item or called step under it, over all of its hosts."""
+
+    step: str
+    title: str
+    # How many of its sites are in each state.
+    states: dict[str, int]
+    claims: list[str]
+
+
+class Part(NamedTuple):
+    line: int
+    text: str
+    step: Step | None = None
+    standings: Sequence[Standing] = ()
+    checks: Sequence[Check] = ()
+
+
+def parts_of(deployment: Deployment) -> list[Part]:
+    """Live State is left out, since the screen shows what it holds."""
+    plan, state = deployment.plan, deployment.file.state
+    steps, index = {step.line: step for step in plan.steps}, RowIndex(state.checks)
+    records: dict[str, dict[At, StepRecord]] = {}
+    ids = {step.id for step in plan.steps}
+    for at in dict.fromkeys([*(state.steps or ()), *state.pending]):
+        records.setdefault(owner_of(at.step, ids), {})[at] = state.step(at)
+    parts = []
+    for section in deployment.sections:
+        first = section.line + 1 if section.kind is Kind.OPENING else section.line
+        text = "\n".join(plan.source.lines[first - 1 : section.end])
+        if section.kind is Kind.LIVE_STATE or not text.strip():
+            continue
+        if not (step := steps.get(section.line)):
+            parts.append(Part(section.line, text))
+            continue
+        own = records.get(step.id, {})
+        names = [row.name for row in rows_of(step, step.blocks, step.records)]
+        names += (name for record in own.values() for name in record.rows)
+        rows = sorted({at for name in names if (at := index.find(row_name(name))) is not None})
+        checks = [state.checks[at] for at in rows if state.checks[at][2:] != (BLANK, BLANK)]
+        parts.append(Part(section.line, text, step, _standings(state, own), checks))
+    return parts
+
+
+def owner_of(step: str, ids: Container[str]) -> str:
+    """The plan's own step that an id stands under: `2` for `2[crm].1`. Empty if there is none."""
+    cuts = [len(step), *(at for at in reversed(range(len(step))) if step[at] in ".[")]
+    return next((step[:cut] for cut in cuts if step[:cut] in ids), "")
+
+
+def _standings(state: LiveState, records: dict[At, StepRecord]) -> list[Standing]:
+    by_step: dict[str, dict[At, StepRecord]] = {}
+    for at, record in records.items():
+        by_step.setdefault(at.step, {})[at] = record
+    standings = []
+    for step, sites in by_step.items():
+        states = Counter(filter(None, (_state_of(state, *site) for site in sites.items())))
+        things = (thing for record in sites.values() for thing in record.things)
+        claims = dict.fromkeys("left behind" if thing.left else thing.claim for thing in things)
+        if states or claims:
+            standings.append(Standing(step, next(iter(sites.values())).title, states, list(claims)))
+    return standings
+
+
+def _state_of(state: LiveState, at: At, record: StepRecord) -> str:
+    if (gate := state.pending.get(at)) and not gate.used:
+        return "approved" if gate.given else "waiting"
+    if record.open:
+        return "failed" if record.open.phase == Phase.FAILED else "unfinished"
+    if record.hidden:
+        return "edited"
+    return "acted" if record.done else ""

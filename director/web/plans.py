@@ -1,0 +1,134 @@
+"""The served folder's plans, as the screens need them."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from director.common.errors import DirectorError
+from director.common.secret_shapes import has_secret
+from director.plan.diagnostics import Diagnostic, Refusal
+from director.plan.model import Input
+from director.run.deployment import Deployment
+from director.run.inputs import InputResolver
+from director.run.ports import Options, Ports
+from director.run.vault import is_reference
+from director.run.verbs.apply import APPLY
+from director.run.verbs.rollback import can_roll_back, has_backups
+from director.schedule.documents import hidden_changes, is_edited
+from director.schedule.folder import Folder, is_settable
+from director.schedule.notices import unanswered
+from director.state.claims import left_behind_lines
+from director.state.instance import instances_of, open_record
+from director.state.journal import run_files
+from director.state.lock import is_held
+from director.state.model import LiveState, Pending
+from director.state.plan_file import PlanFile
+from director.state.recovery import catch_up_if_idle, is_caught_up
+
+
+@dataclass
+class Summary:
+    """A plan in one environment. One that can't be read has only its name and its problem."""
+
+    name: str
+    env: str
+    title: str = ""
+    problem: Diagnostic | None = None
+    state: LiveState = field(default_factory=LiveState)
+    edited: bool = False
+    left_behind: list[str] = field(default_factory=list)
+    requires: list[str] = field(default_factory=list)
+    waiting: dict[str, Pending] = field(default_factory=dict)
+    # The id of the last run on this machine, and whether that is going on.
+    last_run: str = ""
+    running: bool = False
+
+
+class Field(NamedTuple):
+    """An input on the form. `held` is what it will be if it is left empty."""
+
+    input: Input
+    secret: bool
+    held: str | None
+
+
+def locate(folder: Folder, name: str, env: str) -> Path:
+    """From where the server was started, if it can be, so that the commands in messages are short."""
+    path = folder.locate(name, env)
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
+def environments_of(folder: Folder, path: Path) -> list[str]:
+    return [folder.env] if folder.env else ["", *(record.parent.name for record in instances_of(path))]
+
+
+def record_of(path: Path, env: str) -> PlanFile:
+    file = open_record(path, env)
+    if not is_held(file):
+        catch_up_if_idle(file)
+    return file
+
+
+def deployment_of(path: Path, env: str) -> Deployment:
+    deployment = Deployment(path, env)
+    if not is_held(deployment.file):
+        catch_up_if_idle(deployment.file)
+    return deployment
+
+
+def summaries(folder: Folder) -> list[Summary]:
+    found = []
+    for path in folder.plans():
+        for env in environments_of(folder, path):
+            try:
+                found.append(summary_of(deployment_of(locate(folder, path.name, env), env), path.name))
+            except Refusal as refusal:
+                found.append(Summary(path.name, env, problem=refusal.diagnostics[0]))
+    return sorted(found, key=lambda summary: summary.env)
+
+
+def summary_of(deployment: Deployment, name: str) -> Summary:
+    file, plan = deployment.file, deployment.plan
+    runs, running = run_files(file), is_running(file)
+    return Summary(
+        name,
+        deployment.env,
+        plan.title,
+        state=file.state,
+        edited=is_edited(file) or bool(hidden_changes(file.state)),
+        left_behind=left_behind_lines(file.state),
+        requires=list(dict.fromkeys(requirement.file for requirement in plan.requires)),
+        waiting={} if running else unanswered(file.state),
+        last_run=run_id(runs[-1]) if runs else "",
+        running=running,
+    )
+
+
+def is_running(file: PlanFile) -> bool:
+    return is_held(file) and not is_caught_up(file)
+
+
+def run_id(journal: Path) -> str:
+    with suppress(OSError, ValueError, LookupError, TypeError), journal.open("rb") as lines:
+        return str(json.loads(lines.readline())["run"])
+    return ""
+
+
+def fields_of(deployment: Deployment, ports: Ports) -> list[Field]:
+    known, stored = dict[str, str](), deployment.file.state.resolved_inputs
+    with suppress(DirectorError):
+        known = InputResolver(deployment, APPLY, Options(env=deployment.env), ports).known()
+    fields = []
+    for question in deployment.plan.inputs:
+        held = known.get(question.name, question.default)
+        private = is_reference(stored.get(question.name.lower(), "")) or has_secret(held or "")
+        secret = private or not (is_settable(question) or question.closed)
+        fields.append(Field(question, secret, None if secret else held))
+    return fields
+
+
+def may_roll_back(deployment: Deployment) -> bool:
+    state = deployment.file.state
+    return bool(deployment.plan.rollback or has_backups(state)) and can_roll_back(state)

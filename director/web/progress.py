@@ -1,0 +1,234 @@
+"""Events, folded into what the Run screen shows. They come from a running job, or from a journal."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from director.state import events as ev
+from director.state.model import BLANK, Outcome, Verdict
+
+# Of each step's output at each site. The journal keeps as much of each block's.
+_KEPT = 64 * 1024
+
+
+@dataclass
+class Cell:
+    """A step at one site."""
+
+    # What it has come to so far, and what stopped it, if anything.
+    reached: str = "looked"
+    stopped: str = ""
+    # While it runs: when it began to, or when its last block ended.
+    since: float | None = None
+    block_seconds: float = 0
+    remarks: list[str] = field(default_factory=list)
+    diff: str = ""
+    output: str = ""
+    lines_dropped: int = 0
+    # The running block's output has come as it was printed, so its end brings nothing new.
+    streamed: bool = False
+
+    @property
+    def state(self) -> str:
+        if self.stopped:
+            return self.stopped
+        if self.since is not None:
+            return "running"
+        return "unfinished" if self.reached == "acting" else self.reached
+
+    @property
+    def seconds(self) -> float:
+        return self.block_seconds + (0 if self.since is None else time.monotonic() - self.since)
+
+    def write(self, text: str) -> None:
+        self.output += text
+        if len(self.output) > _KEPT:
+            cut = self.output.find("\n", -_KEPT, -1) + 1 or len(self.output) - _KEPT
+            self.lines_dropped += self.output.count("\n", 0, cut)
+            self.output = self.output[cut:]
+
+    def add(self, event: ev.Event) -> None:
+        match event:
+            case ev.StepActing():
+                self.reached = "acting"
+                self.remarks.append(f"Acts: {event.reason}.")
+            case ev.BlockStarted():
+                self.reached = "acting"
+                self.write("".join(f"$ {line}\n" for line in event.code.strip("\n").split("\n")))
+            case ev.StepFinished() if self.reached != "skipped":
+                self.reached = "done"
+            case ev.StepSkipped():
+                self.reached = "skipped"
+                self.remarks.append(f"Skipped: {event.reason}.")
+            case ev.StepWouldAct():
+                self.reached, self.diff = "would act", event.diff
+                self.remarks.append(f"Would act{', after a gate' if event.gated else ''}: {event.reason}.")
+            case ev.Approved() | ev.Confirmed():
+                self.remarks.append(f"{event.event.capitalize()} ({event.how}).")
+            case ev.Remark():
+                self.remarks.append(event.text)
+            case ev.Awaited() if not event.given:
+                self.stopped = "waiting"
+            case ev.Checked(result=Verdict.FAIL):
+                self.stopped = self.stopped or "failed"
+            case ev.Checked(result=Verdict.PASS) if self.reached == "looked":
+                self.reached = "passed"
+            case ev.Output():
+                self.streamed = True
+                self.write(event.text)
+            case ev.BlockEnded():
+                self._block_ended(event)
+
+    def _block_ended(self, event: ev.BlockEnded) -> None:
+        if not self.streamed:
+            self.write(event.output)
+        if self.output and not self.output.endswith("\n"):
+            self.write("\n")
+        self.streamed = False
+        self.block_seconds += event.seconds
+        if self.since is not None:
+            self.since = time.monotonic()
+        if event.role == "action" and self.reached == "looked" and not event.exit_code:
+            # Step 0 acts with no attempt.
+            self.reached = "done"
+
+
+@dataclass
+class StepProgress:
+    id: str
+    title: str = ""
+    # By host. This machine has no name.
+    cells: dict[str, Cell] = field(default_factory=dict)
+    # What a person was last asked to do or approve.
+    instruction: ev.Instruction | None = None
+
+    @property
+    def hosts(self) -> list[str]:
+        return [host for host in self.cells if host]
+
+    @property
+    def state(self) -> str:
+        states = {cell.state for cell in self.cells.values()}
+        order = "running", "failed", "waiting", "unfinished", "would act", "done", "skipped", "passed"
+        return next((state for state in order if state in states), "looked")
+
+
+class RunProgress:
+    def __init__(self, started: ev.RunStarted) -> None:
+        self.started = started
+        self.ended: ev.RunEnded | None = None
+        self.steps: dict[str, StepProgress] = {}
+        self.checks: dict[str, ev.Checked] = {}
+        self.values: dict[str, str] = {}
+        self.awaited: dict[str, ev.Awaited] = {}
+        # By host, the step that it was last seen at.
+        self._at: dict[str, str] = {}
+
+    @property
+    def hosts(self) -> list[str]:
+        return list(dict.fromkeys(host for step in self.steps.values() for host in step.hosts))
+
+    def add(self, event: ev.Event) -> None:
+        match event:
+            case ev.RunEnded():
+                self.ended = event
+                self.stop()
+            case ev.StepStarted():
+                self._enter(event.step, "")
+                self.steps[event.step].title = event.title
+            case ev.HostsStarted():
+                self._leave("")
+                for host in event.hosts:
+                    self.steps[event.step].cells.setdefault(host, Cell())
+            case ev.HostEnded():
+                self._leave(event.host)
+            case ev.Instruction():
+                self._enter(event.step, event.host)
+                self.steps[event.step].instruction = event
+            case ev.Problem() if event.severity != "warning" and event.host in self._at:
+                cell = self.steps[self._at[event.host]].cells[event.host]
+                cell.stopped = "failed" if event.severity == "error" else "waiting"
+            case ev.ValueRecorded():
+                self.values[f"{event.name} on {event.host}" if event.host else event.name] = event.value
+            case ev.Checked() if event.result != BLANK or event.hosts:
+                self._checked(event)
+            case ev.StillRunning() | ev.Output() | ev.BlockStarted() | ev.BlockEnded() | ev.Remark():
+                self._enter(event.step, event.host).add(event)
+            case ev.StepActing() | ev.StepFinished():
+                self._enter(event.step, event.host).add(event)
+                self.steps[event.step].title = self.steps[event.step].title or event.title
+            case ev.StepSkipped() | ev.StepWouldAct() | ev.Approved() | ev.Confirmed():
+                self._enter(event.step, event.host).add(event)
+            case ev.Awaited():
+                self._enter(event.step, event.host).add(event)
+                self.awaited[event.step] = event
+
+    def stop(self) -> None:
+        for host in self._at:
+            self._leave(host)
+
+    def _checked(self, event: ev.Checked) -> None:
+        if not event.host:
+            self.checks[event.name] = event
+        # Rows are written once their step is over, so they don't set it running again.
+        if event.step in self.steps and (cell := self.steps[event.step].cells.get(event.host)):
+            cell.add(event)
+
+    def _enter(self, step: str, host: str) -> Cell:
+        if step not in self.steps:
+            # A journal doesn't say when a step ends, but a run is at one step at a time.
+            self.stop()
+            self.steps[step] = StepProgress(step)
+        elif self._at.get(host) != step:
+            self._leave(host)
+        self._at[host] = step
+        cell = self.steps[step].cells.setdefault(host, Cell())
+        if cell.since is None:
+            cell.since = time.monotonic()
+        return cell
+
+    def _leave(self, host: str) -> None:
+        if host in self._at:
+            self.steps[self._at[host]].cells[host].since = None
+
+
+class Progress:
+    """One command, which may run the plans that its plan requires too."""
+
+    def __init__(self, events: Iterable[ev.Event] = ()) -> None:
+        self.runs: list[RunProgress] = []
+        self.problems: list[ev.Problem] = []
+        self.notes: list[str] = []
+        for event in events:
+            self.add(event)
+
+    def add(self, event: ev.Event) -> None:
+        match event:
+            case ev.RunStarted():
+                self.runs.append(RunProgress(event))
+                return
+            case ev.Note():
+                self.notes.append(event.text)
+            case ev.Problem():
+                self.problems.append(event)
+        under_way = (run for run in reversed(self.runs) if not run.ended)
+        # A journal's events don't name their plan.
+        if run := next((run for run in under_way if event.plan in ("", run.started.plan)), None):
+            run.add(event)
+
+    def stop(self) -> None:
+        for run in self.runs:
+            run.stop()
+
+    def find(self, run: str) -> RunProgress | None:
+        return next((each for each in self.runs if each.started.run == run), None)
+
+    @property
+    def outcome(self) -> str:
+        """Once it is over."""
+        ends = [run.ended.outcome if run.ended else "not ended" for run in self.runs]
+        if bad := [outcome for outcome in ends if outcome not in (Outcome.DONE, Outcome.UNCHECKED)]:
+            return bad[-1]
+        if any(problem.severity == "error" for problem in self.problems):
+            return Outcome.FAILED if ends else Outcome.REFUSED
+        return ends[-1] if ends else Outcome.UNCHECKED

@@ -1,0 +1,34 @@
+"""A plan and its record as one HTML file, which needs nothing else and runs no script."""
+
+from importlib.resources import files
+from pathlib import Path
+
+from markupsafe import Markup
+
+from director.run.deployment import Deployment
+from director.schedule.documents import is_edited
+from director.state.history import history
+from director.state.lock import whoami
+from director.state.recovery import timestamp
+from director.web.document import parts_of
+from director.web.progress import Progress
+from director.web.rendering import render
+
+
+def report(deployment: Deployment) -> str:
+    runs = []
+    for run in history(deployment.file):
+        progress = Progress(run.events or ())
+        progress.stop()
+        runs.append((run.row, progress))
+    return render(
+        "report.html",
+        deployment=deployment,
+        name=Path(deployment.text.name).name,
+        edited=is_edited(deployment.file),
+        parts=parts_of(deployment),
+        runs=runs,
+        written=timestamp(),
+        writer=whoami(),
+        style=Markup((files("director.web") / "static" / "page.css").read_text("utf-8")),
+    )
