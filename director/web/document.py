@@ -8,6 +8,7 @@ from director.plan.model import Step
 from director.plan.rows import rows_of
 from director.plan.sections import Kind
 from director.run.deployment import Deployment
+from director.run.ports import is_answered
 from director.state.cells import row_name
 from director.state.model import BLANK, At, Check, LiveState, Phase, RowIndex, StepRecord
 
@@ -78,7 +79,7 @@ def _standings(state: LiveState, records: dict[At, StepRecord]) -> list[Standing
 
 def _state_of(state: LiveState, at: At, record: StepRecord) -> str:
     if (gate := state.pending.get(at)) and not gate.used:
-        return "approved" if gate.given else "waiting"
+        return "approved" if is_answered(gate) else "waiting"
     if record.open:
         return "failed" if record.open.phase == Phase.FAILED else "unfinished"
     if record.hidden:

@@ -47,10 +47,12 @@ class Order:
     options: Options
     # Typed secrets. They reach the run as the environment's would, and are kept nowhere else.
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    # To a step's question, for this once.
+    answers: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     def again(self) -> "Order":
         """Going on with a pass must not begin it anew."""
-        return replace(self, options=replace(self.options, restart=False))
+        return replace(self, options=replace(self.options, restart=False), answers={})
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,8 @@ class Job:
                     return
             if order:
                 ports = replace(ports, environ={**os.environ, **order.secrets})
-                results = VERBS[order.verb]([order.path], order.options, ports)
+                options = replace(order.options, sets={**order.options.sets, **order.answers})
+                results = VERBS[order.verb]([order.path], options, ports)
                 finished = not any(result.exit_code for result in results)
                 if order.verb != "dry run" and not self.cancelled:
                     # Its tab may be closed by now.

@@ -96,6 +96,8 @@ class Cell:
 @dataclass
 class StepProgress:
     id: str
+    # Tells it apart in the page, where an id such as `2[crm]` wouldn't do.
+    number: int
     title: str = ""
     # By host. This machine has no name.
     cells: dict[str, Cell] = field(default_factory=dict)
@@ -123,6 +125,7 @@ class RunProgress:
         self.awaited: dict[str, ev.Awaited] = {}
         # By host, the step that it was last seen at.
         self._at: dict[str, str] = {}
+        self._current: str | None = None
 
     @property
     def hosts(self) -> list[str]:
@@ -137,9 +140,9 @@ class RunProgress:
                 self._enter(event.step, "")
                 self.steps[event.step].title = event.title
             case ev.HostsStarted():
-                self._leave("")
                 for host in event.hosts:
-                    self.steps[event.step].cells.setdefault(host, Cell())
+                    self._turn_to(event.step).cells.setdefault(host, Cell())
+                self._leave("")
             case ev.HostEnded():
                 self._leave(event.host)
             case ev.Instruction():
@@ -174,15 +177,20 @@ class RunProgress:
         if event.step in self.steps and (cell := self.steps[event.step].cells.get(event.host)):
             cell.add(event)
 
-    def _enter(self, step: str, host: str) -> Cell:
-        if step not in self.steps:
+    def _turn_to(self, name: str) -> StepProgress:
+        if name != self._current:
             # A journal doesn't say when a step ends, but a run is at one step at a time.
             self.stop()
-            self.steps[step] = StepProgress(step)
-        elif self._at.get(host) != step:
-            self._leave(host)
+            self._current = name
+            step = self.steps.setdefault(name, StepProgress(name, len(self.steps)))
+            if step.state == "looked":
+                # A step may be probed long before its turn, which is where it belongs.
+                self.steps[name] = self.steps.pop(name)
+        return self.steps[name]
+
+    def _enter(self, step: str, host: str) -> Cell:
+        cell = self._turn_to(step).cells.setdefault(host, Cell())
         self._at[host] = step
-        cell = self.steps[step].cells.setdefault(host, Cell())
         if cell.since is None:
             cell.since = time.monotonic()
         return cell

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from markupsafe import Markup
 
+from director.run.audit import audit
 from director.run.deployment import Deployment
 from director.schedule.documents import is_edited
 from director.state.history import history
@@ -28,6 +29,7 @@ def report(deployment: Deployment) -> str:
         edited=is_edited(deployment.file),
         parts=parts_of(deployment),
         runs=runs,
+        findings=list(audit(deployment)) if deployment.plan.approvers else None,
         written=timestamp(),
         writer=whoami(),
         style=Markup((files("director.web") / "static" / "page.css").read_text("utf-8")),

@@ -18,8 +18,10 @@ from starlette.staticfiles import StaticFiles
 from director.common.errors import DirectorError
 from director.plan.diagnostics import Diagnostic, Refusal
 from director.run.deployment import Deployment
-from director.run.ports import Options
+from director.run.ports import ANSWER, Options
+from director.run.verbs.approve import digest_of, waiting_at
 from director.schedule.folder import Folder
+from director.state.instance import open_record
 from director.web.jobs import VERBS, Job, Jobs, Order, Reply
 from director.web.rendering import link
 from director.web.screens import Page, Query, Screens
@@ -65,6 +67,8 @@ def application(folder: Folder, jobs: Jobs, root: str) -> Starlette:
         async def endpoint(request: Request) -> Response:
             form = dict(parse_qsl((await request.body()).decode(errors="replace")))
             try:
+                if any("\0" in value for value in form.values()):
+                    raise Refusal(Diagnostic("a value holds a NUL character", "Type it again."))
                 job = await run_in_threadpool(action, form)
             except (DirectorError, OSError) as error:
                 return HTMLResponse(screens.refusal(_as_refusal(error)).html, 400)
@@ -81,6 +85,7 @@ def application(folder: Folder, jobs: Jobs, root: str) -> Starlette:
         shows("/history", screens.history),
         does("/start", actions.start),
         does("/again", actions.again),
+        does("/reply", actions.reply),
         does("/answer", actions.answer),
         does("/cancel", actions.cancel),
     ]
@@ -102,8 +107,6 @@ class _Actions:
         for name in given.keys() - declared:
             fix = f"Its inputs are: {', '.join(declared) or 'none'}."
             raise Refusal(Diagnostic(f"{name} is no input of this plan", fix))
-        if any("\0" in value for value in given.values()):
-            raise Refusal(Diagnostic("a value holds a NUL character", "Type it again."))
         secrets = {name: value for name, value in given.items() if declared[name].secret}
         sets = {name: value for name, value in given.items() if name not in secrets}
         applies = verb in ("dry run", "apply", "run")
@@ -114,11 +117,23 @@ class _Actions:
     def again(self, form: Query) -> Job:
         return self._jobs.start(self._order(form))
 
-    def answer(self, form: Query) -> Job:
+    def reply(self, form: Query) -> Job:
         path, env = self._screens.subject(form)
         granted = form.get("choice") == "approve"
         reply = Reply(path, _options(form, env), form.get("step", ""), form.get("digest", ""), granted)
         return self._jobs.start(self._order(form) if granted and "job" in form else None, reply)
+
+    def answer(self, form: Query) -> Job:
+        """The record says which variable the step asks for, so the form can't name another."""
+        path, env = self._screens.subject(form)
+        waiting = waiting_at(open_record(path, env).state, form.get("step", ""))
+        names = {gate.shown for gate in waiting.values() if gate.kind == ANSWER}
+        if not names or digest_of(waiting) != form.get("digest"):
+            raise Refusal(Diagnostic("that question is no longer being asked", "Go on from the plan's page."))
+        if not (value := form.get("value", "").strip()):
+            raise Refusal(Diagnostic("the answer is empty", "Go back, and type one."))
+        order = self._order(form) if "job" in form else Order(path, "apply", Options(env=env))
+        return self._jobs.start(replace(order, answers=dict.fromkeys(names, value)))
 
     def cancel(self, form: Query) -> Job:
         job = self._jobs.get(form.get("job", ""))
@@ -135,7 +150,7 @@ class _Actions:
 
 
 def _options(form: Query, env: str) -> Options:
-    return Options(env=env)
+    return Options(env=env, reason=form.get("reason", "").strip())
 
 
 def _as_refusal(error: DirectorError | OSError) -> Refusal:
