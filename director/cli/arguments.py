@@ -37,6 +37,12 @@ notify_option = click.option(
     help="Send notifications to this Apprise URL, and not to the secret notify-url.",
 )
 
+reason_option = click.option("--reason", metavar="TEXT", default="", help="Say why, for the ledger.")
+
+push_option = click.option(
+    "--push", is_flag=True, help="Commit the record and push it, whatever the outcome. Exit 1 if that fails."
+)
+
 _LIVE_STATE = re.compile(
     rb"^(?:##[^\n\r#][^\n\r]{0,40}live[^a-z\n\r]{1,3}state|live state\s*\n--)", re.I | re.M
 )

@@ -1,11 +1,13 @@
 """`director git-setup`, its merge driver, and `director unlock`."""
 
 import sys
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
-from director.cli.arguments import PLAN, env_option, example, json_option
+from director.cli.arguments import PLAN, env_option, example, json_option, push_option, reason_option
 from director.cli.screen import Screen, wants_json
 from director.git import setup
 from director.git.lock_ref import lock_remote
@@ -69,16 +71,16 @@ def git_merge(base: Path, ours: Path, theirs: Path, name: str) -> int:
 @click.command(epilog=example("director unlock plans/release.md --env production"))
 @click.argument("plan", type=PLAN)
 @click.option("--yes", "-y", is_flag=True, help="Give up the lost record without being asked.")
+@reason_option
+@push_option
 @env_option
 @json_option
-def unlock(plan: Path, yes: bool, env: str) -> int:
+def unlock(plan: Path, **flags: Any) -> int:
     """Break a dead run's lock, or give up a run that this file lacks.
 
     With no holder, it accepts this record in place of a later one. The ledger says so.
     """
-    from director.cli.running import terminal_ports
-    from director.run.ports import Options
+    from director.cli.running import on_record_alone
     from director.schedule import commands
 
-    with terminal_ports() as ports:
-        return commands.unlock(plan, Options(env=env, yes=yes), ports).exit_code
+    return on_record_alone(partial(commands.unlock, plan), plan, **flags)

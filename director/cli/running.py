@@ -1,15 +1,25 @@
 """The commands that run a plan."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from director.cli.arguments import PLAN, env_option, example, find_plans, json_option, notify_option, span_in
+from director.cli.arguments import (
+    PLAN,
+    env_option,
+    example,
+    find_plans,
+    json_option,
+    notify_option,
+    push_option,
+    reason_option,
+    span_in,
+)
 from director.cli.consoles import Terminal
 from director.cli.signals import cancel_on_signals
 from director.common.errors import DirectorError
@@ -21,10 +31,13 @@ from director.run.verbs.apply import APPLY, RUN
 from director.schedule import applying, commands
 from director.schedule.notices import Notifier, is_nested
 from director.schedule.scheduler import exit_code
-from director.state.events import Event, Note
+from director.state.events import Event, Note, RunStarted
 from director.state.instance import env_of, open_record
 from director.state.model import LiveState, Outcome
 from director.state.recovery import catch_up_if_idle
+
+if TYPE_CHECKING:
+    from director.cli.pushing import Pusher
 
 Command = TypeVar("Command", bound=Callable[..., int])
 _Decorator = Callable[[Any], Any]
@@ -85,7 +98,6 @@ def _options(*decorators: _Decorator) -> Callable[[Command], Command]:
     return decorate
 
 
-_reason_option = click.option("--reason", metavar="TEXT", default="", help="Say why, for the ledger.")
 _EVERY_VERB = (
     env_option,
     _limit_option("Take only these of a step's hosts."),
@@ -100,7 +112,8 @@ _EVERY_VERB = (
         help="Write a JUnit XML report.",
     ),
     notify_option,
-    _reason_option,
+    reason_option,
+    push_option,
     json_option,
 )
 _ACTING = (
@@ -225,7 +238,8 @@ def teardown(plans: Sequence[Path], **flags: Any) -> int:
     click.option(
         "--key", metavar="FILE", default="", help="In a plan with Approvers, sign with this SSH key."
     ),
-    _reason_option,
+    reason_option,
+    push_option,
     env_option,
     json_option,
 )
@@ -235,8 +249,7 @@ def approve(plan: Path, step: str, **flags: Any) -> int:
     The next run, anyone's, uses the approval once, and only for what was shown.
     In a plan with Approvers it is signed, with your SSH key.
     """
-    with terminal_ports() as ports:
-        return commands.approve(plan, step.removeprefix("§"), Options(**flags), ports).exit_code
+    return on_record_alone(partial(commands.approve, plan, step.removeprefix("§")), plan, **flags)
 
 
 @click.command(
@@ -244,14 +257,13 @@ def approve(plan: Path, step: str, **flags: Any) -> int:
 )
 @click.argument("plan", type=PLAN)
 @click.argument("step")
-@_options(_limit_option("Only on these hosts."), _reason_option, env_option, json_option)
+@_options(_limit_option("Only on these hosts."), reason_option, push_option, env_option, json_option)
 def forget(plan: Path, step: str, **flags: Any) -> int:
     """Drop a step's claim, so that no undo will touch its thing. Runs nothing.
 
     The ledger says what was forgotten.
     """
-    with terminal_ports() as ports:
-        return commands.forget(plan, step.removeprefix("§"), Options(**flags), ports).exit_code
+    return on_record_alone(partial(commands.forget, plan, step.removeprefix("§")), plan, **flags)
 
 
 @contextmanager
@@ -264,6 +276,32 @@ def terminal_ports(
         yield Ports(terminal, cancel)
 
 
+def on_record_alone(
+    verb: Callable[[Options, Ports], RunResult], plan: Path, *, push: bool, **flags: Any
+) -> int:
+    """For a command that runs no block."""
+    options = Options(**flags)
+    with terminal_ports() as ports:
+        pusher = _pusher([plan], options) if push else None
+        result = verb(options, ports)
+        return 1 if _push(pusher, [result.plan], ports) else result.exit_code
+
+
+def _pusher(plans: Sequence[Path], options: Options) -> "Pusher":
+    from director.cli.pushing import Pusher
+
+    verb = click.get_current_context().info_name or ""
+    return Pusher(find_plans(plans, options.env), options.env, verb, named=bool(plans))
+
+
+def _push(pusher: "Pusher | None", ran: Container[str], ports: Ports) -> list[RunResult]:
+    """A result for each push that fails."""
+    notes, problems = pusher.push(ran) if pusher else ([], [])
+    for note in notes:
+        ports.tell(Note(note))
+    return [RunResult.refused(it.file, Refusal(it, exit_code=1), ports) for it in problems]
+
+
 def _command(
     verb: _Verb,
     plans: Sequence[Path],
@@ -271,6 +309,7 @@ def _command(
     quiet: bool,
     junit: Path | None,
     notify: str | None,
+    push: bool,
     pending_fails: bool = False,
     **flags: Any,
 ) -> int:
@@ -282,7 +321,15 @@ def _command(
         from director.cli.junit import JunitReport
 
         report = JunitReport(junit, name)
-    with terminal_ports(*[report.add] if report else [], labelled=options.jobs > 1, quiet=quiet) as ports:
+    ran: set[str] = set()
+
+    def listen(event: Event) -> None:
+        if isinstance(event, RunStarted):
+            ran.add(event.plan)
+        if report:
+            report.add(event)
+
+    with terminal_ports(listen, labelled=options.jobs > 1, quiet=quiet) as ports:
 
         def tell_of(results: list[RunResult]) -> None:
             if not options.dry_run and (notify or not (ports.console.interactive or is_nested())):
@@ -290,12 +337,19 @@ def _command(
             if report:
                 report.write(results)
 
+        pusher = None
         try:
+            if push and options.writes:
+                pusher = _pusher(plans, options)
             results = verb(plans, options, ports)
         except (DirectorError, OSError, KeyboardInterrupt) as error:
-            tell_of([_cut_short(plans, options.env, error)])
+            tell_of([_cut_short(plans, options.env, error), *_push(pusher, ran, ports)])
             raise
-        tell_of(results)
+        # First, so that whoever is notified of a gate can pull it.
+        unpushed = _push(pusher, ran, ports)
+        tell_of(results + unpushed)
+    if unpushed:
+        return 1
     return exit_code(results) or int(pending_fails and any(result.would_act for result in results))
 
 

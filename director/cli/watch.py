@@ -4,13 +4,22 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import click
 
-from director.cli.arguments import PLAN, env_option, example, find_plans, json_option, notify_option
+from director.cli.arguments import (
+    PLAN,
+    env_option,
+    example,
+    find_plans,
+    json_option,
+    notify_option,
+    push_option,
+)
+from director.cli.pushing import Pusher
 from director.cli.running import terminal_ports
 from director.cli.screen import Screen, hide_tokens, wants_json
 from director.common.errors import DirectorError
@@ -43,10 +52,13 @@ def _interval(_: click.Context, __: click.Parameter, text: str) -> float:
 @click.option("--every", default="5m", metavar="TIME", callback=_interval, help="How often to look (5m).")
 @click.option("--once", is_flag=True, help="Look once, and exit 1 unless every plan that is up is live.")
 @click.option("--repair", is_flag=True, help="Apply a drifted plan that is unedited. It passes no gate.")
+@push_option
 @notify_option
 @env_option
 @json_option
-def watch(plans: Sequence[Path], every: float, once: bool, repair: bool, notify: str | None, env: str) -> int:
+def watch(
+    plans: Sequence[Path], every: float, once: bool, repair: bool, push: bool, notify: str | None, env: str
+) -> int:
     """Verify the plans that are up, and speak only when one changes.
 
     It says so once for a drift and once for the recovery, and writes to a plan only then.
@@ -59,6 +71,9 @@ def watch(plans: Sequence[Path], every: float, once: bool, repair: bool, notify:
     if notify:
         check_url(notify)
     out, known = Screen(sys.stdout), find_plans(plans, env)
+    if push:
+        # So that what would stop every push stops the watch from starting.
+        Pusher(known, env, "watch", named=bool(plans))
     with terminal_ports() as ports:
         notifier = Notifier(notify, env, ports)
 
@@ -79,16 +94,46 @@ def watch(plans: Sequence[Path], every: float, once: bool, repair: bool, notify:
             notifier.send(f"{plan} is {condition}", lines, _KINDS.get(condition, "failure"))
 
         watcher = Watch(env, ports, speak, every, repair)
+        after_round = _Pushes(env, ports, notifier).push if push else lambda _: True
+
+        def make_round(paths: Sequence[Path]) -> bool:
+            try:
+                well = watcher.round(paths)
+            finally:
+                pushed = after_round(paths)
+            return well and pushed
+
         if once:
             notifier.send_kept()
-            return int(not watcher.round(known))
+            return int(not make_round(known))
         if out.is_terminal and not wants_json():
             names = ", ".join(_up(known, env)) or "no plan yet, since none is up"
             out.line(out.wrap(f"Watching {names}. It speaks when one changes; Ctrl-C stops it."))
         with suppress(KeyboardInterrupt):
-            _keep_watching(watcher, notifier, plans, known, ports)
+            _keep_watching(watcher, make_round, notifier, plans, known, ports)
         # A service manager takes any other code for a crash.
         return 0 if ports.cancel.signals[:1] == [signal.SIGTERM] else 130
+
+
+class _Pushes:
+    """A push that fails is spoken of once, and tried again after each round."""
+
+    def __init__(self, env: str, ports: Ports, notifier: Notifier) -> None:
+        self._env, self._ports, self._notifier = env, ports, notifier
+        self._failing: set[Path] = set()
+
+    def push(self, paths: Sequence[Path]) -> bool:
+        # One by one, so that a plan that can't be pushed holds back no other.
+        for path in paths:
+            try:
+                problems = Pusher([path], self._env, "watch", named=False).push()[1]
+            except Refusal as refusal:
+                problems = list(refusal.diagnostics)
+            for problem in problems if path not in self._failing else ():
+                self._ports.report(problem)
+                self._notifier.send(f"the watch can't push {path}", [problem.message], "failure")
+            self._failing = self._failing | {path} if problems else self._failing - {path}
+        return self._failing.isdisjoint(paths)
 
 
 def _up(paths: Sequence[Path], env: str) -> Iterator[str]:
@@ -100,7 +145,12 @@ def _up(paths: Sequence[Path], env: str) -> Iterator[str]:
 
 
 def _keep_watching(
-    watcher: Watch, notifier: Notifier, named: Sequence[Path], known: list[Path], ports: Ports
+    watcher: Watch,
+    make_round: Callable[[Sequence[Path]], bool],
+    notifier: Notifier,
+    named: Sequence[Path],
+    known: list[Path],
+    ports: Ports,
 ) -> None:
     trouble = ""
     while True:
@@ -110,7 +160,7 @@ def _keep_watching(
         with suppress(Refusal):
             known = find_plans(named, watcher.env)
         try:
-            watcher.round(known)
+            make_round(known)
             trouble = ""
         except (DirectorError, OSError) as error:
             if trouble != str(error):

@@ -16,7 +16,7 @@ REMOTE_SETTING = "director.lockRemote"
 NAMESPACE = "refs/director"
 
 _ALONE = ("--quiet", "--no-recurse-submodules")
-_IDENTITY = {
+IDENTITY = {
     f"GIT_{role}_{part}": text
     for role in ("AUTHOR", "COMMITTER")
     for part, text in (("NAME", "Director"), ("EMAIL", "director@localhost"))
@@ -93,7 +93,7 @@ class LockRef:
         tree = self.repo.text("mktree")
         # As a child of the old commit it is a fast-forward, so the remote needn't allow a force-push.
         parent = ("-p", old.commit) if old.commit else ()
-        commit = self.repo.text("commit-tree", "--no-gpg-sign", *parent, tree, stdin=message, env=_IDENTITY)
+        commit = self.repo.text("commit-tree", "--no-gpg-sign", *parent, tree, stdin=message, env=IDENTITY)
         flags = (
             "--no-verify",
             "--no-follow-tags",

@@ -50,7 +50,12 @@ def merge(base: bytes, ours: bytes, theirs: bytes) -> Merged:
             return Merged(_conflict(*sides), False, True)
         kept = acted[0] if len(acted) == 1 else max(mine, other, key=_last_written)
         lost = other if kept is mine else mine
-        return keeping(kept if acted else replace(kept, pending=_pending(before, kept, lost)), lost)
+        pending = kept.pending if acted else _pending(before, kept, lost)
+        signed = {
+            at: _signed_by_both(gate, lost.pending.get(at), kept.pending.get(at))
+            for at, gate in pending.items()
+        }
+        return keeping(replace(kept, pending=signed), lost)
     except Refusal:
         return _merge_text(base, ours, theirs)
 
@@ -75,18 +80,18 @@ def _pending(before: LiveState, kept: LiveState, lost: LiveState) -> dict[At, Pe
     pending = dict(kept.pending)
     for key, gate in lost.pending.items():
         old, own = before.pending.get(key), kept.pending.get(key)
-        if gate == old:
-            continue
-        if own and own != old and own.wait and own.wait == gate.wait:
-            pending[key] = _signed_by_both(own, gate)
-        elif own == old or (own and own.digest == gate.digest and not (own.given or own.signatures)):
+        unanswered = own and own.digest == gate.digest and not (own.given or own.signatures)
+        if gate != old and (own == old or unanswered):
             pending[key] = gate
     return pending
 
 
-def _signed_by_both(one: Pending, other: Pending) -> Pending:
-    """Two people may sign at once, each in their own clone."""
-    both = sorted({*one.signatures, *other.signatures}, key=lambda it: (it.time, it))
+def _signed_by_both(one: Pending, *sides: Pending | None) -> Pending:
+    """People may sign in their own clones at once, or while another run comes to the same wait."""
+    theirs = {it for side in sides if side and side.wait == one.wait for it in side.signatures}
+    if theirs <= set(one.signatures):
+        return one
+    both = sorted(theirs, key=lambda it: (it.time, it))
     signatures = tuple({it.signer: it for it in both}.values())
     given = signed_by(signatures) if len(signatures) >= one.needed else ""
     expires = min((it.expires for it in signatures if it.expires), default="")

@@ -1,4 +1,4 @@
-"""Running git on the repository that a plan is in. Nothing here touches a branch, the index or a file."""
+"""Running git on the repository that a plan is in."""
 
 import os
 import re

@@ -1,5 +1,9 @@
+import re
+import shutil
+
 import pytest
 
+from director.state.ledger import id_list
 from tests.engine.writing import exit_code, inputs, sh, verify
 from tests.rigs.clones import two_clones
 
@@ -117,6 +121,39 @@ def test_the_ledger_tells_two_releases_apart_and_log_has_the_blocks(write, box):
     first.box.write("new.md", write(VERSION, *SHIP).text)
     first.director("apply", "new.md", "--yes")
     assert "(dirty)" in first.box.read("new.md")
+
+
+def test_a_row_keeps_its_runs_values_and_reason_for_a_clone_with_no_journal(write, box):
+    code = 'DUMP="db|$VERSION.sql"; DB_PASSWORD="pw-$RANDOM-$RANDOM-$$"; echo "$DB_PASSWORD" >>did'
+    record = "> → Live State: `dump` = `$DUMP`, `db_password` = `$DB_PASSWORD`"
+    plan = write(VERSION, "## 1. Dump", sh(code), verify("true"), record)
+    plan.run("--reason", "CHG-1 | <b>\nhttps://me:hunter2hunter2@example.org")
+    plan.run("--set", "VERSION=2.0")
+    plan.verify("--reason", "the audit")
+    shutil.rmtree(box.cwd / ".director")
+    assert [(run["recorded"], run["reason"]) for run in plan.log("--json").json()] == [
+        ("dump=db|1.0.sql; db_password=•••", "CHG-1 | <b> ⏎ https://me:•••@example.org"),
+        ("dump=db|2.0.sql; db_password=•••", "—"),
+        ("—", "the audit"),
+    ]
+    assert not any(password in plan.text for password in plan.did)
+
+    plan.path.write_text(re.sub(r"\| \d{4}-\S+Z", "| 2020-06-01T12:00:00Z", plan.text, count=1))
+    for since, runs in (("2020-06-01", 3), ("2020-06-01T13:00+01:00", 3), ("2020-06-01T12:01", 2), ("1d", 2)):
+        assert len(plan.log("--json", "--since", since).json()) == runs
+    plan.log("--since", "lately", code=2)
+
+
+@pytest.mark.parametrize(
+    ("ids", "cell"),
+    [
+        (["1", "2[a,b]", "2[c d].1"], "1, 2[a,b], 2[c d].1"),
+        (["1", *(f"2[t.{n}]" for n in range(1000)), "3"], "1, 2 (1,000 items), 3"),
+        ([f"2[{n}].{step}" for n in range(7) for step in (1, 2)], "2 (7 items)"),
+    ],
+)
+def test_a_long_list_is_folded(ids, cell):
+    assert id_list(ids) == cell
 
 
 def test_an_approval_travels_in_a_commit(write, box):
