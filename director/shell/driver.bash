@@ -9,6 +9,8 @@
 # needs, it sets __d_output, __d_key (the receipt's) and __d_limit (whole seconds). The reply on 232 is
 # byte 30 and `<nonce>X<exit code>`, with a `!` if the block was stopped. These numbers are high to stay out of its way.
 #
+# A request that sets __d_question, and perhaps its folder __d_in, is a lone `test`, which the driver answers itself.
+#
 # Signals: USR2 interrupts the block, TERM terminates it, VTALRM kills it, and USR1 says that Director has gone.
 
 # A receipt that is absent proves something only if the machine hasn't restarted, since none is synced.
@@ -53,11 +55,20 @@ if ! builtin kill -0 "$__d_group" && [[ $(builtin jobs -r) ]]; then builtin diso
 __d_blocks=0
 __d_flagged='case $__d_code in 0 | 1 | 127) IFS= TMOUT= builtin read -r __d_code <"$__d_flag" || __d_code=1 ;; esac'
 
+# A test can hang on a dead mount, where no trap would run. So meanwhile USR1 ends the driver.
+__d_question= __d_in= __d_on_alone='__d_woken=1 __d_alone=1'
+__d_answer='builtin trap - USR1; __d_code=2;
+if [[ ! $__d_in ]] || builtin cd -- "$__d_in"; then
+  builtin eval "$__d_question"; __d_code=$?; [[ ! $__d_in ]] || builtin cd -- "$OLDPWD";
+fi;
+__d_question= __d_in=; builtin trap "$__d_on_alone" USR1;
+builtin printf "\036%sX%s\n" "$__d_nonce" "$__d_code" >&232 || builtin break'
+
 # If the start can't be noted, the file goes: it would say that this block never began.
 # Only the lock's first line is read, so it is overwritten: truncating would have ext4 flush it for each block.
-# On bash 3.2 no signal interrupts `builtin wait`.
+# On bash 3.2 no signal interrupts `builtin wait`. It also returns for a block that is only suspended.
 __d_loop='builtin trap : PIPE HUP;
-builtin trap "__d_woken=1 __d_alone=1" USR1; builtin trap "__d_woken=1 __d_ask=INT" USR2;
+builtin trap "$__d_on_alone" USR1; builtin trap "__d_woken=1 __d_ask=INT" USR2;
 builtin trap "__d_woken=1 __d_ask=TERM" TERM; builtin trap "__d_woken=1 __d_ask=KILL" VTALRM;
 builtin eval "__d_first=\$LINENO"; [[ $__d_first != 0 ]] || __d_pad=$__d_newline;
 [[ ! $__d_receipts ]] || builtin printf "\0B%s" "$__d_boot" >>"$__d_receipts";
@@ -66,16 +77,18 @@ while IFS= TMOUT= builtin read -r "$__d_exactly" 10 __d_size <&231 && [[ $__d_si
   __d_size=$((10#$__d_size)) && IFS= TMOUT= builtin read -r "$__d_exactly" "$__d_size" __d_request <&231 &&
   [[ ${#__d_request} = "$__d_size" ]]; do
   __d_ask= __d_stopped= __d_dropped= __d_late= __d_began=$SECONDS; builtin eval "$__d_request"; __d_request=;
+  if [[ $__d_question ]]; then '$__d_answer'; builtin continue; fi;
   __d_flag=$__d_output.$((++__d_blocks));
   [[ ! $__d_key ]] || builtin printf "\0K%s" "$__d_key" >>"$__d_receipts" ||
     PATH=$__d_path builtin command rm -f "$__d_receipts";
-  (builtin set +m; builtin eval "exec 231<&- 232>&- $__d_private";
-    exec >"$__d_output" 2>&1 || builtin exit 126; __d_code=$__d_pad$__d_code; '$__d_block') </dev/null &
+  (builtin set +m; exec >"$__d_output" 2>&1 || builtin exit 126; __d_code=$__d_pad$__d_code; '$__d_block'
+    ) </dev/null 231<&- 232>&- &
   __d_group=$!;
   if [[ $__d_lock ]]; then builtin echo "$__d_group - $__d_life" 1<>"$__d_lock";
   else builtin printf "\0P%s\0." "$__d_group" >&233; fi;
   while [[ ! $__d_ask$__d_alone ]] || builtin eval "$__d_attend";
-    __d_woken=; builtin command wait "$__d_group"; __d_code=$?; [[ $__d_woken ]]; do :; done;
+    __d_woken=; builtin command wait "$__d_group"; __d_code=$?;
+    [[ $__d_woken ]] || { ((__d_code > 128)) && builtin kill -0 "$__d_group" && builtin eval "$__d_pause"; }; do :; done;
   [[ ! -s $__d_flag || $__d_stopped ]] || builtin eval "$__d_flagged";
   [[ $__d_code$__d_stopped != 0! && ! $__d_dropped ]] || __d_code=143;
   [[ ! $__d_key || $__d_dropped$__d_stopped = 1 ]] || builtin printf "\0X%s%s\0." "$__d_code" "$__d_late" >>"$__d_receipts";

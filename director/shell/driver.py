@@ -30,6 +30,10 @@ class Ending(NamedTuple):
     stopped: bool
 
 
+# A question that hung, as on a dead mount. Its driver is given up, and holds nothing that Director lacks.
+ABANDONED = Ending(128 + signal.SIGTERM, b"", True)
+
+
 class Watch:
     """The clock and the cancel token, while one block runs."""
 
@@ -76,6 +80,10 @@ class Driver(ABC):
 
     @abstractmethod
     def run(self, request: str, watch: Watch) -> Ending: ...
+
+    @abstractmethod
+    def answer(self, request: str, watch: Watch) -> Ending:
+        """Like `run`, for a question that the driver answers itself. It has no output and no report."""
 
     @contextmanager
     def placing(self, job: Job, folder: str) -> Iterator[Place]:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from director.plan.diagnostics import Diagnostic, Refusal
 from director.shell.channels import LINGER, Channel, open_fifo, readable
-from director.shell.driver import Driver, Ending, Watch, read_exit
+from director.shell.driver import ABANDONED, Driver, Ending, Watch, read_exit
 from director.shell.receipts import Book, read_book, spent
 from director.shell.state import quote, read_report
 
@@ -81,12 +81,7 @@ class LocalDriver(Driver):
         # While we hold a writing end, the FIFO doesn't look finished before the block has opened it.
         writer = os.open(fifo.path, os.O_WRONLY)
         try:
-            self._running = True
-            text = f"__d_output={quote(fifo.path)} {request}"
-            data = memoryview(b"%010d%s" % (len(text), text.encode()))
-            with suppress(BrokenPipeError):
-                while data:
-                    data = data[os.write(self._requests, data) :]
+            self._send(f"__d_output={quote(fifo.path)} {request}")
             ending = self._wait(fifo, watch)
             self._running = False
         finally:
@@ -95,6 +90,24 @@ class LocalDriver(Driver):
             fifo.close(in_use=True)
             self._fifo = None
         return ending
+
+    def answer(self, request: str, watch: Watch) -> Ending:
+        self._send(request)
+        while not readable([self._replies], 0.05):
+            if watch.signal_due():
+                self._process.kill()
+                return ABANDONED
+        if not (reply := os.read(self._replies, 100)):
+            return Ending(128 + abs(self._process.wait()), b"", False)
+        self._running = False
+        return Ending(int(reply[2:-1]), b"", False)
+
+    def _send(self, request: str) -> None:
+        self._running = True
+        data = memoryview(b"%010d%s" % (len(request), request.encode()))
+        with suppress(BrokenPipeError):
+            while data:
+                data = data[os.write(self._requests, data) :]
 
     def _wait(self, fifo: Channel, watch: Watch) -> Ending:
         report = bytearray()

@@ -38,11 +38,12 @@ _CHANGING_NODES = _ARITHMETIC | {"variable_assignment", "function_definition"}
 _CHANGING_TEXT = re.compile(r"\(\(|\$\[|\[\[.*\w=|\+\+|\w--|\{\w+\}[<>]")
 
 _BORROWS = re.compile(r"\beval\s|(?:\bsource|(?<![^\s\\;&|])\.) +[\"']?[~/$<]")
-# Builtins, and programs that take no secret from their environment and start no other program.
-_SELF_CONTAINED = re.compile(
-    r":|true|false|echo|printf|test|cd|exit|return|read|set|umask|cat|chgrp|chmod|chown|cmp|cp|cut|diff|grep|head"
-    r"|id|install|ln|ls|mkdir|mktemp|mv|readlink|rm|rmdir|sleep|stat|tail|tee|touch|tr|wc"
+# These take no secret from their environment, and start no other program.
+BASIC_PROGRAMS = (
+    "cat|chgrp|chmod|chown|cmp|cp|cut|diff|grep|head|id|install|ln|ls|mkdir|mktemp|mv|readlink|rm|rmdir|sleep|stat"
+    "|tail|tee|touch|tr|wc"
 )
+_SELF_CONTAINED = re.compile(f":|true|false|echo|printf|test|cd|exit|return|read|set|umask|{BASIC_PROGRAMS}")
 
 
 class Reach(NamedTuple):

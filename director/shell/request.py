@@ -11,6 +11,7 @@ from typing import NamedTuple
 from director.common.secret_shapes import MIN_SECRET_LENGTH, SECRET_ERE, has_token, is_secret_name
 from director.shell.failure import Site
 from director.shell.job import Job
+from director.shell.lone import Lone, lone_command
 from director.shell.mirror import Mirror
 from director.shell.reach import Reach, reach_of, reads_environment
 from director.shell.secrets import VARIABLE
@@ -42,6 +43,7 @@ _IN_SESSION = (
     "[signal.signal(number, signal.SIG_DFL) for number in (signal.SIGPIPE, signal.SIGXFSZ)]; "
     "os.execv(sys.argv[2], sys.argv[2:])"
 )
+_NO_REACH = Reach(frozenset(), frozenset(), frozenset(), {}, is_open=False, is_inert=True)
 
 
 class Request(NamedTuple):
@@ -50,6 +52,7 @@ class Request(NamedTuple):
     mirror: Mirror
     reach: Reach
     sites: Mapping[str, Site]
+    lone: Lone | None = None
 
 
 class Place(NamedTuple):
@@ -68,12 +71,24 @@ def script(*names: str) -> str:
 
 
 def build_request(
-    job: Job, place: Place, scope: Scope, mirror: Mirror, environment: Mapping[str, str], token: str
+    job: Job,
+    place: Place,
+    scope: Scope,
+    mirror: Mirror,
+    environment: Mapping[str, str],
+    token: str,
+    *,
+    in_full: bool = False,
 ) -> Request:
+    """`in_full` wraps even a lone command as any other block."""
     head = f"__d_key={job.receipt} __d_limit={math.ceil(job.timeout) if job.timeout else ''} "
+    changes = "" if job.sudo or job.tty else mirror.catch_up(scope)
+    if not in_full and (lone := lone_command(job, mirror)):
+        text = _question(lone, place) if lone.is_question else head + _program(lone, place, mirror)
+        return Request(f"{text}; {changes}", mirror, _NO_REACH, {}, lone)
+
     head += f'{VARIABLE}="{token}:$__d_output" '
     if not (job.sudo or job.tty):
-        changes = mirror.catch_up(scope)
         text, reach, sites = _block(job, place, mirror)
         return Request(f"{head}{text}; {changes}", mirror, reach, sites)
 
@@ -103,6 +118,22 @@ def build_request(
         + script("launch")
     )
     return Request(f"{head}__d_setup={quote(outer)}", inner, reach, sites)
+
+
+def _question(lone: Lone, place: Place) -> str:
+    there = f"__d_in={quote(place.folder)} " if place.folder else ""
+    return f"{there}__d_question={quote(lone.command)}"
+
+
+def _program(lone: Lone, place: Place, mirror: Mirror) -> str:
+    """One that isn't there is run as written, on its own line, for bash's usual words."""
+    become = f"! builtin hash {lone.name} 2>/dev/null || builtin exec {lone.command}"
+    code = "\n" * (lone.line - 1) + lone.command
+    return f"__d_setup={quote(_entering(place) + mirror.setup + become)} __d_code={quote(code)} __d_dump="
+
+
+def _entering(place: Place) -> str:
+    return f"builtin cd -- {quote(place.folder)} || builtin exit 126; " if place.folder else ""
 
 
 def _out_of_reach(job: Job, scope: Scope, environment: Mapping[str, str]) -> set[str]:
@@ -149,8 +180,7 @@ def _block(job: Job, place: Place, mirror: Mirror) -> tuple[str, Reach, Mapping[
 
     # Ignoring HUP lets what a tty block put in the background outlive its terminal.
     setup = f"builtin trap '' HUP; exec <>{quote(place.terminal)} >&0 2>&0; " if job.tty else ""
-    setup += f"builtin cd -- {quote(place.folder)} || builtin exit 126; " if place.folder else ""
-    setup += mirror.setup
+    setup += _entering(place) + mirror.setup
     if job.sudo or job.tty or (dump and mirror.needs_baseline(reach)):
         setup += 'builtin eval "$__d_baseline"; '
     setup += f"builtin export {VARIABLE}; __d_on=$$ __d_strict={'1' if job.strict else ''}; "

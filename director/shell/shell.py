@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 
 __all__ = ["Job", "Receipt", "Result", "Shell", "Unreachable", "shell_environment"]
 
+# `test` has an error to print, or its folder has gone. Asking again as a block shows which.
+_NO_ANSWER = 2
+
 
 def shell_environment(base: Mapping[str, str]) -> dict[str, str]:
     env = {name: value for name, value in base.items() if name not in BASH_SETTINGS}
@@ -157,15 +160,19 @@ class Shell:
     def _run(self, job: Job) -> Result:
         return self._run_on(self._driver(), job, self.folder)
 
-    def _run_on(self, driver: Driver, job: Job, folder: str) -> Result:
+    def _run_on(self, driver: Driver, job: Job, folder: str, *, in_full: bool = False) -> Result:
         if job.receipt and isinstance(driver, LocalDriver) and not self._machine.receipts:
             job = job._replace(receipt="")
         listener = Listener(self._token, job.on_output, job.on_secret)
-        job = job._replace(on_output=listener.feed)
-        with driver.placing(job, folder) as place:
-            request = build_request(job, place, self._scope, driver.mirror, driver.environment, self._token)
-            watch = Watch(job, self._cancel)
-            ending = driver.run(request.text, watch)
+        heard = job._replace(on_output=listener.feed)
+        with driver.placing(heard, folder) as place:
+            request = build_request(
+                job, place, self._scope, driver.mirror, driver.environment, self._token, in_full=in_full
+            )
+            watch, asks = Watch(heard, self._cancel), request.lone and request.lone.is_question
+            ending = (driver.answer if asks else driver.run)(request.text, watch)
+        if asks and ending.exit_code == _NO_ANSWER:
+            return self._run_on(driver, job, folder, in_full=True)
         listener.finish()
         self._settled.add(job.receipt)
         if job.tty and job.attended and ending.exit_code == 128 + signal.SIGINT and not ending.stopped:
@@ -178,10 +185,13 @@ class Shell:
                     overridden[key[1].removeprefix(PINNED)] = (entry and entry.value) or ""
                 else:
                     self._adopt(key, entry, job)
-        mirror = request.mirror
-        failure = find_failure(
-            failures, ending.exit_code, job.code, request.sites, mirror.sites, mirror.function
-        )
+        if request.lone:
+            failure = request.lone.failure(ending.exit_code)
+        else:
+            mirror = request.mirror
+            failure = find_failure(
+                failures, ending.exit_code, job.code, request.sites, mirror.sites, mirror.function
+            )
         return Result(
             ending.exit_code,
             timed_out=ending.stopped and watch.timed_out,

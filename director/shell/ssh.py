@@ -15,7 +15,7 @@ from pathlib import Path
 from director.common.cancel import Cancel
 from director.shell import login
 from director.shell.channels import LINGER
-from director.shell.driver import Driver, Ending, Watch, read_exit
+from director.shell.driver import ABANDONED, Driver, Ending, Watch, read_exit
 from director.shell.job import Job, Unreachable
 from director.shell.receipts import Book, read_book
 from director.shell.request import BASH_SETTINGS, BOOT, Place, script
@@ -212,14 +212,11 @@ class HostDriver(Driver):
 
     def run(self, request: str, watch: Watch) -> Ending:
         """Raises Unreachable if the outcome is unknown."""
-        self._errors.clear()
-        self._scanned, self._running, self._heard = 0, True, time.monotonic()
         # The listener's `read -t` makes two system calls a byte, so the FIFO is named only when it is new.
         if self._named_turn != self._turn:
             self._named_turn = self._turn
             request = f"__d_output={quote(f'{self._fifo}{self._turn}')} {request}"
-        text = request.encode()
-        self._send(b"B %d\n%s" % (len(text), text))
+        self._request(request)
         finished, give_up = False, None
         while b"X" not in self._said:
             if self.terminal:
@@ -239,6 +236,28 @@ class HostDriver(Driver):
         self._running = False
         exit_code, stopped = read_exit(self._said.pop(b"X"))
         return Ending(exit_code, bytes(self._errors), stopped)
+
+    def answer(self, request: str, watch: Watch) -> Ending:
+        self._request(request)
+        while b"X" not in self._said:
+            if not self._receive(0.1) and watch.signal_due():
+                self._abandon()
+                return ABANDONED
+        self._running = False
+        return Ending(int(self._said.pop(b"X")), b"", False)
+
+    def _abandon(self) -> None:
+        self._send(b"K KILL\n")
+        deadline = time.monotonic() + 1
+        with suppress(Unreachable):
+            while time.monotonic() < deadline:
+                self._receive(0.1)
+        self._lost = f"{self._host} didn't answer"
+
+    def _request(self, request: str) -> None:
+        self._errors.clear()
+        self._scanned, self._running, self._heard = 0, True, time.monotonic()
+        self._send(b"B %d\n%s" % (len(request), request.encode()))
 
     def _cut_output(self, on_output: Callable[[bytes], None]) -> None:
         """Something in the background holds the output. A mark, put in behind the block's, ends it."""

@@ -49,6 +49,16 @@ class Entry(NamedTuple):
     def is_array(self) -> bool:
         return "a" in self.flags or "A" in self.flags
 
+    @property
+    def indexed(self) -> dict[int, str]:
+        """An indexed array's elements, by index."""
+        found = re.findall(_ELEMENT, os.fsencode(self.value or ""), re.S)
+        return {int(at): os.fsdecode(_unquote(word)) for at, word in found}
+
+    @property
+    def elements(self) -> list[str]:
+        return list(self.indexed.values())
+
 
 Key = tuple[Kind, str]
 Entries = dict[str, Entry]
@@ -165,9 +175,8 @@ def declaration(name: str, entry: Entry) -> str:
     # Plain assignments, because bash 3.2 mangles bytes 1 and 127 in any other.
     assignments = [f"{name}={quote(entry.value)}"]
     if entry.is_array:
-        elements = re.findall(_ELEMENT, os.fsencode(entry.value), re.S)
         assignments = [f"{name}=()"]
-        assignments += [f"{name}[{int(at)}]={quote(os.fsdecode(_unquote(word)))}" for at, word in elements]
+        assignments += [f"{name}[{at}]={quote(text)}" for at, text in entry.indexed.items()]
     return "; ".join(assignments + ([f"builtin declare -{flags} {name}"] if flags else []))
 
 
