@@ -1,7 +1,7 @@
 """The engine's speed and memory: `python -m bench.engine [--large]`.
 
-The work is N steps, each `touch fN` checked by `test -e fN`. Director, Task, just and one bash script do it in
-turn, each in a fresh folder, and a figure is the median of the rounds' ratios to the script. Task and just
+The work is N steps, each `touch fN` checked by `test -e fN`. Director, Task, just and one bash script do it
+in turn, each in a fresh folder, and a figure is the median of the rounds' ratios to the script. Task and just
 come from conda-forge, by micromamba.
 """
 

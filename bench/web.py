@@ -1,7 +1,7 @@
 """A day's commonest commands, against a release: `python -m bench.web [COMMIT]`.
 
-Each Director has applied its own plans/web.local.md, so there is nothing left to do. The two take turns, on the
-same Python and libraries, and a figure is the median of the pairs' ratios.
+Each Director has applied its own plans/web.local.md, so there is nothing left to do. The two take turns, on
+the same Python and libraries, and a figure is the median of the pairs' ratios.
 """
 
 import resource

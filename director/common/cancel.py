@@ -3,7 +3,9 @@
 import os
 import select
 import signal
-from contextlib import suppress
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 
 
 class Cancel:
@@ -14,6 +16,9 @@ class Cancel:
         self.signals: list[signal.Signals] = []
         self._read, self._write = os.pipe()
         os.set_blocking(self._write, False)
+        self._followers: list[Cancel] = []
+        # Re-entrant, since a signal handler may run in the thread that holds it.
+        self._following = threading.RLock()
 
     def close(self) -> None:
         os.close(self._read)
@@ -23,6 +28,21 @@ class Cancel:
         self.signals.append(signal.Signals(number))
         with suppress(BlockingIOError):
             os.write(self._write, b"!")
+        with self._following:
+            for follower in self._followers:
+                follower.trip(number)
+
+    @contextmanager
+    def anew(self) -> Iterator["Cancel"]:
+        """A token that hears only of later trips, for work that goes on after a first Ctrl-C."""
+        with closing(Cancel()) as follower:
+            with self._following:
+                self._followers.append(follower)
+            try:
+                yield follower
+            finally:
+                with self._following:
+                    self._followers.remove(follower)
 
     def fileno(self) -> int:
         return self._read

@@ -187,7 +187,7 @@ class HostShell(Shell):
 
     def _adopt(self, key: Key, entry: Entry | None, job: Job) -> None:
         if not (job.local and key == _PATH):
-            self._set(key, entry)
+            super()._adopt(key, entry, job)
 
     def _set(self, key: Key, entry: Entry | None) -> None:
         self._own.add(key)

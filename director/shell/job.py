@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from director.common.errors import DirectorError
 from director.shell.failure import Failure, Where
+from director.shell.state import Entry, Key
 
 
 class Job(NamedTuple):
@@ -34,6 +35,8 @@ class Job(NamedTuple):
     attended: bool = True
     # Hears of each value that `director secret get` gives the block, before any output that could hold it.
     on_secret: Callable[[str], None] = lambda _: None
+    # Takes what the block has set, in place of the shell that runs it.
+    on_change: Callable[[Key, Entry | None], None] | None = None
 
 
 class Result(NamedTuple):

@@ -209,7 +209,7 @@ class Shell:
         return Result(exit_code, False, False, True, self.folder, {}, started=False)
 
     def _adopt(self, key: Key, entry: Entry | None, job: Job) -> None:
-        self._set(key, entry)
+        (job.on_change or self._set)(key, entry)
 
     def _set(self, key: Key, entry: Entry | None) -> None:
         self._store(key, entry)
