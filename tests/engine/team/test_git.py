@@ -1,4 +1,5 @@
 import re
+import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
@@ -290,20 +291,30 @@ def test_format_1_of_the_lock_opens_whole_and_a_newer_one_is_refused(box):
     assert "newer Director" in first.plan.apply(code=1).stderr
 
 
-@pytest.mark.real
-@pytest.mark.timeout(900)
+# Holds each push until two have come, so both clones have read the lock as free before either takes it.
+BOTH_AT_ONCE = """#!/bin/sh
+[ -d ../arrived ] || exit 0
+touch ../arrived/$$
+for _ in $(seq 3000); do [ "$(ls ../arrived | wc -l)" -ge 2 ] && exit 0; sleep 0.01; done
+exit 1
+"""
+
+
 def test_two_clones_race_for_one_approval_and_the_gated_step_acts_once(box):
     clones = two_clones(box, PLAN, *LOCK)
-    for race in range(50):
+    box.write("remote.git/hooks/pre-receive", BOTH_AT_ONCE).chmod(0o755)
+    for race in range(3):
         # The first has a record that is up to date, and stops at the gate.
         clones[0].plan.run(code=3)
         clones[0].plan.approve("1", "--yes")
         clones[0].push()
         clones[1].pull()
+        (box.cwd / "arrived").mkdir()
         with ThreadPoolExecutor() as pool:
             results = list(
                 pool.map(lambda clone: clone.box.run("director", "run", "plan.md", code=None), clones)
             )
+        shutil.rmtree(box.cwd / "arrived")
         codes = [result.returncode for result in results]
         assert (sorted(codes), shipped(box)) == ([0, 4], race + 1)
         assert not any("warning" in result.stderr for result in results)

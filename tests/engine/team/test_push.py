@@ -50,6 +50,7 @@ def test_only_live_state_is_taken(other, text, expected):
     assert with_record_of(other.encode(), text.encode()).decode() == expected
 
 
+@pytest.mark.slow
 def test_ci_pushes_every_outcome_from_a_shallow_detached_clone_with_no_identity(box):
     first, _ = two_clones(box, PLAN)
     first.push()

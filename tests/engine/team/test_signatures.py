@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from director.git.merge import merge
-from tests.engine.writing import director, exit_code, inputs, observe, read, sh, text_of, verify
+from tests.engine.writing import SAMPLES, director, exit_code, inputs, observe, read, sh, text_of, verify
 
 APPROVERS = "> **Approvers** `approvers`"
 VERSION = inputs(("VERSION", "free-text", "`1.0`"))
@@ -75,6 +75,7 @@ def test_only_a_listed_key_passes_the_gate_and_only_once(write, keys):
     assert used.approvals.startswith("approved 1 (signed by ann@example.org; approval ")
 
 
+@pytest.mark.slow
 def test_two_approvals_are_two_people(write, keys, box):
     plan = write(APPROVERS, VERSION, *TWO)
     plan.apply(code=3)
@@ -271,6 +272,12 @@ def test_two_people_sign_at_once_and_any_copy_checks_them(write, keys, box):
     plan.run("--yes")
     assert faults(plan.text.replace("Nobody signs.", APPROVERS)) == "nobody signed for it"
     assert faults(plan.text.replace("Nobody signs.", APPROVERS), "--since", "2999-01-01") == ""
+
+
+def test_format_1_of_what_is_signed_still_checks(box):
+    shutil.copytree(SAMPLES / "signed-1", box.cwd, dirs_exist_ok=True)
+    (found,) = director(box, "log", "rotate.md", "--env", "prod", "--check", "--json").json()
+    assert found["how"].startswith("signed by dba@example.org, oncall@example.org;")
 
 
 def test_a_missing_approvers_file_passes_nothing(write):
