@@ -14,6 +14,8 @@ _MOST_TITLES = 30
 _MOST_HOSTS = 6
 _MOST_VALUES = 100
 _MOST_ITEMS = 6
+# The plan's status says nothing of how these ended.
+_STATUS_ASIDE = ("unlock", "finally")
 # The id of a list's item, or of a step in the plan that the item uses: `2[crm]`, `2[crm].1`.
 _ITEM = re.compile(r"([^\[]+)\[(.*?)\](?=\.\w|\[|$)")
 
@@ -77,7 +79,9 @@ class RunSummary:
             f"{what} {id_list(steps)} ({how})" for (what, how), steps in self._consents.items()
         )
         outcome = (
-            ended.status if ended.outcome == Outcome.DONE and started.verb != "unlock" else ended.summary
+            ended.status
+            if ended.outcome == Outcome.DONE and started.verb not in _STATUS_ASIDE
+            else ended.summary
         )
         if ended.outcome == Outcome.DRIFTED:
             outcome = f"drifted: {outcome}"

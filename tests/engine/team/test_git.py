@@ -314,6 +314,7 @@ def test_two_clones_race_for_one_approval_and_the_gated_step_acts_once(box):
             results = list(
                 pool.map(lambda clone: clone.box.run("director", "run", "plan.md", code=None), clones)
             )
+        assert any((box.cwd / "arrived").iterdir())
         shutil.rmtree(box.cwd / "arrived")
         codes = [result.returncode for result in results]
         assert (sorted(codes), shipped(box)) == ([0, 4], race + 1)
