@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from director.common.secret_shapes import is_secret_name
-from director.plan.model import Block, Plan, Step
+from director.plan.model import Block, Plan, Role, Step
 from director.plan.script import VOLATILE, Script, Use
 from director.plan.template import variables_in
 
@@ -48,6 +48,11 @@ class Flow:
         for step, block in plan.blocks():
             for name in self._names[block].sets:
                 self.setters.setdefault(name, []).append((step, block))
+        # By step, a block that never runs. It stands for what its answers or its used plan set.
+        self.stand_ins = {step.id: _stand_in(step) for step in plan.steps if step.call or step.asks}
+        for step in (step for step in plan.steps if step.id in self.stand_ins):
+            for name in self.stand_ins[step.id].script.assigns:
+                self.setters.setdefault(name, []).append((step, self.stand_ins[step.id]))
         self.step_zero = self.sets(plan.variables) if plan.variables else frozenset()
         # The variables that later runs set again, by the name that they are recorded under.
         self.recorded: dict[str, str] = {}
@@ -62,6 +67,7 @@ class Flow:
         self.once_steps = [step for step in plan.steps if any(block.once for block in step.blocks)]
         self.last_needed: dict[str, int] = {}
         for step in plan.steps:
+            self.last_needed |= dict.fromkeys(_read_outside_blocks(step), step.line)
             for block in step.blocks:
                 self.last_needed |= dict.fromkeys(self._names[block].needs, block.line)
 
@@ -72,14 +78,16 @@ class Flow:
         return self._names[block]
 
     def sets(self, step: Step) -> frozenset[str]:
-        return frozenset().union(*(self.of(block).sets for block in step.blocks))
+        given = self.stand_ins[step.id].script.assigns if step.id in self.stand_ins else frozenset()
+        return given.union(*(self.of(block).sets for block in step.blocks))
 
     def reads(self, blocks: Iterable[Block]) -> frozenset[str]:
         return frozenset().union(*(self.of(block).reads for block in blocks))
 
     def step_reads(self, step: Step) -> frozenset[str]:
-        """What its blocks read, and the variables in its `(hosts: …)`."""
-        return self.reads(step.blocks).union(variables_in(step.hosts.names) if step.hosts else ())
+        """What its blocks read, and the variables in its heading and its `Uses` line."""
+        hosts = variables_in(step.hosts.names) if step.hosts else ()
+        return self.reads(step.blocks).union(hosts, _read_outside_blocks(step))
 
     @cached_property
     def named(self) -> frozenset[str]:
@@ -220,6 +228,17 @@ class Flow:
             replies = {name for answer in block.answers for name in variables_in(answer.reply)}
             reads, needs = reads | replies, needs | replies
         return Names(reads, needs, sets)
+
+
+def _stand_in(step: Step) -> Block:
+    sets = frozenset(step.call.results if step.call else (ask.name for ask in step.asks))
+    return Block(step.line, "", Role.ACTION, Script(assigns=sets), step.branch)
+
+
+def _read_outside_blocks(step: Step) -> list[str]:
+    templates = [*(step.call.given.values() if step.call else ()), step.each.items if step.each else ""]
+    names = [name for template in templates for name in variables_in(template)]
+    return [name for name in (*names, *(it.name for it in step.branch)) if not (step.each and name == step.each.name)]
 
 
 def _by_undone(parts: Iterable[Step]) -> dict[str, list[Step]]:

@@ -11,7 +11,7 @@ from director.plan.grammar import arguments_of, name_of, parse_shell, text_of
 from director.plan.guide import cues
 from director.plan.guide.commands import destroyer
 from director.plan.markdown import Fence, Hidden, Paragraph
-from director.plan.model import Block, Plan, Role, Step
+from director.plan.model import Block, Condition, Plan, Role, Step
 from director.plan.pitfalls import Pitfall, hides_failure, line_of
 from director.plan.sections import Kind, Section
 from director.plan.statements import commands_in, folder_at_end, is_bare_ssh, is_fed, statements_of, words_of
@@ -19,14 +19,14 @@ from director.plan.statements import commands_in, folder_at_end, is_bare_ssh, is
 _REMOVERS = ("rm", "rmdir", "unlink", "shred", "find")
 _SWITCHES_USER = r"sudo (?:-u \S+ )?-[is](?: -u \S+)?|sudo -iu \S+|(?:sudo )?su(?: -l?)?(?: [^\s-]\S*)?"
 _SHELL_OPENER = rf"(?:```|~~~) ?(?:{'|'.join(SHELLS)})\b(?!.{{0,40}}norun)"
-_RUNNING = (Kind.STEP, Kind.UPDATE, Kind.TEARDOWN, Kind.ROLLBACK)
+_RUNNING = (Kind.STEP, Kind.UPDATE, Kind.TEARDOWN, Kind.ROLLBACK, Kind.FINALLY)
 
 
 def in_plan(plan: Plan, sections: list[Section]) -> list[Diagnostic]:
     found = [*_stray_fences(plan, sections), *_dead_branches(plan), *_destroying_guide(plan, sections)]
     found += _dropped_locks(plan)
     problems = [plan.source.error(*each) for each in found]
-    for steps in ([plan.variables], plan.steps, [plan.update], plan.teardown):
+    for steps in ([plan.variables], plan.steps, [plan.update], plan.teardown, [plan.final]):
         problems += in_sequence(plan, [step for step in steps if step])
     return problems
 
@@ -49,7 +49,7 @@ def in_sequence(plan: Plan, steps: Sequence[Step]) -> list[Diagnostic]:
 
 
 def may_be_a_guide(plan: Plan, sections: list[Section]) -> bool:
-    marked = any(step.marks or step.records for step in plan.all_steps)
+    marked = plan.runbook or any(step.marks or step.records or step.call or step.each for step in plan.all_steps)
     checked = any(block.is_check or block.role is not Role.ACTION for _, block in plan.blocks())
     return bool(plan.steps) and not (marked or checked or any(it.kind is Kind.LIVE_STATE for it in sections))
 
@@ -106,7 +106,12 @@ def _after_cd(blocks: Sequence[Block]) -> Iterator[Pitfall]:
 
 
 def _are_alternatives(one: Block, other: Block) -> bool:
-    return any(a.name == b.name and a.value != b.value for a in one.branch for b in other.branch)
+    pairs = [(a, b) for a in one.branch for b in other.branch if a.name == b.name]
+    return any(_excludes(a, b) or _excludes(b, a) for a, b in pairs)
+
+
+def _excludes(one: Condition, other: Condition) -> bool:
+    return not one.negated and not any(other.holds({one.name: value}) for value in one.values)
 
 
 def _relative_removal(block: Block, earlier: Block, folder: str) -> Pitfall | None:
@@ -172,10 +177,11 @@ def _dead_branches(plan: Plan) -> Iterator[Pitfall]:
     inputs = {question.name: question for question in plan.inputs}
     conditions = {condition for step in plan.all_steps for condition in step.conditions}
     conditions |= {requirement.when for requirement in plan.requires if requirement.when}
-    for name, value, line in sorted(conditions):
-        if name in inputs and not inputs[name].allows(value):
-            fix = f"Use one of {', '.join(inputs[name].options)}."
-            yield line, f"this never applies: {name} can't be {value!r}", fix
+    for condition in sorted(it for it in conditions if it.name in inputs and not it.otherwise):
+        question, what = inputs[condition.name], "always" if condition.negated else "never"
+        for value in (value for value in condition.values if not question.allows(value)):
+            message = f"this {what} applies: {question.name} can't be {value!r}"
+            yield condition.line, message, f"Use {question.allowed}."
 
 
 def _destroying_guide(plan: Plan, sections: list[Section]) -> Iterator[Pitfall]:
@@ -195,7 +201,7 @@ def _stray_fences(plan: Plan, sections: list[Section]) -> Iterator[Pitfall]:
             fix = "Give it a heading like `## 2. Title`, or mark it `norun`."
             yield fence.line, "this shell fence is outside any step, so it would be passed over", fix
     for section in sections:
-        for node in section.nodes if section.kind in (Kind.STEP, Kind.UPDATE, Kind.TEARDOWN) else ():
+        for node in section.nodes if section.kind in _RUNNING and section.kind is not Kind.ROLLBACK else ():
             if isinstance(node, Paragraph | Hidden):
                 yield from _indented_fence(plan, node)
 

@@ -1,15 +1,17 @@
-"""What a heading says in parentheses: `(hosts: $WEB, batch: 2)`, `(when §2 acts)` and `(undoes §1)`."""
+"""What a heading says in parentheses: its hosts, its list, its conditions, and what it follows or undoes."""
 
 import re
 from typing import NamedTuple
 
+from director.plan.conditions import read_conditions
 from director.plan.diagnostics import Diagnostic
-from director.plan.model import Hosts
+from director.plan.model import Branch, Each, Hosts
+from director.plan.script import NAME
 from director.plan.source import Source
 
 _UNDOES = r"(?i)\bundo(?:es)?\s+((?:(?:§+|steps?)?\s*+\d[\w.]*(?:\s|[,&+/–-]|and\b)*)+)"
 _STEP_ID = r"(\d+(?:\.\d+)*[a-z]?)(?:\s*[–-]\s*§?(\d+)\b)?"
-_OPTION = r"(?i)[(,;]\s*(?:hosts\s*:|approvals\s*[:=]|when\s+\[?(?:§|steps?\s|\d).*\bacts?\b)"
+_OPTION = r"(?i)[(,;]\s*(?:hosts\s*:|each\s*:|when\s+\$?\w+!?=|approvals\s*[:=]|when\s+\[?(?:§|steps?\s|\d).*\bacts?\b)"
 _NEXT_OPTION = r"(?i)[,;]\s*(?=\w+\s*[:=]|when\s|undoes\s|batch\s|through\s|tolerate\s)"
 _FOLLOWS = r"(?i)(?:(?:§+|steps?)?\s*+\d[\w.]*+(?:\s|[,/–-]|or\b)*+)+acts?"
 
@@ -20,12 +22,13 @@ _CONDITION = rf"(?i){CONDITION_WORD}\s+(?:not\s+)?{COMPARISON}\S*|^[^\w(]*(?:not
 _REMARKS = (
     rf"{COMPARISON}",
     rf"{CONDITION_WORD}.*(?:[§$]|\bsteps? \d|\w=)",
-    r"(?:^|[,;]\s*)(?:hosts?|hots|batch|serial|tolerate|timeout|retry|retries|wait|delay|watch|when)\s*[:=]",
-    r"(?:^|[,;]\s*)(?:(?:hosts?|on) \$|batch \d+%?$|through §)",
+    r"(?:^|[,;]\s*)(?:each|foreach|for each|hosts?|hots|batch|serial|tolerate|timeout|retry|retries|wait|delay|watch|when)\s*[:=]",
+    r"(?:^|[,;]\s*)(?:(?:hosts?|on|(?:for )?(?:each )?\w+ in) \$|batch \d+%?$|through §)",
     r"(?:^|[,;]\s*)(?:approv(?:al|er)s?\s*[:=]?\s*\d+|\d+ approv(?:al|er)s?)$",
 )
+_VALUE = r"(?:\"[^\"]*\"|'[^']*'|(?![=~])[^\s|,]*+(?!\||,\S))"
 _BRANCH = (
-    r"[^\w!]*\w+=(?:\"[^\"]*\"|'[^']*'|(?![=~])[^\s|,]*+(?!\||,\S))"
+    rf"[^\w!]*(\w+)(!)?={_VALUE}(?:\s+or\s+(?(2)|(?:\1=)?)(?![^\s\"']*=){_VALUE})*+"
     rf"(?!\s*(?:or\b|[|/])|.*{COMPARISON})"
 )
 
@@ -36,6 +39,8 @@ class Options(NamedTuple):
     hosts: Hosts | None = None
     follows: tuple[str, ...] = ()
     approvals: int = 0
+    each: Each | None = None
+    when: Branch = ()
 
 
 def undone_by(heading: str) -> tuple[str, ...]:
@@ -73,15 +78,19 @@ def read_options(source: Source, line: int, title: str, problems: list[Diagnosti
         kept = []
         for piece in re.split(_NEXT_OPTION, remark[1]):
             option = re.fullmatch(
-                r"(?i)(hosts|batch|tolerate|through|when|approvals)\b\s*[:=]?\s*(.*)",
+                r"(?i)(hosts|batch|tolerate|through|when|approvals|each)\b\s*[:=]?\s*(.*)",
                 re.sub(r"[`*]", "", piece).strip(),
             )
             name = option[1].lower() if option else ""
             # "(through the proxy)" is a mere remark.
             is_ours = name not in ("through", "tolerate") or "hosts" in remark[1].lower()
-            if option and is_ours and (name != "when" or re.fullmatch(_FOLLOWS, option[2])):
+            if name == "each":
+                is_ours = bool(re.match(r"(?i)\W*each\W*:", piece))
+            elif option and name == "when" and not re.fullmatch(_FOLLOWS, option[2]):
+                name, is_ours = "condition", bool(read_conditions(option[2], line))
+            if option and is_ours:
                 if given.setdefault(name, option[2]) != option[2]:
-                    refuse(f"this heading has `{name}` twice", "Keep one.")
+                    refuse(f"this heading has `{option[1]}` twice", "Keep one.")
                 continue
             if "hosts" in remark[1].lower() and re.match(r"\s*\w+\s*[:=]", piece):
                 refuse(f"unknown option `{piece.strip()}`", "Write it like (hosts: $WEB, batch: 2).")
@@ -121,7 +130,18 @@ def read_options(source: Source, line: int, title: str, problems: list[Diagnosti
     approvals = read_count(given.get("approvals", ""))
     if "approvals" in given and not approvals:
         refuse(f"`approvals: {given['approvals']}` is not a number of people", "Write it like approvals: 2.")
-    return Options(title, hosts, follows, approvals)
+    each = _each(given["each"]) if "each" in given else None
+    if "each" in given and not each:
+        refuse(f"`each: {given['each']}` can't be read", "Write it like (each: NAME in $LIST).")
+    return Options(title, hosts, follows, approvals, each, read_conditions(given.get("condition", ""), line))
+
+
+def _each(text: str) -> Each | None:
+    found = re.fullmatch(rf"\$?({NAME})\s+in\s+(\S.*)", text)
+    if not found:
+        return None
+    items = re.sub(rf"\$\{{({NAME})\[@\]\}}", r"$\1", found[2]).replace(",", " ").replace('"', "")
+    return None if re.search(rf"\$(?!{NAME}|\{{{NAME}\}})", items) else Each(found[1], " ".join(items.split()))
 
 
 def read_count(text: str) -> int:

@@ -5,7 +5,7 @@ import re
 from director.common.secret_shapes import always_secret_name
 from director.plan.diagnostics import Diagnostic
 from director.plan.inline import split_spans
-from director.plan.model import Input
+from director.plan.model import NUMBER, Input
 from director.plan.script import NAME
 from director.plan.sections import Section
 from director.plan.source import Source
@@ -41,10 +41,24 @@ def read_inputs(source: Source, section: Section, env: str, problems: list[Diagn
                 problems.append(source.error(line, f"the input {name} is listed twice", "Remove one row."))
             else:
                 found = _input(name, question, options, _default(default), line)
+                if pattern := _pattern(source, line, options, problems):
+                    found = found._replace(options=(), closed=True, pattern=pattern)
                 if env in by_env and (own := row[by_env[env]]) and not found.secret:
                     found = found._replace(default=_default(own.replace("\\|", "|")))
                 inputs[name.lower()] = found
     return list(inputs.values())
+
+
+def _pattern(source: Source, line: int, cell: str, problems: list[Diagnostic]) -> str:
+    """`number`, or `/…/` with something in it that a path such as `/srv/` doesn't have."""
+    if re.fullmatch(r"(?i)[`*_]*number[`*_]*(?: *\(.*\))?", cell):
+        return NUMBER
+    found = re.fullmatch(r"(`?)/([^`]*[\[\\*+?|(^$][^`]*)/\1(?: +\([^`]*\))?", cell)
+    try:
+        return re.compile(found[2]).pattern if found else ""
+    except re.error as error:
+        problems.append(source.error(line, f"this pattern can't be read: {error}", "Correct it."))
+        return ""
 
 
 def _default_columns(table: Table) -> dict[str, int]:

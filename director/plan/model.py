@@ -1,5 +1,6 @@
 """A plan, as Director reads it. Lines count from 1."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -13,7 +14,8 @@ from director.plan.source import Source
 # Starts the id of a step that is no longer in the plan, and that only the record knows.
 DELETED = "deleted."
 # What ssh takes as a destination: NAME, user@NAME, an address, or ssh://NAME:PORT.
-HOST_NAME = r"[\w\[][\w.@:%/\[\]-]*"
+HOST_NAME = r"\w[\w.@:%/\[\]-]*"
+NUMBER = r"-?[0-9]+(?:\.[0-9]+)?"
 
 
 class Role(StrEnum):
@@ -29,6 +31,7 @@ class StepKind(StrEnum):
     UPDATE = "update"
     TEARDOWN = "teardown"
     ROLLBACK = "rollback"
+    FINALLY = "finally"
 
     @classmethod
     def of(cls, step_id: str) -> "StepKind":
@@ -39,16 +42,28 @@ class StepKind(StrEnum):
 
 
 class Condition(NamedTuple):
+    """The variable has one of these values; or, `negated`, none of them."""
+
     name: str
-    value: str
+    values: tuple[str, ...]
     line: int
+    negated: bool = False
+    # It stands for `### Otherwise`.
+    otherwise: bool = False
 
     def __str__(self) -> str:
-        return f"{self.name}={self.value}"
+        return f"{self.name}{'!=' if self.negated else '='}{' or '.join(self.values)}"
+
+    def holds(self, variables: Mapping[str, str]) -> bool:
+        return (variables.get(self.name, "") in self.values) != self.negated
 
 
 # The conditions of the branch headings that something stands under; all must hold.
 Branch = tuple[Condition, ...]
+
+
+def holds(branch: Branch, variables: Mapping[str, str]) -> bool:
+    return all(condition.holds(variables) for condition in branch)
 
 
 class Span(NamedTuple):
@@ -155,6 +170,33 @@ class Hosts(NamedTuple):
     tolerate_percent: bool = False
 
 
+class Each(NamedTuple):
+    """`(each: NAME in $LIST)`. `items` is a template."""
+
+    name: str
+    items: str
+
+
+class Call(NamedTuple):
+    """`> **Uses** `FILE``, with a template for each input that it gives, and the variables that it takes."""
+
+    file: str
+    line: int
+    given: Mapping[str, str]
+    results: tuple[str, ...]
+    # None only in a plan with errors.
+    plan: "Plan | None" = None
+
+
+class Ask(NamedTuple):
+    """``Ask: QUESTION → `NAME` ``."""
+
+    name: str
+    question: str
+    line: int
+    branch: Branch
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Step:
     id: str
@@ -167,7 +209,7 @@ class Step:
     # The paragraphs, for a step that a person does.
     prose: tuple[tuple[str, Branch], ...]
     undoes: tuple[str, ...] = ()
-    # Set when the step's own heading is a branch, as in a Teardown's `### PURGE=on`.
+    # What its own heading asks for: `(when CAUSE=oom)`, or a Teardown's `### PURGE=on`.
     branch: Branch = ()
     hosts: Hosts | None = None
     # `(when §2 acts)`: the steps whose acting makes this one act.
@@ -176,10 +218,15 @@ class Step:
     own_undos: tuple["Step", ...] = ()
     # `(approvals: 2)`: how many people must sign at its gate. With 0, the plan's Approvers line says.
     approvals: int = 0
+    each: Each | None = None
+    call: Call | None = None
+    asks: tuple[Ask, ...] = ()
+    # It is the step 0 of a used plan, which its id doesn't show.
+    opens: bool = False
 
     @property
     def kind(self) -> StepKind:
-        return StepKind.of(self.id)
+        return StepKind.VARIABLES if self.opens else StepKind.of(self.id)
 
     @property
     def roll(self) -> str:
@@ -212,8 +259,18 @@ class Input(NamedTuple):
     default: str | None
     secret: bool
     line: int
+    # What the whole value must match.
+    pattern: str = ""
+
+    @property
+    def allowed(self) -> str:
+        if self.pattern:
+            return "a number" if self.pattern == NUMBER else f"a value that matches /{self.pattern}/"
+        return f"one of {', '.join(self.options)}"
 
     def allows(self, value: str) -> bool:
+        if self.pattern:
+            return bool(re.fullmatch(self.pattern, value))
         return not self.closed or value in self.options
 
 
@@ -225,7 +282,7 @@ class Requirement(NamedTuple):
     values: tuple[str, ...] = ()
 
     def applies(self, inputs: Mapping[str, str]) -> bool:
-        return self.when is None or inputs.get(self.when.name) == self.when.value
+        return self.when is None or inputs.get(self.when.name) in self.when.values
 
 
 class Approvers(NamedTuple):
@@ -258,10 +315,20 @@ class Plan:
     host_values: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     host_columns: frozenset[str] = frozenset()
     approvers: Approvers | None = None
+    # `> **Runbook**`: a job to do, and not a state to keep. Only a runbook has a Finally.
+    runbook: bool = False
+    final: Step | None = None
 
     @property
     def all_steps(self) -> list[Step]:
-        return [step for step in (self.variables, *self.steps, self.update, *self.teardown) if step]
+        steps = self.variables, *self.steps, self.update, *self.teardown, self.final
+        return [step for step in steps if step]
+
+    @property
+    def used(self) -> list["Plan"]:
+        """The plan of each call, at every depth."""
+        direct = (step.call.plan for step in self.steps if step.call and step.call.plan)
+        return [plan for first in direct for plan in (first, *first.used)]
 
     def blocks(self) -> Iterator[tuple[Step, Block]]:
         return ((step, block) for step in self.all_steps for block in step.blocks)

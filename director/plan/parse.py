@@ -1,12 +1,13 @@
 """From a document's sections to a Plan, with every problem found on the way."""
 
-import re
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
-from director.plan import hazards
+from director.plan import calls, hazards
 from director.plan.approvers import read_approvers
-from director.plan.diagnostics import Diagnostic
+from director.plan.diagnostics import Diagnostic, Refusal
 from director.plan.fences import is_runnable
 from director.plan.flow import Flow
 from director.plan.inputs import read_inputs
@@ -15,9 +16,10 @@ from director.plan.markdown import Fence, Paragraph
 from director.plan.model import DELETED, Block, Hosts, Plan, Role, Step, StepKind
 from director.plan.placeholders import quoted, unfilled_in
 from director.plan.requires import read_clauses
-from director.plan.sections import Kind, Section
+from director.plan.sections import MAX_STEPS, Kind, Section, declares, is_runbook, read_sections
 from director.plan.source import Source
 from director.plan.steps import read_step, read_undos
+from director.plan.template import variables_in
 
 
 def parse(
@@ -27,6 +29,12 @@ def parse(
 
     `follow` may point an `undoes` at the step that it was written for, which only the record knows.
     """
+    return _parse(source, sections, follow, env, ())
+
+
+def _parse(
+    source: Source, sections: list[Section], follow: Callable[[Plan], Plan], env: str, callers: tuple[Source, ...]
+) -> tuple[Plan, Flow, list[Diagnostic]]:
     problems: list[Diagnostic] = []
     of_kind = {kind: [section for section in sections if section.kind is kind] for kind in Kind}
     if all(section.id == "0" for section in of_kind[Kind.STEP]):
@@ -37,9 +45,16 @@ def parse(
         problems.append(source.error(0, "the plan has no step", fix))
 
     updates, teardowns = _with_commands(of_kind[Kind.UPDATE]), _with_commands(of_kind[Kind.TEARDOWN])
-    _refuse_repeats(source, of_kind[Kind.STEP] + updates + teardowns, problems)
+    _refuse_repeats(source, of_kind[Kind.STEP] + updates + teardowns + of_kind[Kind.FINALLY], problems)
     steps = [read_step(source, section, problems) for section in of_kind[Kind.STEP]]
     steps = _with_rolls(source, steps, problems)
+    used, size = {}, len(steps)
+    for index, step in enumerate(steps):
+        if step.call:
+            steps[index], used[step.id] = _with_used_plan(source, step, env, (*callers, source), problems)
+            if (size := size + _size(steps[index]) - 1) > MAX_STEPS:
+                message = f"with the plans that it uses, it is over the limit of {MAX_STEPS:,} steps"
+                raise Refusal(source.error(step.line, message, "Split it into several plans."))
     provides, requires = read_clauses(source, of_kind[Kind.OPENING], problems)
     rollbacks, faults = list(filter(runnable_fences, of_kind[Kind.ROLLBACK])), list[Diagnostic]()
     _refuse_repeats(source, rollbacks, faults)
@@ -60,12 +75,16 @@ def parse(
         read_step(source, updates[0], problems) if updates else None,
         _with_own_undos(StepKind.TEARDOWN, teardown, steps),
         _with_own_undos(StepKind.ROLLBACK, rollback, steps),
-        portable=_declares(of_kind[Kind.OPENING], "Portable"),
+        portable=declares(of_kind[Kind.OPENING], "Portable"),
+        runbook=is_runbook(of_kind[Kind.OPENING]),
+        final=next((read_step(source, section, problems) for section in of_kind[Kind.FINALLY]), None),
         approvers=read_approvers(source, sections, problems),
     )
     plan = follow(with_inventory(plan, sections, env, problems))
     flow = Flow(plan)
     _check_requirements(plan, problems)
+    problems += [source.error(*fault) for fault in _call_faults(plan, flow, sections, used)]
+    problems += [source.error(*fault) for fault in _list_faults(plan, flow)]
     _check_steps(plan, flow, plan.all_steps, problems)
     _check_steps(plan, flow, plan.rollback, faults)
     problems += [*hazards.in_plan(plan, sections), *quoted(plan)]
@@ -74,6 +93,9 @@ def parse(
         found for part in plan.rollback for block in part.blocks for found in unfilled_in(plan, part, block)
     ]
     warnings = tuple(problem for problem in problems if problem.severity != "error")
+    for inner in (step.call.plan for step in plan.steps if step.call and step.call.plan):
+        faults += [found for found in inner.rollback_problems if found not in faults]
+        warnings += tuple(found for found in inner.warnings if found not in warnings)
     plan = replace(plan, rollback_problems=tuple(faults), warnings=warnings)
     return plan, flow, [problem for problem in problems if problem.severity == "error"]
 
@@ -82,11 +104,32 @@ def runnable_fences(section: Section) -> list[Fence]:
     return [node for node in section.nodes if isinstance(node, Fence) and is_runnable(node)]
 
 
-def _declares(opening: list[Section], word: str) -> bool:
-    """Whether a line under the title opens with the word in bold."""
-    paragraphs = (node for section in opening for node in section.nodes if isinstance(node, Paragraph))
-    clause = re.compile(rf"(?im)(?:^|[.)`] )(?:\*\*|__){word}[.:]?(?:\*\*|__)")
-    return any(clause.search(paragraph.text) for paragraph in paragraphs)
+def _with_used_plan(
+    source: Source, step: Step, env: str, callers: tuple[Source, ...], problems: list[Diagnostic]
+) -> tuple[Step, tuple[Plan, Flow] | None]:
+    """`callers` are the plans that lead here, this one last."""
+    assert step.call
+    path, line = source.folder / step.call.file, step.call.line
+    name = os.path.normpath(Path(source.name).parent / step.call.file)
+    if not path.exists():
+        fault = f"the used plan {step.call.file} is missing", "Correct the path: it starts from this plan's folder."
+    elif path.resolve() in (it.path for it in callers):
+        chain = " → ".join(it.name for it in callers)
+        fault = f"these plans use each other: {chain} → {name}", "Move what they share into a third."
+    elif len(callers) > calls.MAX_DEPTH:
+        fault = f"calls are nested more than {calls.MAX_DEPTH} deep", "Use the inner plans directly."
+    else:
+        used = Source.read(path, name)
+        plan, flow, found = _parse(used, read_sections(used), lambda plan: plan, env, callers)
+        problems += [problem for problem in found if problem not in problems]
+        return calls.placed(step, plan), (plan, flow)
+    problems.append(source.error(line, *fault))
+    return step, None
+
+
+def _size(step: Step) -> int:
+    plan = step.call and step.call.plan
+    return 1 + sum(map(_size, plan.steps)) if plan else 1
 
 
 def _with_rolls(source: Source, steps: list[Step], problems: list[Diagnostic]) -> list[Step]:
@@ -152,12 +195,9 @@ def _check_requirements(plan: Plan, problems: list[Diagnostic]) -> None:
 def _check_steps(plan: Plan, flow: Flow, steps: Sequence[Step], problems: list[Diagnostic]) -> None:
     source, lines = plan.source, {step.id: step.line for step in plan.steps}
     conditions = {condition for step in steps for condition in step.conditions}
-    known = (
-        flow.given.union(flow.setters, plan.host_columns, *map(flow.sets, steps))
-        if conditions
-        else frozenset()
-    )
-    for name, _, line in sorted(conditions, key=lambda condition: condition.line):
+    known = _variables(plan, flow).union(*map(flow.sets, steps)) if conditions else frozenset()
+    known |= {step.each.name for step in plan.all_steps if step.each}
+    for line, name in sorted({(it.line, it.name) for it in conditions if not it.otherwise}):
         if name not in known:
             message = f"this branch tests {name}, which is neither an input nor a variable of the plan"
             problems.append(source.error(line, message, "Correct the name, or add the input."))
@@ -171,6 +211,9 @@ def _check_steps(plan: Plan, flow: Flow, steps: Sequence[Step], problems: list[D
         elif step.approvals and not plan.approvers:
             message = "`approvals` counts signatures, and the plan names nobody who may sign"
             problems.append(source.error(step.line, message, "Under the title, add > **Approvers** `FILE`."))
+        if step.branch and step.id == "0":
+            fix = "Put a `### NAME=value` heading over the blocks that depend on it."
+            problems.append(source.error(step.line, "step 0 always runs", fix))
         if step.hosts and step.id == "0":
             fix = "Move (hosts: …) to the steps that act there."
             problems.append(source.error(step.line, "step 0 always runs here, not on hosts", fix))
@@ -185,6 +228,51 @@ def _check_steps(plan: Plan, flow: Flow, steps: Sequence[Step], problems: list[D
             if cause := _cannot_follow(step, followed, lines):
                 fix = "In a numbered step's heading, name an earlier numbered step."
                 problems.append(source.error(step.line, f"(when §{followed} acts) can't hold: {cause}", fix))
+
+
+def _variables(plan: Plan, flow: Flow) -> frozenset[str]:
+    return flow.given.union(flow.setters, plan.host_columns, ["DIRECTOR_ENV"])
+
+
+def _call_faults(
+    plan: Plan, flow: Flow, sections: list[Section], used: Mapping[str, tuple[Plan, Flow] | None]
+) -> Iterator[calls.Fault]:
+    for section in (section for section in sections if section.kind in (Kind.OPENING, Kind.PROSE)):
+        for node in section.nodes:
+            if isinstance(node, Paragraph) and node.quoted and calls.opens_call(node):
+                yield node.line, "`Uses` counts only in a numbered step", "Move it to one, or reword it."
+    for step in (step for step in (*plan.all_steps, *plan.rollback) if step.call):
+        assert step.call
+        yield from calls.faults_of_step(step)
+        if found := used.get(step.id):
+            yield from calls.faults_of(plan, step, *found)
+        known = _variables(plan, flow) | {"HOME", "USER", step.each.name if step.each else ""}
+        for name in sorted({it for text in step.call.given.values() for it in variables_in(text)} - known):
+            yield step.call.line, f"nothing sets ${name}", "Make it an input, or set it in step 0."
+        for other in (*plan.steps, *plan.teardown, *plan.rollback):
+            if other.id.startswith(f"{step.id}."):
+                yield other.line, f"this id is kept for the steps of {step.call.file}", "Renumber it."
+            if step.id in other.undoes and ".step" not in other.id:
+                message = f"step {step.id} is undone by the undos of {step.call.file}"
+                yield other.line, message, "Move these commands there."
+
+
+def _list_faults(plan: Plan, flow: Flow) -> Iterator[calls.Fault]:
+    for step in (*plan.all_steps, *plan.rollback):
+        if not step.each:
+            continue
+        if step.id == "0" or step.undoes:
+            fix = "An undo runs for each item that its step made something for." if step.undoes else "Move it."
+            yield step.line, "`each` can't stand in this heading", fix
+        if step.hosts and (step.hosts.through or step.hosts.tolerate):
+            yield step.line, "a step with `each` can't be in a roll, or tolerate failures", "Remove one of them."
+        if step.each.name in flow.given | flow.step_zero | flow.recorded_by.keys() | plan.host_columns:
+            yield step.line, f"{step.each.name} is already a variable of the plan", "Give the item another name."
+        for name in variables_in(step.each.items):
+            if name not in _variables(plan, flow):
+                yield step.line, f"nothing sets ${name}", "Make it an input, or set it in step 0."
+            elif any(it.secret and it.name == name for it in plan.inputs):
+                yield step.line, f"{name} is a secret, and items are written in the plan", "List their names."
 
 
 def _is_numbered_or_its_undo(step: Step) -> bool:

@@ -1,12 +1,39 @@
-"""Reading a `→ Live State:` paragraph."""
+"""What a step records: its `→ Live State:` paragraphs, its answers, and what a used plan gives it."""
 
 import re
+from collections.abc import Iterator, Sequence
 
 from director.plan.inline import split_spans
-from director.plan.model import Branch, Record, Value
+from director.plan.markdown import Paragraph
+from director.plan.model import Ask, Branch, Call, Record, Value
+from director.plan.script import NAME
 from director.plan.template import sole_variable
 
 _OPENER = re.compile(r"[*_]*(?:→|->)[\s*_]*live\s+state[*_\s]*:", re.I)
+_ASK = re.compile(rf"(?s)\s*[*_]*Ask[*_]*:[*_]*\s*(\S.*?)\s*(?:→|->)\s*`\$?({NAME})`\.?")
+
+
+def read_ask(paragraph: Paragraph, branch: Branch) -> list[Ask]:
+    """A paragraph that ends in one or more questions. What comes before them is part of the first."""
+    text, asks = paragraph.text, []
+    start = re.search(r"(?:^|(?<=[.:!?]\s))[*_]*Ask[*_]*:", text) if "Ask" in text else None
+    lead, position = (text[: start.start()], start.start()) if start else ("", len(text))
+    while found := _ASK.match(text, position):
+        asks.append(Ask(found[2], " ".join(f"{lead} {found[1]}".split()), paragraph.line, branch))
+        lead, position = "", found.end()
+    return asks
+
+
+def recording(
+    asks: Sequence[Ask], call: Call | None, branch: Branch, written: Sequence[Record]
+) -> Iterator[Record]:
+    """An answer, and a value from a used plan, is recorded under its variable's name, unless the step says."""
+    sources = [(ask.name, ask.line, ask.branch) for ask in asks]
+    sources += [(name, call.line, branch) for name in call.results] if call else []
+    recorded = {value.variable for record in written for value in record.values}
+    for name, line, under in sources:
+        if name not in recorded:
+            yield Record(line, under, (Value(name.lower(), f"${name}", name),), ())
 
 
 def read_record(line: int, paragraph: str, branch: Branch) -> Record | None:

@@ -115,7 +115,7 @@ def _requirements(source: Source, text: str, line: int, problems: list[Diagnosti
         elif mention["name"] and found and found[-1].when:
             problems.append(source.error(line, "a requirement takes one `only when`", "Keep one."))
         elif mention["name"] and found:
-            found[-1] = found[-1]._replace(when=Condition(mention["name"], mention["value"], line))
+            found[-1] = found[-1]._replace(when=Condition(mention["name"], (mention["value"],), line))
         elif mention["values"] and found:
             names = tuple(name.strip("`$") for name in re.findall(_VARIABLES, mention["values"]))
             if all(re.fullmatch(NAME, name) for name in names):

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from director.plan.conditions import is_otherwise, read_condition
 from director.plan.diagnostics import Refusal
 from director.plan.headings import unread_option
 from director.plan.inline import before_markers, without_markers
-from director.plan.markdown import Heading, Node, read_nodes
+from director.plan.markdown import Heading, Node, Paragraph, read_nodes
+from director.plan.model import Condition
 from director.plan.source import Source
 
 MAX_STEPS = 10_000
@@ -23,6 +25,7 @@ class Kind(Enum):
     UPDATE = auto()
     TEARDOWN = auto()
     ROLLBACK = auto()
+    FINALLY = auto()
     LIVE_STATE = auto()
     PROSE = auto()
 
@@ -49,7 +52,6 @@ _NUMBERED = re.compile(
     r"[\s.):—–-]*(.*)",
     re.I,
 )
-_BRANCH = re.compile(r"[^\w]*([A-Za-z_]\w*)`?=`?(?:\"([^\"]*)\"|'([^']*)'|([^\s`*]*))")
 _REMARK = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
 _ASIDE = re.compile(r"\s*[:,—–]|\s-\s")
 _LEAD_IN = re.compile(r"^(?:[\w-]+ ?[:/—–&] ?|(?:full|complete|current|final|optional|manual) )")
@@ -77,8 +79,11 @@ def read_sections(source: Source) -> list[Section]:
                 opened = Section(Kind.OPENING, node, title=node.text)
             elif node.level <= 2:
                 opened = _section(node) if node.level == 2 else Section(Kind.PROSE, node)
+                # In any other plan it is prose.
+                if _name(before_markers(node.text)) == "finally" and is_runbook(openings(sections)):
+                    opened = Section(Kind.FINALLY, node, "finally", title_of(node.text))
                 in_step_list = opened.kind is Kind.STEP_LIST
-            elif node.level == 3 and in_step_list and not _is_condition(node):
+            elif node.level == 3 and in_step_list and not _is_condition(node, current):
                 opened = _section(node) if _NUMBERED.fullmatch(node.text) else Section(Kind.PROSE, node)
         if not opened:
             current.nodes.append(node)
@@ -125,17 +130,46 @@ def _take_bare_numbers(sections: list[Section]) -> Iterator[Section]:
             yield section
 
 
-def branch_of(heading: Heading) -> tuple[str, str] | None:
-    """The name and value of a `### NAME=value` heading."""
-    found = _BRANCH.match(heading.text)
-    if not found:
-        return None
-    return found[1], found[2] or found[3] or (found[4] or "").rstrip(":,")
+def branch_of(heading: Heading) -> Condition | None:
+    """The condition of a `### NAME=value` heading."""
+    found = read_condition(heading.text, heading.line)
+    return found and found[0]
 
 
-def _is_condition(heading: Heading) -> bool:
+def openings(sections: list[Section]) -> list[Section]:
+    return [section for section in sections if section.kind is Kind.OPENING]
+
+
+def declares(opening: list[Section], word: str) -> bool:
+    """Whether a line under the title opens with the word in bold."""
+    return any(_clause(word).search(it.text) for section in opening for it in _paragraphs(section))
+
+
+def is_runbook(opening: list[Section]) -> bool:
+    """In a quote, and as a clause of its own: "**Runbook:** see the wiki" is prose."""
+    clause = re.compile(_clause("Runbook").pattern + r"(?=\s*$|[.,;]|\s+(?:\*\*|__|[—–-]))|\*\*runbook\.\*\*")
+    return any(it.quoted and clause.search(it.text) for section in opening for it in _paragraphs(section))
+
+
+def _clause(word: str) -> re.Pattern[str]:
+    return re.compile(rf"(?im)(?:^|[.)`*] )(?:\*\*|__){word}[.:]?(?:\*\*|__)")
+
+
+def _paragraphs(section: Section) -> list[Paragraph]:
+    return [node for node in section.nodes if isinstance(node, Paragraph)]
+
+
+def _is_condition(heading: Heading, section: Section) -> bool:
     """One that can't be read stays in its step too, where it is an error."""
+    if continues_branches(heading, section):
+        return True
     return bool(branch_of(heading) or (not _NUMBERED.fullmatch(heading.text) and unread_option(heading.text)))
+
+
+def continues_branches(heading: Heading, section: Section) -> bool:
+    """Whether it is an `Otherwise`, and the section so far has a branch."""
+    earlier = (node for node in section.nodes if isinstance(node, Heading))
+    return is_otherwise(heading.text) and any(branch_of(it) or "(when " in it.text for it in earlier)
 
 
 def kind_of(heading: str) -> Kind:

@@ -21,8 +21,8 @@ _CONFLICT = re.compile(r"^(?:<{7}|>{7})(?: |$)")
 
 
 class Source:
-    def __init__(self, name: str, data: bytes) -> None:
-        self.name = name
+    def __init__(self, name: str, data: bytes, path: Path | None = None) -> None:
+        self.name, self._path = name, path or Path(name)
         if len(data) > MAX_BYTES and len(_LEDGER_ROW.sub(b"", data)) > MAX_BYTES:
             raise _too_large(name)
         self.text = _decode(name, data)
@@ -40,13 +40,22 @@ class Source:
                 raise Refusal(Diagnostic("this is not a file", "Name a Markdown plan.", name))
             if info.st_size > MAX_BYTES + MAX_LEDGER_BYTES:
                 raise _too_large(name)
-            return cls(name, path.read_bytes())
+            return cls(name, path.read_bytes(), path)
         except FileNotFoundError:
             fix = "Check the path. `director init` copies the bundled plans; `director new NAME` starts one."
             raise Refusal(Diagnostic("there is no such plan", fix, name)) from None
         except OSError as error:
             problem = Diagnostic(f"the plan can't be read: {error.strerror}", "Check its permissions.", name)
             raise Refusal(problem) from None
+
+    @cached_property
+    def path(self) -> Path:
+        return self._path.resolve()
+
+    @property
+    def folder(self) -> Path:
+        """Where the files that it names are: beside the plan itself, and not beside a symlink to it."""
+        return self.path.parent
 
     @cached_property
     def newline(self) -> str:

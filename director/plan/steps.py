@@ -7,6 +7,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from director.plan import fences
+from director.plan.calls import read_call
+from director.plan.conditions import is_otherwise, none_of
 from director.plan.diagnostics import Diagnostic
 from director.plan.expected import combine, is_unfinished, read_expected
 from director.plan.headings import read_options, undone_by, unread_option
@@ -20,11 +22,11 @@ from director.plan.inline import (
     with_emoji,
 )
 from director.plan.markdown import Fence, Heading, Hidden, Node, Paragraph, Summary
-from director.plan.model import Answer, Block, Branch, Condition, Record, Role, Step, StepKind
+from director.plan.model import Answer, Ask, Block, Branch, Call, Record, Role, Step, StepKind
 from director.plan.prompts import commands_of
-from director.plan.records import read_record
+from director.plan.records import read_ask, read_record, recording
 from director.plan.script import Script, Use, names_in, read_script
-from director.plan.sections import Kind, Section, branch_of, title_of
+from director.plan.sections import Kind, Section, branch_of, continues_branches, title_of
 from director.plan.source import Source
 from director.plan.template import braced_variables, variables_in
 
@@ -61,7 +63,8 @@ def read_undos(source: Source, section: Section, problems: list[Diagnostic]) -> 
             problems.append(
                 source.error(node.line, "this `undoes` can't be read, so it would guard nothing", fix)
             )
-        if isinstance(node, Heading) and node.level == 3 and (undone or not branch_of(node)):
+        is_branch = isinstance(node, Heading) and (branch_of(node) or continues_branches(node, parts[-1]))
+        if isinstance(node, Heading) and node.level == 3 and (undone or not is_branch):
             parts[-1].end = node.line - 1
             name = f"{section.id}.{len(parts)}"
             parts.append(Section(section.kind, node, name, title_of(node.text), section.end))
@@ -70,7 +73,12 @@ def read_undos(source: Source, section: Section, problems: list[Diagnostic]) -> 
     steps = [read_step(source, part, problems) for part in parts]
     inherited = undone_by(section.heading.text)
     return [
-        replace(step, undoes=undone_by(part.heading.text) or inherited, hosts=step.hosts or steps[0].hosts)
+        replace(
+            step,
+            undoes=undone_by(part.heading.text) or inherited,
+            hosts=step.hosts or steps[0].hosts,
+            each=step.each or steps[0].each,
+        )
         for step, part in zip(steps, parts, strict=True)
     ]
 
@@ -86,6 +94,10 @@ class _Reader:
         self._undo_prose: list[tuple[str, Branch]] = []
         self._records: list[Record] = []
         self._prose: list[tuple[str, Branch]] = []
+        self._call: Call | None = None
+        self._asks: list[Ask] = []
+        # By a heading's level: the conditions that an `Otherwise` there is the rest of.
+        self._alternatives: dict[int, Branch] = {}
         self._scopes = [_Scope(0, (), False)]
         self._label: set[Marker] = set()
         self._lead = ""
@@ -100,11 +112,11 @@ class _Reader:
 
     def step(self) -> Step:
         section = self._section
-        self._heading(section.heading, level=2)
+        options = read_options(self._source, section.line, section.title, self._problems)
+        self._heading(section.heading, 2, options.when)
         own_branch = self._branch
         while self._unread:
             self._read(self._unread.popleft())
-        options = read_options(self._source, section.line, section.title, self._problems)
         title, hosts, follows = options.title, options.hosts, options.follows
         if options.approvals and (Marker.GATE, own_branch) not in self._marks:
             self._marks.append((Marker.GATE, own_branch))
@@ -116,14 +128,19 @@ class _Reader:
             self._error(line, message, "Put it after its block.")
         title = (title if title == section.title else title_of(title)) or f"Step {section.id}"
         blocks = tuple(block for block in self._blocks if block.line not in self._undoing)
-        parts = tuple(self._marks), blocks, tuple(self._records), tuple(self._prose)
+        records = [*self._records, *recording(self._asks, self._call, own_branch, self._records)]
+        parts = tuple(self._marks), blocks, tuple(records), tuple(self._prose)
         step = Step(section.id, title, section.line, section.end, *parts, (), own_branch, hosts, follows)
-        step = replace(step, approvals=options.approvals) if options.approvals else step
+        if options.approvals or options.each or self._call or self._asks:
+            extras = {"each": options.each, "call": self._call, "asks": tuple(self._asks)}
+            step = replace(step, approvals=options.approvals, **extras)  # type: ignore[arg-type]
         return replace(step, own_undos=tuple(self._own_undos(step))) if self._undoing else step
 
     def _own_undos(self, step: Step) -> Iterator[Step]:
         for name in fences.UNDO_WORDS.values():
-            if blocks := tuple(block for block in self._blocks if name in self._undoing.get(block.line, ())):
+            # What the step made is undone whether or not its `(when …)` still holds.
+            own = (block for block in self._blocks if name in self._undoing.get(block.line, ()))
+            if blocks := tuple(replace(it, branch=it.branch[len(step.branch) :]) for it in own):
                 name_and_place = f"{name}.step{step.id}", f"Undo: {step.title}", blocks[0].line, step.end
                 yield Step(
                     *name_and_place, (), blocks, (), tuple(self._undo_prose), (step.id,), hosts=step.hosts
@@ -145,7 +162,8 @@ class _Reader:
         if not (option := unread_option(title, is_branch=is_branch)):
             return None
         fix = (
-            "A heading reads (hosts: $WEB, batch: 2) and (when §2 acts), and a branch is `### NAME=value`. "
+            "A heading reads (hosts: $WEB, batch: 2), (each: NAME in $LIST), (when NAME=a or b) and "
+            "(when §2 acts), and a branch is `### NAME=value`. "
             "Test anything else with `if` in the block. Put a mere remark in [square brackets]."
         )
         return self._source.error(heading.line, f"`{option}` is not read, so it would be ignored", fix)
@@ -160,10 +178,10 @@ class _Reader:
         elif isinstance(node, Hidden):
             self._indented_code(node)
         elif isinstance(node, Heading):
-            self._heading(node, node.level)
             options = read_options(self._source, node.line, node.text, self._problems)
-            if options.hosts or options.follows:
-                message = "`hosts` and `when` count only in a step's own heading"
+            self._heading(node, node.level, options.when)
+            if options.hosts or options.follows or options.each or len(options.when) > 1:
+                message = "`hosts`, `each`, `when … acts` and `and` count only in a step's own heading"
                 self._error(node.line, message, "Move it there, or make this a step of its own.")
             if options.approvals:
                 message = "`approvals` counts only in a step's own heading"
@@ -172,13 +190,18 @@ class _Reader:
         elif isinstance(node, Summary):
             self._summary(node)
 
-    def _heading(self, heading: Heading, level: int) -> None:
+    def _heading(self, heading: Heading, level: int, when: Branch = ()) -> None:
         while self._scopes[-1].level >= level:
             self._scopes.pop()
         outer, markers = self._scopes[-1], markers_in(heading.text)
-        branch = outer.branch
         if 2 < heading.level < _SUMMARY_LEVEL and (condition := branch_of(heading)):
-            branch += (Condition(*condition, heading.line),)
+            when = (condition, *when)
+        self._alternatives = {at: it for at, it in self._alternatives.items() if at <= level}
+        if not when and is_otherwise(heading.text):
+            when = none_of(self._alternatives.pop(level, ()), heading.line)
+        elif when:
+            self._alternatives[level] = (*self._alternatives.get(level, ()), *when)
+        branch = outer.branch + when
         checks_only = (outer.checks_only or Marker.CHECKS in markers) and not markers & ACTING
         self._scopes.append(_Scope(level, branch, checks_only))
         self._marks += [(marker, branch) for marker in sorted(markers)]
@@ -225,7 +248,9 @@ class _Reader:
         if record := read_record(paragraph.line, text, self._branch):
             self._records.append(record)
             return
-        if self._expected(paragraph) or self._answers(paragraph):
+        if self._expected(paragraph) or self._answers(paragraph) or self._uses(paragraph):
+            return
+        if self._question(paragraph):
             return
         self._lead = text
         self._prose.append((f"• {text}" if paragraph.listed else text, self._branch))
@@ -235,6 +260,25 @@ class _Reader:
             markers |= self._label
         if Marker.GATE in markers:
             self._marks.append((Marker.GATE, self._branch))
+
+    def _uses(self, paragraph: Paragraph) -> bool:
+        call = read_call(self._source, paragraph, self._problems)
+        if call and (self._call or self._branch != self._scopes[1].branch):
+            message = "a step uses one plan, and not in a branch"
+            self._error(call.line, message, "Give this a step of its own, with `(when NAME=value)` if need be.")
+        self._call = self._call or call
+        return bool(call)
+
+    def _question(self, paragraph: Paragraph) -> bool:
+        asks = read_ask(paragraph, self._branch)
+        if asks and any(it.role is Role.ACTION and it.branch in ((), self._branch) for it in self._blocks):
+            message = "a step asks before it acts, and this question comes after an action"
+            self._error(paragraph.line, message, "Move it up, or into the next step.")
+        if asks and StepKind.of(self._section.id) is not StepKind.NUMBERED:
+            self._error(paragraph.line, "only a numbered step can ask", "Move it to one, or make it an input.")
+        self._asks += asks
+        self._marks += [(Marker.MANUAL, ask.branch) for ask in asks]
+        return bool(asks)
 
     def _expected(self, paragraph: Paragraph) -> bool:
         line, text = paragraph.line, paragraph.text
@@ -342,6 +386,8 @@ class _Reader:
             wait=info.durations.get("wait"),
             tty="tty" in info.flags,
             once="once" in info.flags,
+            always="always" in info.flags,
+            keeps="keeps" in info.flags,
             local="local" in info.flags,
             sudo="sudo" in info.flags,
             disconnects="disconnects" in info.flags,

@@ -21,7 +21,7 @@ def undo_actions(site: Site, parts: Iterable[Step]) -> list[Block]:
     values = site.shell.values
     actions = (block for part in parts for block in part.blocks if block.role is Role.ACTION)
     return [
-        block for block in actions if all(values.get(it.name, it.value) == it.value for it in block.branch)
+        block for block in actions if all(it.name not in values or it.holds(values) for it in block.branch)
     ]
 
 
@@ -31,7 +31,7 @@ def removed_paths(site: Site, step: Step, blocks: Iterable[Block]) -> dict[str, 
     The folders that they would `rmdir` end in a `/`.
     """
     values, words = site.shell.values, []
-    for block in (block for block in blocks if block.is_shell and not (site.host and block.local)):
+    for block in (block for block in blocks if block.is_shell and not (site.machine and block.local)):
         for word in (with_lookups(site, word) for word in rm_operands(block.code)):
             names = re.findall(r"\$\{?#?(\w+)", word)
             known = all(values.get(name) and name not in block.script.assigns for name in names)
