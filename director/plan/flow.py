@@ -53,6 +53,8 @@ class Flow:
         for step in (step for step in plan.steps if step.id in self.stand_ins):
             for name in self.stand_ins[step.id].script.assigns:
                 self.setters.setdefault(name, []).append((step, self.stand_ins[step.id]))
+        # What the ids of its calls' steps start with.
+        self.call_prefixes = tuple(f"{it.id}{'[' if it.each else '.'}" for it in plan.steps if it.call)
         self.step_zero = self.sets(plan.variables) if plan.variables else frozenset()
         # The variables that later runs set again, by the name that they are recorded under.
         self.recorded: dict[str, str] = {}

@@ -20,7 +20,7 @@ def within(prefix: str, step_id: str) -> str:
     return step_id[:at] + prefix + step_id[at:]
 
 
-def is_within(prefix: str, step_id: str) -> bool:
+def is_within(prefix: str | tuple[str, ...], step_id: str) -> bool:
     return _bare(step_id).startswith(prefix)
 
 

@@ -9,7 +9,7 @@ from tree_sitter import Node
 
 from director.plan.diagnostics import Diagnostic
 from director.plan.grammar import ancestors, is_literal, name_of, parse_shell, text_of
-from director.plan.model import Block, Plan, Step
+from director.plan.model import Block, Plan, Step, StepKind
 
 ANGLED = re.compile(rb"(?<![<\\])<[A-Za-z_](?:[\w .,:@/|-]{0,80}[\w.])?>")
 
@@ -102,7 +102,7 @@ def unfilled_in(plan: Plan, step: Step, block: Block, given: Collection[str] = (
         line, name = block.line + found.line, found.variable
         if _is_value(found):
             # Unquoted, it is a redirection to bash, whatever value the variable is given.
-            settable = step.id == "0" and found.quoting is not Quoting.NONE
+            settable = step.kind is StepKind.VARIABLES and found.quoting is not Quoting.NONE
             if not (settable and name in given):
                 fix = f"Fill it in, or pass --set {name}=VALUE." if settable else "Fill it in."
                 yield plan.source.error(line, f"{name} still holds the placeholder {found.text}", fix)

@@ -1,13 +1,18 @@
 """A step as it stands in this run, at one site: only what is in its active branches."""
 
+import re
 from collections.abc import Iterable, Sequence
 
+from director.common.masking import MASK
+from director.common.secret_shapes import holds_secret
 from director.plan.inline import Marker
-from director.plan.model import Block, Branch, Role, Step, StepKind
+from director.plan.model import Block, Branch, Role, Step, StepKind, holds
 from director.plan.rows import rows_of
-from director.plan.template import fill
+from director.plan.template import fill, fill_known, variables_in
 from director.run.context import Site, Stop
 from director.run.fingerprints import fingerprint
+
+_LONGEST_VALUE = 200
 
 
 class Unset(Stop):
@@ -16,22 +21,29 @@ class Unset(Stop):
 
 class ActiveStep:
     def __init__(self, site: Site, step: Step) -> None:
-        self.site, self.step, self.kind = site, step, step.kind
+        self.site, self.step, self.kind = site.at(step), step, step.kind
         self.blocks = [block for block in step.blocks if self._may_hold(block.branch)]
         self.records = [record for record in step.records if self._may_hold(record.branch)]
         self.markers = {marker for marker, branch in step.marks if self._may_hold(branch)}
+        self.asks = [ask for ask in step.asks if self._may_hold(ask.branch)]
         self.observes = [block for block in self.blocks if block.role is Role.OBSERVE]
         self.actions = [block for block in self.blocks if block.role is Role.ACTION]
         self.verifies = [block for block in self.blocks if block.role is Role.VERIFY]
         self.writes = [block for block in self.actions if block.write]
-        self.rows = rows_of(step, self.blocks, self.records)
-        by_hand = (not step.blocks and self._may_hold(step.branch)) or Marker.MANUAL in self.markers
+        self.rows = rows_of(step, self.blocks, self.records) if self._may_hold(step.branch) else []
+        is_prose = not (step.blocks or step.call) and self._may_hold(step.branch)
+        by_hand = is_prose or Marker.MANUAL in self.markers
         self.manual = by_hand and bool(self.blocks or not self._is_introduction())
         # Acting twice may make two of something, or destroy twice.
         self.lasting = Marker.CREATES in self.markers or Marker.GATE in self.markers
 
     @property
     def text(self) -> str:
+        """What it says to a person."""
+        return with_values(self.site, self.written_text)
+
+    @property
+    def written_text(self) -> str:
         return "\n\n".join(text for text, branch in self.step.prose if self._may_hold(branch))
 
     @property
@@ -56,11 +68,7 @@ class ActiveStep:
         return [self.site.run.masker.mask(path) for path in paths]
 
     def holds(self, branch: Branch) -> bool:
-        for condition in branch:
-            _require_set(self.site, self.step, missing(self.site, [condition.name]), condition.line)
-            if self.site.shell.values.get(condition.name, "") != condition.value:
-                return False
-        return True
+        return branch_holds(self.site, self.step, branch)
 
     def fingerprint(self, blocks: Sequence[Block], *texts: str) -> str:
         return fingerprint(self.site, self.step, blocks, *texts)
@@ -68,7 +76,7 @@ class ActiveStep:
     def confirmation_texts(self) -> list[str]:
         sentences = [block.expected.sentence for block in self.blocks if block.expected]
         return [
-            " ".join(self.text.split()) if self.manual else "",
+            " ".join(self.written_text.split()) if self.manual else "",
             *sentences,
             *(row.name for row in self.rows),
         ]
@@ -85,6 +93,35 @@ class ActiveStep:
         plan, step = self.site.run.plan, self.step
         parts = plan.rollback if self.kind is StepKind.ROLLBACK else plan.teardown
         return self.kind is StepKind.VARIABLES or (step in parts[:1] and (len(parts) > 1 or not step.prose))
+
+
+def branch_holds(site: Site, step: Step, branch: Branch) -> bool:
+    """A variable that only a step which didn't apply would have set is empty."""
+    values, flow = site.shell.values, site.run.flow
+    for condition in branch:
+        if any(holds(block.branch, values) for _, block in flow.setters.get(condition.name, ())):
+            require_set(site, step, [condition.name], condition.line)
+        if not condition.holds(values):
+            return False
+    return True
+
+
+def with_values(site: Site, text: str) -> str:
+    """The text, with the plan's variables filled in within its code spans. It may be written in the plan."""
+    if "$" not in text:
+        return text
+    run, shown = site.run, {}
+    for name in run.deployment.variables.intersection(variables_in(text)):
+        if value := site.shell.values.get(name):
+            declared = name in run.inputs.private or name in run.inputs.secrets
+            looks_so = name not in run.inputs.values and holds_secret(name, value)
+            secret = declared or looks_so or site.scopes.might_be_secret(name, value)
+            shown[name] = MASK if secret else " ".join(run.masker.mask(value).split())[:_LONGEST_VALUE]
+    return re.sub(r"`[^`\n]+`", lambda span: fill_known(span[0], shown), text)
+
+
+def require_set(site: Site, step: Step, names: Iterable[str], line: int) -> None:
+    _require_set(site, step, missing(site, names), line)
 
 
 def missing(site: Site, names: Iterable[str], reader: Block | None = None) -> dict[str, Step]:
@@ -124,7 +161,7 @@ def _nothing_sets(site: Site, step: Step, name: str, line: int, *, stops: bool) 
 
 
 def _acted_earlier(site: Site, step: Step, block: Block, name: str) -> bool:
-    applies = all(site.shell.values.get(variable) == value for variable, value, _ in block.branch)
+    applies = holds(block.branch, site.shell.values)
     acted = site.record(step).acted or site.home.record(step).acted
     return applies and name not in site.run.flow.recorded_by and acted
 

@@ -115,7 +115,7 @@ class Acting:
         self._unknown = True
         if state:
             result = write_file(site, step, block, state, receipt)
-        elif block.disconnects and site.host:
+        elif block.disconnects and site.machine:
             result = self._run_and_reconnect(block, index, receipt)
         else:
             result = run_block(active, block, receipt=receipt)
@@ -208,7 +208,7 @@ def _collect_receipt(site: Site, step: Step, attempt: Attempt) -> None:
         _never_started(site, step)
         return
     with suppress(Unset):
-        if receipt and site.host and _was_disconnected(ActiveStep(site, step), attempt, receipt):
+        if receipt and site.machine and _was_disconnected(ActiveStep(site, step), attempt, receipt):
             _take_in(ActiveStep(site, step), attempt, receipt, 0)
         elif receipt and receipt.exit_code is not None:
             _take_in(ActiveStep(site, step), attempt, receipt, receipt.exit_code)

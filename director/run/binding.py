@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from director.plan.model import Role, Step
+from director.plan.model import Role, Step, holds
 from director.run.context import Site
 from director.run.place import original_folder
 from director.run.scope import FOLDER, hidden_changes, is_rotation
 from director.shell.shell import Job
 from director.shell.state import Entry, Key, Kind
-from director.state.model import Scope, Thing
+from director.state.model import Scope, Thing, machine_of
 
 
 class Held(NamedTuple):
@@ -38,7 +38,7 @@ def under(site: Site, things: Sequence[Held], given: Mapping[str, str] = {}) -> 
         return
     shell, scopes, flow = site.shell, site.scopes, site.run.flow
     last = things[-1]
-    folder = "" if site.host else original_folder(site, last.step, last.thing.place)
+    folder = "" if site.machine else original_folder(site, last.step, last.thing.place)
     binding = bind(site, last.thing.scope, folder)
     values: dict[str, str | None] = {}
     for step, _, _ in things:
@@ -51,10 +51,13 @@ def under(site: Site, things: Sequence[Held], given: Mapping[str, str] = {}) -> 
     for name, value in values.items():
         flags = "x" if scopes.is_exported(name) else ""
         entries[Kind.VARIABLE, name] = None if value is None else Entry(flags, value)
+    for step, _, thing in things if site.item else ():
+        for name in filter(None, (thing.variable, step.each and step.each.name)):
+            entries[Kind.VARIABLE, name] = Entry("x", site.item)
     lookups = {text: scopes.read(output) for it in things for text, output in it.thing.lookups.items()}
     before = shell.folder, site.lookups
     site.lookups = {text: output for text, output in lookups.items() if output is not None}
-    shell.folder = shell.folder if site.host else binding.folder or shell.folder
+    shell.folder = shell.folder if site.machine else binding.folder or shell.folder
     try:
         with shell.lent({key: entry for key, entry in entries.items() if key[1] not in given}):
             yield
@@ -66,7 +69,7 @@ def _host_variables(site: Site, things: Sequence[Held]) -> dict[Key, Entry | Non
     """As the Hosts table had them for the last thing on this host, whatever it says now."""
     known = site.run.state.scopes
     old = next(
-        (known[it.thing.scope] for it in reversed(things) if it.host and it.thing.scope in known), None
+        (known[it.thing.scope] for it in reversed(things) if machine_of(it.host) and it.thing.scope in known), None
     )
     if not old:
         return {}
@@ -81,13 +84,13 @@ def _host_variables(site: Site, things: Sequence[Held]) -> dict[Key, Entry | Non
 
 def bind(site: Site, key: str, folder: str = "") -> Binding:
     """`folder` is the plan's, where that is not today's."""
-    progress = site.run.progress
+    bindings = site.home.bindings
     if not (site.scopes.changes(key).moved or (folder and key in site.run.state.scopes)):
         return Binding()
-    with progress.lock:
-        if (key, folder) not in progress.bindings:
-            progress.bindings[key, folder] = _bind(site.home, site.run.state.scopes[key], key, folder)
-    return progress.bindings[key, folder]
+    with site.run.progress.lock:
+        if (key, folder) not in bindings:
+            bindings[key, folder] = _bind(site.home, site.run.state.scopes[key], key, folder)
+    return bindings[key, folder]
 
 
 def _bind(home: Site, old: Scope, key: str, folder: str) -> Binding:
@@ -155,7 +158,7 @@ def _step_zero_again(
         shell.assign(run.inputs.given, export=True)
         with shell.lent(bound):
             for block in blocks:
-                if all(shell.values.get(it.name, "") == it.value for it in block.branch):
+                if holds(block.branch, shell.values):
                     result = shell.run(Job(block.code, block.timeout, pinned=pinned))
                     run.ports.cancel.check()
                     shell.folder = result.folder

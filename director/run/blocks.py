@@ -123,7 +123,7 @@ def run_job(site: Site, step: Step, block: Block, job: Job) -> Result:
     if job.tty and job.attended:
         run.store.save()
         with run.ports.console.floor():
-            if site.host:
+            if site.machine:
                 site.emit(ev.Instruction(step.id, f"The keyboard now goes to the block for {site.host}."))
             result = run.sudo.run(shell, job)
     else:

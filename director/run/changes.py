@@ -1,12 +1,15 @@
 """What has happened since a step last acted that may make it act again."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from director.plan import ids
 from director.plan.inline import Marker
-from director.plan.model import Block, Role
+from director.plan.model import Block, Role, Step
 from director.run.active import ActiveStep, missing
 from director.run.fingerprints import fingerprint
-from director.state.model import At, Attempt, Phase, Verdict
+from director.run.context import Site
+from director.run.selection import prefix_of
+from director.state.model import At, Attempt, Phase, StepRecord, Verdict, item_of, machine_of, site_key
 
 _ITSELF = "its text, or a value or file that it reads,"
 
@@ -59,24 +62,41 @@ def _took_another_branch(active: ActiveStep, done: Attempt) -> bool:
     actions = [block for block in active.step.blocks if block.role is Role.ACTION]
     for branch in {block.branch for block in actions if block.branch}:
         blocks = [block for block in actions if {*block.branch} <= {*branch}]
-        chosen = {condition.name: condition.value for condition in branch}
+        chosen = {it.name: it.values[0] for it in branch if not it.negated}
         if fingerprint(active.site, active.step, blocks, as_if=chosen) == done.fingerprint:
             return True
     return False
 
 
 def is_triggered(active: ActiveStep) -> bool:
-    """Whether a step in its `(when §N acts)` has acted since it finished; on the same host, if any."""
+    """Whether a step in its `(when §N acts)` has acted since it finished; on the same host and item, if any."""
     site, follows = active.site, active.step.follows
     if not follows:
         return False
-    state, done = site.run.state, site.record(active.step).done
-    if site.host:
-        leaders = [state.step(At(step, host)) for step in follows for host in ("", site.host)]
-    else:
-        leaders = [record for at, record in state.records() if at.step in follows]
+    done = site.record(active.step).done
+    leaders = [record for step in site.run.plan.steps if step.id in follows for record in _leading(site, step)]
     attempts = (attempt for record in leaders for attempt in (record.done, record.open) if attempt)
     return any(attempt.number > (done.number if done else 0) for attempt in attempts)
+
+
+def _leading(site: Site, step: Step) -> Iterator[StepRecord]:
+    """The step's records, less those of another host or item than this site's."""
+    run = site.run
+    if step.call:
+        prefix = prefix_of(step, site.item) if step.each and site.item else ""
+        inner = run.store.fold.records_within(prefix or run.call)
+        for at, record in inner:
+            is_ours = ids.is_within(prefix or (f"{step.id}.", f"{step.id}["), at.step)
+            if is_ours and (not site.machine or machine_of(at.host) in ("", site.machine)):
+                yield record
+    elif site.host and (site.machine or not step.hosts) and (site.item or not step.each):
+        keys = {"", site.machine, site_key("", site.item), site.host}
+        yield from (run.state.step(At(step.id, key)) for key in keys)
+    else:
+        for at, record in (entry for entry in run.records() if entry[0].step == step.id):
+            pairs = (machine_of(at.host), site.machine), (item_of(at.host), site.item)
+            if all(theirs == ours or not (theirs and ours) for theirs, ours in pairs):
+                yield record
 
 
 def is_settled(active: ActiveStep) -> bool:

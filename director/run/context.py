@@ -2,11 +2,12 @@
 
 import shlex
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from director.common.masking import Masker
+from director.plan import ids
 from director.plan.diagnostics import Diagnostic
 from director.plan.flow import Flow
 from director.plan.model import Block, Plan, Step
@@ -15,9 +16,10 @@ from director.run.ports import Options, Ports, problem_event
 from director.run.sudo import SudoPassword
 from director.run.table import Table
 from director.run.vault import Vault
+from director.shell.item import ItemShell
 from director.shell.shell import Shell
 from director.state import events as ev
-from director.state.model import At, LiveState, Outcome, Place, Status, StepRecord, key_of, split_key
+from director.state.model import At, LiveState, Outcome, Place, Status, StepRecord, Thing, item_of, key_of, machine_of, split_key
 from director.state.recorder import Store
 
 if TYPE_CHECKING:
@@ -99,7 +101,14 @@ class Progress:
     number: int = 0
     # The hosts whose failure was tolerated, each with the step that it failed in.
     failed: dict[str, str] = field(default_factory=dict)
-    bindings: dict[tuple[str, str], "Binding"] = field(default_factory=dict)
+    # The hosts that `--limit` has kept from a step.
+    limited: dict[str, None] = field(default_factory=dict)
+    places: dict[str, Place] = field(default_factory=dict)
+    # An earlier run took some hosts through a roll, and this one has not checked them there.
+    passed_over: bool = False
+    # In a dry run, the steps that would act, and those that would stop the run.
+    would_act: list[str] = field(default_factory=list)
+    would_fail: list[str] = field(default_factory=list)
     # By their targets, the things that other live records have found.
     finders: dict[str, str] | None = None
     # For what the hosts' threads share.
@@ -157,7 +166,28 @@ class Run:
     sudo: SudoPassword
     # What its shell starts with.
     environment: dict[str, str]
+    # The descriptors that hold the plan, which its shells share. None are held by a run that writes nothing.
+    lock: list[int]
     progress: Progress = field(default_factory=Progress)
+    # For a call of a used plan, what its ids and the keys of its values start with: `2[crm].`.
+    call: str = ""
+
+    def records(self) -> list[tuple[At, StepRecord]]:
+        """Those of its own plan's steps, and not of the plans that it uses."""
+        found, inner = self.store.fold.records_within(self.call), self.flow.call_prefixes
+        return [it for it in found if not ids.is_within(inner, it[0].step)] if inner else found
+
+    def things(self) -> Iterator[tuple[At, StepRecord, Thing]]:
+        return ((at, record, thing) for at, record in self.records() for thing in record.things)
+
+    def realized_under(self, labels: Collection[str]) -> list[str]:
+        """The keys of these recorded values, at every site."""
+        keys = list(self.state.realized) if labels else []
+        own = (key for key in keys if key.startswith(self.call))
+        return [key for key in own if key in labels or split_key(key).step in labels]
+
+    def stored_input(self, name: str) -> str | None:
+        return self.state.resolved_inputs.get(self.call + name.lower())
 
     def begin(self) -> None:
         if self.verb.status:
@@ -210,13 +240,15 @@ class Run:
 
 
 class Site:
-    """Where a run's blocks run: this machine, or one host. It knows what has run there."""
+    """Where a run's blocks run: this machine or a host, and perhaps for one item. It knows what has run there."""
 
     def __init__(self, run: Run, shell: Shell, host: str = "", home: "Site | None" = None) -> None:
         self.run, self.shell, self.host = run, shell, host
+        # `host` is its key, which is made of these two.
+        self.machine, self.item = machine_of(host), item_of(host)
         self.home = home or self
         # Its variables in the Hosts table, which win over the plan's.
-        self.own = run.plan.host_values.get(host, {})
+        self.own = run.plan.host_values.get(self.machine, {})
         self.ran: set[Block] = set()
         # The variables as step 0 and the recorded values left them, before any step ran.
         self.baseline: dict[str, str] = home.baseline if home else {}
@@ -224,9 +256,10 @@ class Site:
         self.settled: set[str] = home.settled if home else set()
         # As step 0 alone left them.
         self.zero: dict[str, str] = {}
-        self.place: Place | None = None
         # While blocks run under a thing's scope: the output that each of its look-ups had.
         self.lookups: dict[str, str] = {}
+        # What turns today's shell into an earlier scope's, by that scope and its folder.
+        self.bindings: dict[tuple[str, str], Binding] = {}
         self._hosts: dict[str, Site] = {}
         self._scopes: Scopes | None = None
 
@@ -238,15 +271,25 @@ class Site:
     @scopes.setter
     def scopes(self, scopes: "Scopes") -> None:
         self._scopes = scopes
-        self.run.progress.bindings.clear()
+        self.bindings.clear()
 
     def on(self, host: str) -> "Site":
         home = self.home
         if host and host not in home._hosts:
-            site = home._hosts[host] = Site(self.run, home.shell.on_host(host), host, home)
-            site.shell.assign(site.own, export=True)
+            if item_of(host):
+                site = Site(self.run, ItemShell(home.on(machine_of(host)).shell), host, home)
+            else:
+                site = Site(self.run, home.shell.on_host(host), host, home)
+                site.shell.assign(site.own, export=True)
+            home._hosts[host] = site
             site.shell.assign(site.recorded())
         return home._hosts[host] if host else home
+
+    def at(self, step: Step) -> "Site":
+        """Itself, with its item in the variable that this step names."""
+        if step.each and self.item:
+            self.shell.assign({step.each.name: self.item}, export=True)
+        return self
 
     def forget_hosts_values(self, keys: Iterable[str]) -> None:
         """Unset on each host the variables that were recorded there under these keys."""

@@ -5,6 +5,9 @@ from typing import NamedTuple
 from director.state.model import Phase, StepRecord
 
 
+NOT_NOW = "its condition doesn't hold"
+
+
 class Facts(NamedTuple):
     # What the step is. It has work if it has actions or a person does it, and commands unless it only writes.
     fingerprint: str = ""
@@ -73,7 +76,7 @@ def decide(record: StepRecord, facts: Facts) -> Decision:
     if record.open and resumes(record, facts.fingerprint, redo=facts.redo):
         return Act("it goes on from where it stopped", record.open.blocks_done)
     if not facts.has_work:
-        return Skip("it has checks only" if facts.has_blocks else "none of its branches applies")
+        return Skip("it has checks only" if facts.has_blocks else NOT_NOW)
     if facts.redo:
         return Act("--redo asks for it")
     if unknown and facts.unsafe_to_repeat and facts.has_commands:

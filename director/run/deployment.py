@@ -1,5 +1,6 @@
 """A plan in one environment: its steps, and the file that keeps its record there."""
 
+import copy
 import shlex
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -9,6 +10,7 @@ from pathlib import Path
 from director.git.lock_ref import LockRef
 from director.git.remote_lock import RemoteLock
 from director.plan.diagnostics import Diagnostic, Refusal
+from director.plan.flow import Flow
 from director.plan.model import Plan, Requirement, Step, StepKind
 from director.plan.parse import parse
 from director.plan.script import VOLATILE
@@ -54,7 +56,16 @@ class Deployment:
     def uses(self, name: str) -> bool:
         """Whether the plan sets or reads a variable."""
         steps = (*self.plan.all_steps, *self.plan.rollback)
+        if any(step.each and step.each.name == name for step in steps):
+            return False
         return name in self.variables or any(name in self.flow.step_reads(step) for step in steps)
+
+    def using(self, plan: Plan) -> "Deployment":
+        """The same file and record, for one call of a used plan."""
+        inner = copy.copy(self)
+        vars(inner).pop("templates_secrets", None)
+        inner._take(plan, Flow(plan))
+        return inner
 
     def required_path(self, requirement: Requirement) -> Path:
         """Beside the plan itself, which is not beside a symlink to it."""
@@ -84,7 +95,7 @@ class Deployment:
             for warning in () if caught_up else changed_since_last_run(self.file):
                 warn(warning)
             self.follow_record()
-            self.remote = None if verb in _NEVER_ACT else self.remote_lock()
+            self.remote = self.remote_lock() if ports.shared and verb not in _NEVER_ACT else None
             if self.remote:
                 held.enter_context(self.remote.held(verb, warn))
             yield lock
@@ -142,13 +153,16 @@ class Deployment:
     def _parse(self) -> None:
         self.sections, self.digest = self.text.sections, self.text.section.plan_digest
         self._state = self.file.state
-        self.plan, self.flow, problems = parse(self.text.source, self.sections, self._follow, self.env)
+        plan, flow, problems = parse(self.text.source, self.sections, self._follow, self.env)
         if errors := [problem for problem in problems if problem.severity == "error"]:
             raise Refusal(*errors)
+        self._take(plan, flow)
+
+    def _take(self, plan: Plan, flow: Flow) -> None:
+        self.plan, self.flow = plan, flow
+        items = (step.each.name for step in plan.all_steps if step.each)
         # Every variable that the plan itself gives a value.
-        self.variables = self.flow.given.union(
-            self.plan.host_columns, filter(str.isidentifier, self.flow.setters)
-        )
+        self.variables = flow.given.union(plan.host_columns, items, filter(str.isidentifier, flow.setters))
 
     def _follow(self, written: Plan) -> Plan:
         self.edits = Edits(written, self.file.state)

@@ -25,6 +25,7 @@ def describe(
         probe=probe.signature(active),
         target=probe.target(active),
         paths=stored_paths(site, paths),
+        variable=step.each.name if step.each else "",
         undo=undo_of(active) if thing.owned or thing.doubt else (),
     )
 

@@ -13,7 +13,7 @@ from director.run.context import Run, Site
 from director.run.place import elsewhere, original_folder
 from director.run.traces import rm_operands
 from director.state.instance import instances_of
-from director.state.model import DOUBTS, Claim, Scope, Thing
+from director.state.model import DOUBTS, Claim, Left, Scope, Thing
 from director.state.plan_file import PlanFile
 
 
@@ -25,7 +25,7 @@ def about_the_scope(site: Site, held: Held, undo: Sequence[Block], given: Mappin
     elif probe.is_edited(step, thing.probe):
         yield "its probe was edited since, and may name something else"
     if where := elsewhere(site, step, thing.place):
-        there = not site.host and original_folder(site, step, thing.place)
+        there = not site.machine and original_folder(site, step, thing.place)
         yield f"it was made {where}" + (", and its undo will run there" if there else "")
     blocks = [*probe.probe_of(step.blocks), *undo]
     named, scope = flow.through_step_zero(flow.reads(blocks)), site.run.state.scopes.get(thing.scope, Scope())
@@ -68,9 +68,9 @@ def about_a_plain_section(site: Site, parts: Sequence[Step], since: int = 0) -> 
     removed = {word.strip("\"'/").removeprefix("./") for block in blocks for word in rm_operands(block.code)}
     guarded = {name for part in parts for name in part.undoes}
     records: dict[str, list[tuple[str, tuple[Thing, ...]]]] = {}
-    for at, record in run.state.records():
+    for at, record in run.records():
         records.setdefault(at.step, []).append((at.host, record.things))
-    scopes = {thing.scope for _, _, thing in run.state.things() if thing.owned and not thing.left}
+    scopes = {thing.scope for _, _, thing in run.things() if thing.owned and not thing.left}
     for step in (step for step in run.plan.steps if step.id not in guarded):
         names_file = any(it.write.path.rpartition("/")[2] in code for it in step.blocks if it.write)
         for host, held in records.get(step.id, [("", ())]) if step.creates or names_file else ():
@@ -79,7 +79,9 @@ def about_a_plain_section(site: Site, parts: Sequence[Step], since: int = 0) -> 
                 label = f"step {step.id}{f' on {host}' if host else ''}"
                 if not active.actions or not (held or step.creates):
                     continue
-                newest = next((it for it in reversed(held) if not it.left), None)
+                # Those of a call that has left its list are what its Teardown is for.
+                wanted = ("", Left.DEPARTED if run.call else "")
+                newest = next((it for it in reversed(held) if it.left in wanted), None)
                 if not newest:
                     yield f"{label} has made nothing"
                 elif not all(it.owned for it in held):

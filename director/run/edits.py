@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from director.common.text import digest
+from director.plan import ids
 from director.plan.model import DELETED, Block, Plan, Role, Step
 from director.state.model import At, Left, LiveState, StepRecord
 
@@ -15,14 +16,18 @@ class Edits:
 
     def __init__(self, written: Plan, state: LiveState) -> None:
         self.written, self._state = written, state
-        self._headings = [
-            it for it in (*written.teardown, *written.rollback) if it.undoes and ".step" not in it.id
-        ]
+        # A used plan's steps count as its own, by their ids less any item: `2[].1` for `2[crm].1`.
+        plans = written, *written.used
+        self._steps = {step.id: step for plan in plans for step in plan.steps}
+        self._teardown = [part for plan in plans for part in plan.teardown]
+        self._undos = [*self._teardown, *(part for plan in plans for part in plan.rollback)]
+        self._headings = [it for it in self._undos if it.undoes and ".step" not in it.id]
+        self._names: dict[str, tuple[str, str]] = {}
         self.moves = self._find_moves()
         # For a heading that was not renumbered with its steps: each number in it, and the step's id now.
         self.renumbered: dict[Step, dict[str, str]] = {}
         for at, record in state.records():
-            self._follow_headings(at.step, record)
+            self._follow_headings(ids.without_items(at.step), record)
 
     def followed(self) -> Plan:
         """The plan, with each such heading naming the step that it was written for."""
@@ -32,30 +37,54 @@ class Edits:
                 replace(it, undoes=self._undone_by(it)) if it in self.renumbered else it for it in parts
             )
 
-        plan = self.written
-        return (
-            replace(plan, teardown=follow(plan.teardown), rollback=follow(plan.rollback))
-            if self.renumbered
-            else plan
-        )
+        def in_plan(plan: Plan) -> Plan:
+            steps = tuple(
+                replace(it, call=it.call._replace(plan=in_plan(it.call.plan))) if it.call and it.call.plan else it
+                for it in plan.steps
+            )
+            return replace(plan, steps=steps, teardown=follow(plan.teardown), rollback=follow(plan.rollback))
+
+        return in_plan(self.written) if self.renumbered else self.written
 
     def names_of(self, step: Step) -> tuple[str, str]:
         """Its identity, and the keys of the headings that undo it."""
-        parts = self._parts.get(step.id, ())
-        undo = (block for part, _ in parts if part.id.startswith("teardown") for block in part.blocks)
-        keys = (f"{_key(part)}:{number}" for part, number in parts if ".step" not in part.id)
-        return _identity(step, undo), " ".join(keys)
+        name = ids.without_items(step.id)
+        if name not in self._names:
+            parts = self._parts.get(name, ())
+            undo = (block for part, _ in parts if part.id.startswith("teardown") for block in part.blocks)
+            keys = (f"{_key(part)}:{number}" for part, number in parts if ".step" not in part.id)
+            self._names[name] = _identity(step, undo), " ".join(keys)
+        return self._names[name]
+
+    def moved(self, step_id: str) -> str:
+        """The id that a record's step has now."""
+        new = self.moves.get(ids.without_items(step_id))
+        return ids.with_items(new, ids.items_in(step_id)) if new else step_id
+
+    def moved_values(self, values: Mapping[str, str]) -> dict[str, str]:
+        """A call's values go by its step's id, so they move with it."""
+        calls = {old: new for old, new in self.moves.items() if new in self._steps and self._steps[new].call}
+        stay, moved = {}, {}
+        for key, value in values.items():
+            bare = ids.without_items(key)
+            old = max((it for it in calls if bare.startswith((f"{it}.", f"{it}[]."))), key=len, default="")
+            if old and calls[old] != old:
+                moved[ids.with_items(calls[old] + bare[len(old) :], ids.items_in(key))] = value
+            else:
+                stay[key] = value
+        return stay | moved
 
     def records(self, state: LiveState) -> dict[At, StepRecord]:
         """Each under the id that its step has now."""
-        steps, taken = {step.id: step for step in self.written.steps}, set(self.moves.values())
+        steps, taken = self._steps, set(self.moves.values())
         owners = {owner for numbers in self.renumbered.values() for owner in numbers.values()}
         records = {}
         for at, record in state.records():
-            name = self.moves.get(at.step, at.step)
-            if at.step not in self.moves and name in taken:
+            old = ids.without_items(at.step)
+            name = self.moves.get(old, old)
+            if old not in self.moves and name in taken:
                 continue
-            if name in steps and at.step in self.moves:
+            if name in steps and old in self.moves:
                 identity, undos = self.names_of(steps[name])
                 things = (it._replace(left="") if it.left == Left.DELETED else it for it in record.things)
                 record = record._replace(
@@ -63,19 +92,20 @@ class Edits:
                 )
             elif name.startswith(DELETED) and not (record.things or name in owners):
                 continue
-            records[At(name, at.host)] = record._replace(misnumbered=name in owners)
+            records[At(self.moved(at.step), at.host)] = record._replace(misnumbered=name in owners)
         return records
 
     def _find_moves(self) -> dict[str, str]:
-        known = {at.step: record.identity for at, record in self._state.records() if record.identity}
+        known = {ids.without_items(at.step): record.identity for at, record in self._state.records() if record.identity}
         if not known:
             return {}
         undos: dict[str, list[Block]] = {}
-        for part in self.written.teardown:
+        for part in self._teardown:
             for number in part.undoes:
                 undos.setdefault(number, []).extend(part.blocks)
-        now = {step.id: _identity(step, undos.get(step.id, ())) for step in self.written.steps}
-        moves = _match(known, now)
+        now = {step.id: _identity(step, undos.get(step.id, ())) for step in self._steps.values()}
+        # An item can't be given to a record that has none.
+        moves = {old: new for old, new in _match(known, now).items() if old.count("[]") == new.count("[]")}
         taken = set(moves.values())
         for old in [old for old in known if old not in moves]:
             stays = (
@@ -109,7 +139,7 @@ class Edits:
     def _parts(self) -> dict[str, list[tuple[Step, str]]]:
         """By step: the parts that undo it, each with the number that it calls it by."""
         found: dict[str, list[tuple[Step, str]]] = {}
-        for part in (*self.written.teardown, *self.written.rollback):
+        for part in self._undos:
             for number, owner in zip(part.undoes, self._undone_by(part), strict=True):
                 found.setdefault(owner, []).append((part, number))
         return found
@@ -120,6 +150,8 @@ def _identity(step: Step, undo: Iterable[Block]) -> str:
     actions, observes = (
         _words(b for b in step.blocks if b.role is role) for role in (Role.ACTION, Role.OBSERVE)
     )
+    if step.call:
+        actions = [[step.call.file, *map(str, step.call.given.items())]]
     return " ".join(
         digest(part, 6) if part else "-" for part in (step.title, actions, _words(undo), observes)
     )

@@ -184,7 +184,7 @@ def clear_stale_rows(site: Site) -> None:
     """A result belongs to the check that gave it, and goes when that check or its values change."""
     run = site.run
     steps = {step.id: step for step in (*run.plan.all_steps, *run.plan.rollback)}
-    for (step_id, host), record in run.state.records():
+    for (step_id, host), record in run.records():
         for name, basis in record.rows.items():
             if step_id not in steps or row_basis(site.on(host), steps[step_id], name) != basis:
                 run.table.clear(step_id, name, host, overruling=True)

@@ -7,10 +7,16 @@ from functools import lru_cache
 from pathlib import Path
 
 from director.common.text import digest
+from director.plan.diagnostics import Refusal
+from director.plan.sections import Kind, read_sections
+from director.plan.source import Source
 from director.plan.model import Block, Step
 from director.plan.rows import rows_of
 from director.plan.template import fill
 from director.run.context import Site
+
+# Among the patterns that a plan watches, this comes before the path of a plan that it uses.
+USED = "uses "
 
 
 def portable(site: Site, text: str) -> str:
@@ -97,8 +103,20 @@ def watched_files(folder: str, pattern: str) -> list[str]:
     return sorted(it for it in found if passed_over.isdisjoint(Path(it).parts) and Path(folder, it).is_file())
 
 
+def authored_digest(source: Source) -> str:
+    """A used plan may also be applied alone, and its own Live State is no edit."""
+    states = [it for it in read_sections(source) if it.kind is Kind.LIVE_STATE]
+    lines = (it for at, it in enumerate(source.lines, 1) if not any(s.line <= at <= s.end for s in states))
+    return digest(list(filter(None, map(str.rstrip, lines))))
+
+
 def watch_digest(folder: str, pattern: str) -> str:
     """The same wherever the folder is."""
+    if pattern.startswith(USED):
+        try:
+            return authored_digest(Source.read(Path(folder, pattern.removeprefix(USED))))
+        except Refusal:
+            return ""
     return digest(
         [(name.removeprefix(folder), _contents(folder, name)) for name in watched_files(folder, pattern)]
     )

@@ -1,6 +1,7 @@
 """Taking a step wherever it runs: on this machine, or on each of its hosts."""
 
 import math
+from itertools import chain
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 from director.common.text import digest
 from director.plan.model import HOST_NAME, Step, StepKind
 from director.plan.template import fill, variables_in
-from director.run.active import ActiveStep, Unset, missing
+from director.run.active import ActiveStep, with_values
 from director.run.attempt import collect
 from director.run.blocks import Lost, lost
 from director.run.context import Site, Stop
@@ -16,11 +17,13 @@ from director.run.decide import Act
 from director.run.evidence import Checks
 from director.run.fingerprints import watched_contents
 from director.run.gates import Preview, pass_gate
+from director.run.selection import is_chosen
+from director.run.sites import EMPTY_LIST, hosts_of, within_limit
 from director.run.step import StepRun
 from director.run.step_zero import renew_kept_values
 from director.shell.shell import Unreachable
 from director.state import events as ev
-from director.state.model import Outcome
+from director.state.model import Outcome, item_of, step_label
 
 _ONCE_IT_ANSWERS = "Once it answers, run this again."
 
@@ -29,44 +32,6 @@ class Taken(NamedTuple):
     # Whether the step acted anywhere, or in a dry run would.
     acted: bool
     rows: list[str]
-
-
-def hosts_of(home: Site, step: Step) -> list[str]:
-    """All of a step's hosts, whatever `--limit` says. A step with none has the nameless one: this machine."""
-    if not step.hosts:
-        return [""]
-    run, template = home.run, step.hosts.names
-    for name, setter in missing(home, variables_in(template)).items():
-        fix = f"Record it in step {setter.id}, or set it in step 0."
-        stop = run.failure(
-            step, step.line, f"its hosts are in ${name}, which no block has set in this run", fix
-        )
-        raise Unset(stop.outcome, stop.summary, stop.problem)
-    hosts = list(dict.fromkeys(fill(template, home.shell.values).split()))
-    if not hosts:
-        fix = "Name at least one. A Hosts table's Environment column picks its rows by --env."
-        raise run.failure(step, step.line, f"its list of hosts, {template}, is empty", fix)
-    for host in hosts:
-        if not re.fullmatch(HOST_NAME, host):
-            why = f"{host!r} can't be a host's name{': it begins with `-`' if host[0] == '-' else ''}"
-            raise run.failure(step, step.line, why, "List the names that ssh takes, with spaces between.")
-    return hosts
-
-
-def hosts_left_out(site: Site) -> list[str]:
-    limit, hosts = site.run.options.limit, dict[str, None]()
-    for step in site.run.plan.steps if limit else ():
-        try:
-            hosts |= dict.fromkeys(hosts_of(site, step))
-        except Stop:
-            continue
-    return [host for host in hosts if host and host not in limit]
-
-
-def within_limit(home: Site, hosts: Iterable[str]) -> list[Site]:
-    """A host whose failure was tolerated has left the run too."""
-    limit, failed = home.run.options.limit, home.run.progress.failed
-    return [home.on(host) for host in hosts if host not in failed and (not (host and limit) or host in limit)]
 
 
 def take_step(
@@ -82,6 +47,8 @@ def take_step(
     """
     home.start(step)
     with Fleet(home, step, hosts) as fleet:
+        if step.each and not fleet.listed:
+            home.emit(ev.StepSkipped(step.id, EMPTY_LIST))
         ready = fleet.decide(begin or (lambda site: StepRun(site, step, subject.get(site.host, ""))))
         if any(run.acts_anew for run in ready):
             renew_kept_values(home, step)
@@ -96,18 +63,6 @@ def take_step(
     return Taken(acted, fleet.rows)
 
 
-def recheck_step(home: Site, step: Step) -> None:
-    home.start(step)
-    with Fleet(home, step) as fleet:
-
-        def recheck(site: Site) -> None:
-            run = StepRun(site, step)
-            fleet.checks[site] = run.checks
-            run.recheck()
-
-        fleet.each(fleet.sites, recheck)
-
-
 class Fleet:
     """A step's sites in one run. On leaving, it writes their rows, and raises if any of them stopped."""
 
@@ -117,11 +72,18 @@ class Fleet:
         """`reached` are the hosts whose results stand from an earlier batch of a roll."""
         self._home, self._step, self._reached = home, step, reached
         self._hosts = hosts_of(home, step) if hosts is None else hosts
-        self.sites = within_limit(home, self._hosts)
+        keys = self._hosts
+        if step.each and hosts is None:
+            keys = [key for key in keys if is_chosen(home.run.options, step, item_of(key))]
+        self.sites = within_limit(home, keys)
         self.checks: dict[Site, Checks] = {}
         self.stops: dict[Site, Stop] = {}
         self.rows: list[str] = []
         self.unreachable: dict[Site, str] = {}
+
+    @property
+    def listed(self) -> bool:
+        return bool(self._hosts)
 
     def __enter__(self) -> "Fleet":
         return self
@@ -158,7 +120,8 @@ class Fleet:
     def perform(self, runs: Sequence[StepRun], batch: Sequence[Site]) -> None:
         """Take one batch. Its hosts that failed leave the run, if the step tolerates that many."""
         by_site = {run.site: run for run in runs}
-        self.each([site for site in batch if site not in self.stops], lambda site: by_site[site].perform())
+        due = [site for site in batch if site not in self.stops]
+        self.each(due, lambda site: site.run.ports.perform(by_site[site]), halts=True)
         failed = [site for site in batch if site in self.stops and self.stops[site].outcome is Outcome.FAILED]
         if failed and self._tolerates(len(failed)):
             for site in failed:
@@ -174,33 +137,45 @@ class Fleet:
         most = len(listed) * hosts.tolerate // 100 if hosts.tolerate_percent else hosts.tolerate
         return more + sum(host in run.progress.failed for host in listed) <= min(most, len(listed) - 1)
 
-    def each(self, sites: Sequence[Site], work: Callable[[Site], None]) -> None:
-        """Do the work at these sites, `--forks` at a time. One that stops doesn't hold back the others."""
-        home, step = self._home, self._step
-        if not any(site.host for site in sites):
-            for site in sites:
-                self._attempt(site, work)
+    def each(self, sites: Sequence[Site], work: Callable[[Site], None], *, halts: bool = False) -> None:
+        """Do the work at these sites, `--forks` machines at a time. One that stops doesn't hold back the others.
+
+        A machine's items take turns. With `halts`, they go no further than the first that fails.
+        """
+        home, step, by_machine = self._home, self._step, dict[str, list[Site]]()
+        for site in sites:
+            by_machine.setdefault(site.machine, []).append(site)
+
+        def in_turn(own: Sequence[Site]) -> None:
+            failed = False
+            for site in own:
+                if not failed:
+                    self._attempt(site, work)
+                    failed = halts and site in self.stops and self.stops[site].outcome is Outcome.FAILED
+                if any(by_machine) and site.host:
+                    site.emit(ev.HostEnded(step.id))
+
+        if not any(by_machine):
+            in_turn(sites)
             return
         from concurrent.futures import ThreadPoolExecutor
 
         home.emit(ev.HostsStarted(step.id, [site.host for site in sites]))
         try:
             with ThreadPoolExecutor(home.run.options.forks) as pool:
-                list(pool.map(lambda site: self._attempt(site, work), sites))
+                list(pool.map(in_turn, by_machine.values()))
         finally:
             home.emit(ev.HostsEnded(step.id))
 
     def _attempt(self, site: Site, work: Callable[[Site], None]) -> None:
         try:
-            if site.host and not all(block.local for block in self._step.blocks):
+            if site.machine and not all(block.local for block in self._step.blocks):
                 self._connect(site)
             work(site)
         except Stop as stop:
             self.stops[site] = stop
             if isinstance(stop, Lost) and site in self.checks:
                 self.checks[site].unknown = stop.reason
-        if site.host:
-            site.emit(ev.HostEnded(self._step.id))
 
     def _connect(self, site: Site) -> None:
         """Before any attempt is recorded, and any block is judged by the variables that the host has."""
@@ -219,17 +194,20 @@ class Fleet:
             for site in stopped:
                 site.report(self.stops[site].problem)
         lead, step = f"at step {self._step.id}", self._step.id
-        summary = first.summary.replace(
-            lead, f"at step {step} on {', '.join(site.host for site in failed)}", 1
-        )
+        summary = first.summary.replace(lead, f"at {step_label(step, '', [it.host for it in failed])}", 1)
         return Stop(first.outcome, summary, first.problem if self._home.run.options.dry_run else None)
 
 
 def batches_of(step: Step, sites: Sequence[Site]) -> list[Sequence[Site]]:
-    size = len(sites) or 1
+    """A host's items stay together."""
+    by_machine: dict[str, list[Site]] = {}
+    for site in sites:
+        by_machine.setdefault(site.machine, []).append(site)
+    groups = list(by_machine.values())
+    size = len(groups) or 1
     if step.hosts and step.hosts.batch:
         size = max(math.floor(size * step.hosts.batch / 100), 1) if step.hosts.percent else step.hosts.batch
-    return [sites[start : start + size] for start in range(0, len(sites), size)]
+    return [list(chain(*groups[start : start + size])) for start in range(0, len(groups), size)]
 
 
 def pass_step_gate(
@@ -239,8 +217,9 @@ def pass_step_gate(
     lines = [f"Step {step.id} is a gate: {first.decision.reason}."]
     if first.may_act_twice:
         lines.append("Running it again may act twice.")
-    rolling = f" in batches of {len(batches[0])}" if len(batches) > 1 else ""
-    lines += [*prose_of(first.active), f"It will run{rolling}:"]
+    rolling = f" in batches of {len({it.machine for it in batches[0]})}" if len(batches) > 1 else ""
+    # Its text may show values, which differ from one host or item to the next.
+    lines += [*dict.fromkeys(text for run in runs for text in prose_of(run.active)), f"It will run{rolling}:"]
     pass_gate(home, step, "\n".join(lines), preview_of(home, runs))
 
 
@@ -268,4 +247,4 @@ def preview_of(home: Site, runs: Sequence[StepRun]) -> Preview:
 def prose_of(active: ActiveStep) -> list[str]:
     """What the step says to a reader, less the labels that only introduce its checks."""
     labels = {block.label for block in active.verifies} | {""}
-    return [text for text in active.text.split("\n\n") if text not in labels]
+    return [with_values(active.site, it) for it in active.written_text.split("\n\n") if it not in labels]

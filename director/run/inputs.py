@@ -19,6 +19,7 @@ from director.run.context import Inputs, Verb
 from director.run.deployment import Deployment
 from director.run.ports import Options, Ports
 from director.run.questions import Questions, invalid, store_name
+from director.state.model import Status
 from director.run.vault import Vault, is_reference
 
 
@@ -33,6 +34,14 @@ class Upstream:
     secret: set[str] = field(default_factory=set)
     # Its dependant's values, which stand in for asking.
     from_dependant: Mapping[str, str] = field(default_factory=dict)
+
+
+def starts_pass(deployment: Deployment, verb: Verb, options: Options, status: str) -> bool:
+    """Whether this run begins a pass. A runbook goes back only to one that waits, or when it is asked to."""
+    if not verb.fresh:
+        return False
+    broke_off = deployment.plan.runbook and status != Status.WAITING and not options.resume
+    return options.restart or broke_off or not deployment.file.state.open_pass
 
 
 class InputResolver:
@@ -117,7 +126,7 @@ class InputResolver:
 
     @property
     def starts_pass(self) -> bool:
-        return self._verb.fresh and (self._options.restart or not self._deployment.file.state.open_pass)
+        return starts_pass(self._deployment, self._verb, self._options, self._deployment.file.state.status)
 
     @property
     def _may_ask(self) -> bool:
@@ -127,12 +136,19 @@ class InputResolver:
         return self._verb.applies or (self._default(question) is None and self._mentioned(question.name))
 
     def _stored(self, name: str) -> str | None:
-        text = self._deployment.file.state.resolved_inputs.get(name.lower())
+        text = self._remembered.get(name.lower())
         return None if text is None else self._vault.read(text)
+
+    @property
+    def _remembered(self) -> Mapping[str, str]:
+        state = self._deployment.file.state
+        if self._verb.name == "finally" and state.final_values:
+            return state.final_values.resolved_inputs
+        return {} if self._deployment.plan.runbook and self.starts_pass else state.resolved_inputs
 
     def _default(self, question: Input) -> str | None:
         """A value that is in a secret store out of reach must not quietly become the default."""
-        stored = self._deployment.file.state.resolved_inputs.get(question.name.lower(), "")
+        stored = self._remembered.get(question.name.lower(), "")
         return None if is_reference(stored) else question.default
 
     def _overrides(self) -> dict[str, str]:
@@ -162,7 +178,7 @@ class InputResolver:
     def _stored_or_inherited(self, name: str, upstream: Mapping[str, str]) -> tuple[str | None, bool]:
         """An input's value, and whether it follows a required plan's rather than having been set here."""
         state, stored = self._deployment.file.state, self._stored(name)
-        if stored is not None and state.resolved_inputs[name.lower()] != state.followed.get(name.lower()):
+        if stored is not None and self._remembered[name.lower()] != state.followed.get(name.lower()):
             return stored, False
         return upstream.get(name, stored), True
 
@@ -179,6 +195,8 @@ class InputResolver:
             return [] if unneeded else [self._error(question, f"the secret {name} can't be read", str(error))]
         if value is None and ask and self._may_ask and self._wanted(question):
             value = self._questions.ask([question], self._mentioned, self._default)[question]
+        if value is not None and question.pattern and not question.allows(value):
+            return [self._error(question, f"the secret {name} is not {question.allowed}", "Give another.")]
         if value is not None:
             inputs.secrets[name] = value
         return [self._missing(question)] if value is None and mentioned else []
@@ -232,8 +250,11 @@ class InputResolver:
     def _mentioned(self, name: str) -> bool:
         plan, flow = self._deployment.plan, self._deployment.flow
         steps: list[Step | None] = list(plan.all_steps)
-        if self._verb.removes:
+        if self._verb.name == "finally":
+            steps = [plan.variables, plan.final]
+        elif self._verb.removes:
             steps = [plan.variables, *(plan.teardown if self._verb.name == "teardown" else plan.rollback)]
+            steps += [step for step in plan.steps if step.call and flow.is_secret(name)]
         word = re.compile(rf"\b{name}\b")
         return any(
             name in flow.step_reads(step)
@@ -248,7 +269,7 @@ class InputResolver:
             fix = self._questions.how_to_give(question)
         elif self.starts_pass and self._stored(name) is not None:
             message, fix = f"the input {name} must be given anew for each run", f"Pass --set {name}=VALUE."
-        elif is_reference(self._deployment.file.state.resolved_inputs.get(name.lower(), "")):
+        elif is_reference(self._remembered.get(name.lower(), "")):
             message, fix = f"{message}: this secret store lacks it", f"Put {name} in the environment."
         elif not self._verb.acts:
             fix = f"Apply the plan first, or put {name} in the environment."

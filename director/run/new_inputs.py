@@ -14,12 +14,13 @@ from director.run.binding import Held
 from director.run.blocks import Lost
 from director.run.context import Site, Stop
 from director.run.gates import Preview, ask_gate
-from director.run.hosts import Fleet, hosts_of
+from director.run.hosts import Fleet
+from director.run.sites import hosts_of
 from director.run.ports import INPUTS_GATE
 from director.run.presence import Presence, can_probe, presence
 from director.run.vault import is_reference
 from director.state import events as ev
-from director.state.model import SECRET_PRESENT, Outcome, Scope, Thing, split_key
+from director.state.model import SECRET_PRESENT, Outcome, Scope, Thing, At
 
 
 class NewInputs:
@@ -28,7 +29,7 @@ class NewInputs:
         run, flow, inputs = site.run, site.run.flow, site.run.inputs
         kept = {name: value for name, value in inputs.overrides.items() if name in flow.step_zero}
         self._new = inputs.values | kept
-        stored = {name: run.state.resolved_inputs.get(name.lower()) for name in self._new}
+        stored = {name: run.stored_input(name) for name in self._new}
         old = {name: run.vault.read(text) for name, text in stored.items() if text is not None}
         self.changed = {name for name, value in old.items() if value != self._new[name]}
         derived = {
@@ -39,11 +40,14 @@ class NewInputs:
             if self.changed & flow.through_step_zero(variables_in(value.template))
         }
         # The recorded values that followed from the old inputs.
-        self.stale = [key for key in run.state.realized if split_key(key).step in derived or key in derived]
+        self.stale = run.realized_under(derived)
 
     def commit(self) -> None:
         site, run = self._site, self._run
         values, stored = self._to_store(), run.state.resolved_inputs
+        if run.call:
+            site.emit(ev.InputsSettled(values, run.state.followed, self.stale))
+            return
         changed = {
             name: "(a secret)" if name in run.inputs.private else value
             for name, value in self._new.items()
@@ -61,10 +65,10 @@ class NewInputs:
                 run.inputs.private.add(name)
             values[name] = value
             if name in run.inputs.private:
-                values[name] = run.vault.keep(name, value, run.state.resolved_inputs.get(name.lower()))
+                values[name] = run.vault.keep(name, value, run.stored_input(name))
                 if name.lower() in run.inputs.followed:
                     run.inputs.followed[name.lower()] = values[name]
-        return {name.lower(): values[name] for name in (*self._new, *run.inputs.secrets)}
+        return {run.call + name.lower(): values[name] for name in (*self._new, *run.inputs.secrets)}
 
     def _refuse_declared_secret(self, name: str, value: str) -> None:
         run = self._run
@@ -80,7 +84,7 @@ class NewInputs:
 def pass_inputs_gate(site: Site, steps: list[Step]) -> None:
     """Before anything acts: a 🟢 🔴 💥 step that would make a second thing while the first is there."""
     run, second = site.run, dict[tuple[str, str], dict[str, str | None]]()
-    holders = {at for at, _, thing in run.state.things() if thing.owned and not thing.left}
+    holders = {at for at, _, thing in run.things() if thing.owned and not thing.left}
     names = {at.step for at in holders}
 
     def ask(place: Site, step: Step) -> None:
@@ -103,7 +107,7 @@ def _may_differ(active: ActiveStep) -> bool:
     """Without asking its host, for a plan that is unchanged must cost nothing more."""
     site, held = active.site, active.site.record(active.step).things
     changed = any(any(site.scopes.changes(it.scope)) or it.lookups for it in held if not it.left)
-    return changed or (not site.host and not things.current(active))
+    return changed or (not site.machine and not things.current(active))
 
 
 def _first_of_two(active: ActiveStep) -> dict[str, str | None]:
@@ -163,11 +167,11 @@ def _ask_gate(site: Site, steps: list[str], second: dict[tuple[str, str], dict[s
     old = {name: value for values in second.values() for name, value in values.items()}
     # An input, and not what step 0 derives from it.
     moved = {
-        name for at, _, it in run.state.things() for name in site.on(at.host).scopes.changes(it.scope).moved
+        name for at, _, it in run.things() for name in site.on(at.host).scopes.changes(it.scope).moved
     }
     roots = {root for name in old for root in run.flow.through_step_zero([name]) & (moved | {name})}
     roots = {name for name in roots if not (run.flow.through_step_zero([name]) - {name}) & roots} or set(old)
-    first = next(it for it in reversed(run.state.step(split_key("@".join(min(second)))).things) if it.owned)
+    first = next(it for it in reversed(run.state.step(At(*min(second))).things) if it.owned)
     old = {name: old.get(name) or _old_value(site, first, name) for name in sorted(roots)}
 
     # A host's own variable has a value for each host, and `--set` can't give it.

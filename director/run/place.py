@@ -28,19 +28,18 @@ def place_key(site: Site, step: Step) -> str:
 
 def here(site: Site, step: Step) -> Place:
     """A step whose blocks are all `local` never reaches its host, so its things are this machine's."""
-    # The hosts' threads can't share this machine's shell, so each asks through its own.
-    asker = site
-    if site.host and step.blocks and all(block.local for block in step.blocks):
-        site = site.home
-    if not site.place:
-        machine, name, user, home = [*ask_shell(asker, step, _WHO)[1].split("\0"), "", "", ""][:4]
+    is_local = bool(step.blocks) and all(block.local for block in step.blocks)
+    host, places = "" if is_local else site.machine, site.run.progress.places
+    if host not in places:
+        # The hosts' threads can't share this machine's shell, so each asks through its own.
+        machine, name, user, home = [*ask_shell(site, step, _WHO)[1].split("\0"), "", "", ""][:4]
         place = Place(digest(machine, 10), name, user, home)
-        if not site.host:
+        if not host:
             plan = site.run.deployment.text.path
             inode = str(plan.parent.stat().st_ino)
             place = place._replace(folder=str(plan.parent), inode=inode, file=plan.name)
-        site.place = place
-    return site.place
+        places[host] = place
+    return places[host]
 
 
 def elsewhere(site: Site, step: Step, key: str) -> str:

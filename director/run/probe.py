@@ -149,7 +149,7 @@ def target(active: ActiveStep) -> str:
     """The same for two records that probe the same thing, as far as the text shows."""
     site = active.site
     words = [fill(word, site.shell.values) for word in operands(probe_of(active.blocks))]
-    place = site.host, site.scopes.portable(site.shell.folder), site.scopes.selectors
+    place = site.machine, site.scopes.portable(site.shell.folder), site.scopes.selectors
     return digest((list(map(site.run.masker.mask, words)), place), 8) if words else ""
 
 

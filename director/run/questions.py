@@ -44,9 +44,10 @@ class Questions:
     def _ask_one(self, question: Input, default: str | None, needed: bool) -> None:
         ending = "" if question.closed else " / …"
         lead = question.question + (f" ({' / '.join(question.options)}{ending})" if question.options else "")
+        lead += f" ({question.allowed})" if question.pattern else ""
         hidden = question.secret or (is_secret_name(question.name) and not always_secret_name(question.name))
         hidden = hidden and not question.options
-        hint = ("" if default is None else f" [{default or 'empty'}]") + " (hidden)" * hidden
+        hint = ("" if default is None else f" [{default or 'empty'}]") + (" (hidden)" if hidden else "")
         while True:
             value = self._read(f"{question.name}{hint}: ", lead, hidden=hidden)
             if not value and (default is not None or not needed):
@@ -105,7 +106,7 @@ def invalid(deployment: Deployment, question: Input, value: str) -> list[Diagnos
         message, fix = f"the value of {name} isn't UTF-8 text", f"Pass --set {name}=VALUE."
     elif not question.allows(value):
         message = f"{name} can't be {value!r}"
-        fix = f"Choose one of {', '.join(question.options)} with --set {name}=VALUE."
+        fix = f"Choose {question.allowed} with --set {name}=VALUE."
     else:
         return []
     return [deployment.plan.source.error(question.line, message, fix)]

@@ -12,10 +12,11 @@ from director.run.changes import is_settled, needed_of
 from director.run.context import Site, Stop
 from director.run.decide import Act
 from director.run.gates import Preview, pass_gate
-from director.run.hosts import Fleet, Taken, batches_of, hosts_of, pass_step_gate, preview_of, prose_of
+from director.run.hosts import Fleet, Taken, batches_of, pass_step_gate, preview_of, prose_of
+from director.run.sites import hosts_of
 from director.run.step import StepRun
 from director.run.step_zero import renew_kept_values
-from director.run.verbs.dry_run import DryRun
+from director.run.verbs import dry_run
 from director.state import events as ev
 
 
@@ -58,10 +59,10 @@ class Roll:
                 rows[step] = fleet.rows
         return [Taken(step in acted, rows[step]) for step in steps]
 
-    def take_dry(self, dry_run: DryRun) -> None:
+    def take_dry(self) -> None:
         self._look_ahead()
         for step in self._steps:
-            dry_run.take(step, [site.host for site in self._sites], begin=partial(self._step_run, step))
+            dry_run.take(self._home, step, [site.host for site in self._sites], begin=partial(self._step_run, step))
 
     def _take_step(self, step: Step, fleet: Fleet) -> bool:
         self._home.start(step)

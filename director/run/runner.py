@@ -11,6 +11,7 @@ from director.plan.diagnostics import Diagnostic, Refusal
 from director.run.context import End, Inputs, Log, Run, Site, Stop, Verb
 from director.run.deployment import Deployment
 from director.run.ports import Options, Ports, problem_event
+from director.run.shells import close_shell, open_shell
 from director.run.sudo import SudoPassword
 from director.run.table import Table
 from director.run.vault import Vault
@@ -61,10 +62,10 @@ def run(
     deployment: Deployment, verb: Verb, inputs: Inputs, options: Options, ports: Ports, lock: list[int] | None
 ) -> RunResult:
     """With no lock nothing is written: events reach only the console and a copy of Live State."""
-    context = _open(deployment, verb, inputs, options, ports, writing=lock is not None)
+    context = _open(deployment, verb, inputs, options, ports, lock)
     log, started = context.log, context.started
     log.show(started)
-    end = _attempt(context, lock or [])
+    end = _attempt(context)
     early = Status.WAITING if end.outcome is Outcome.WAITING else Status.FAILED
     status = end.status or (early if context.progress.underway else started.status)
     ended = ev.RunEnded(end.outcome, status, end.summary, timestamp(), end.verified)
@@ -89,8 +90,9 @@ def run(
 
 
 def _open(
-    deployment: Deployment, verb: Verb, inputs: Inputs, options: Options, ports: Ports, *, writing: bool
+    deployment: Deployment, verb: Verb, inputs: Inputs, options: Options, ports: Ports, lock: list[int] | None
 ) -> Run:
+    writing = lock is not None
     masker = Masker(_authored_text(deployment))
     vault = Vault(deployment, masker, writing=writing)
     for secret in inputs.secrets.values():
@@ -127,16 +129,17 @@ def _open(
         vault=vault,
         sudo=SudoPassword(deployment.env, console, masker),
         environment=environment,
+        lock=lock or [],
     )
 
 
-def _attempt(context: Run, lock: list[int]) -> End:
+def _attempt(context: Run) -> End:
     try:
-        shell = _open_shell(context, lock)
+        shell = open_shell(context)
         try:
             return context.verb.body(Site(context, shell))
         finally:
-            shell.close(_awaited_receipts(context))
+            close_shell(context, shell)
     except Stop as stop:
         if stop.problem:
             context.log.emit(problem_event(stop.problem))
@@ -151,28 +154,10 @@ def _attempt(context: Run, lock: list[int]) -> End:
         return End(Outcome.FAILED, f"failed at step {step}: {error}")
 
 
-def _awaited_receipts(context: Run) -> set[str] | None:
-    """None if this run's view of the record may not be what the next run reads."""
-    if not context.store.durable or context.store.broken:
-        return None
-    return {it.open.receipt for _, it in context.state.records() if it.open and it.open.receipt}
-
-
-def _open_shell(context: Run, lock: list[int]) -> Shell:
-    deployment, file = context.deployment, context.deployment.file
-    return context.ports.shell(
-        deployment.text.path.parent,
-        context.environment,
-        context.ports.cancel,
-        locks=lock,
-        receipts=file.folder / f"{file.path.name}.receipts" if lock else None,
-        name=f"{context.state.plan_id or file.path}\0{deployment.env}",
-        on_pid=partial(name_shell, lock),
-    )
-
-
 def _authored_text(deployment: Deployment) -> str:
     """A value that is "written in the plan" is no secret, but what a run wrote there doesn't count."""
-    plan = deployment.plan
-    lines = (line for step in plan.all_steps for line in plan.source.lines[step.line - 1 : step.end])
-    return "\n".join([*lines, *(question.default or "" for question in plan.inputs)])
+    lines = []
+    for plan in (deployment.plan, *deployment.plan.used):
+        lines += [line for step in plan.all_steps for line in plan.source.lines[step.line - 1 : step.end]]
+        lines += [question.default or "" for question in plan.inputs]
+    return "\n".join(lines)

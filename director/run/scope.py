@@ -2,7 +2,7 @@
 
 import copy
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -159,15 +159,14 @@ class Scopes:
 
     def _to_store(self) -> Scope:
         run, flow, values = self._run, self._run.flow, self._home.baseline
-        known = list(run.state.scopes.values())
+
+        def earlier(name: str) -> Iterator[str]:
+            yield run.stored_input(name) or ""
+            for scope in list(run.state.scopes.values()):
+                yield from (it.get(name, "") for it in (scope.inputs, scope.variables, scope.selectors or {}))
 
         def stored(name: str, value: str, *, secret: bool = False) -> str:
-            maps = (part for it in known for part in (it.inputs, it.variables, it.selectors or {}))
-            earlier = [
-                run.state.resolved_inputs.get(name.lower(), ""),
-                *(it[name] for it in maps if name in it),
-            ]
-            return self.store(name, value, secret=secret, earlier=filter(None, earlier))
+            return self.store(name, value, secret=secret, earlier=earlier(name))
 
         undos_read = flow.reads(flow.undo_blocks)
         probes_read = flow.reads(

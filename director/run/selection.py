@@ -17,7 +17,7 @@ def is_name(name: str, steps: Iterable[Step], *, of_item: bool) -> bool:
     for step in steps:
         if name[:1] == step.id[:1]:
             pattern = item.join(map(re.escape, step.id.split("[]")))
-            if re.fullmatch(pattern + (item if of_item and step.each else ""), name):
+            if re.fullmatch(pattern + (item if step.each and (of_item or step.call) else ""), name):
                 return True
     return False
 

@@ -12,6 +12,7 @@ from director.run.values import is_text
 from director.shell.state import Kind
 from director.state.model import machine_of, site_key
 
+EMPTY_LIST = "its list is empty"
 MAX_ITEMS = 10_000
 _LONGEST_ITEM = 200
 

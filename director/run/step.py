@@ -1,9 +1,10 @@
 """One step at one site: observe, decide, act, check. The gate comes between, once for all of its hosts."""
 
 from director.plan.inline import Marker
-from director.plan.model import Block, Role, Step
+from director.plan.model import Block, Role, Step, holds
 from director.run import changes, files, things
 from director.run.active import ActiveStep
+from director.run.answers import take_answers
 from director.run.attempt import Acting, warn_of_unrecorded
 from director.run.blocks import BlockResult, require_terminal
 from director.run.context import Site, Stop
@@ -29,7 +30,7 @@ class StepRun:
         self.decision: Act | Skip = Skip("it was not reached")
         # A roll wants it to act, though nothing in the step itself has changed.
         self.owed = False
-        self._seen = Seen()
+        self.seen = Seen()
         # An undo that is taken for another thing is another attempt.
         self._subject = [subject] if subject else []
         self._fingerprint = self._change = ""
@@ -45,8 +46,8 @@ class StepRun:
             self.decision = _PASSED
             return
         if not resumes(record, self._fingerprint, redo=self._redo):
-            self._seen = observe(active, quiet=quiet)
-            checks.results |= self._seen.results
+            self.seen = observe(active, quiet=quiet)
+            checks.results |= self.seen.results
         facts = self._facts()
         while isinstance(decision := decide(record, facts), NeedChecks):
             due = (block for block in active.verifies if active.holds(block.branch))
@@ -75,6 +76,8 @@ class StepRun:
             self._have_done_by_hand()
         self.checks.complete = True
         self._confirm(acted=isinstance(decision, Act))
+        if isinstance(decision, Act) or self._run.plan.runbook:
+            self._tell_of_branch()
         if self._run.state.open_pass and self._run.verb.applies:
             site.name(step)
             site.emit(ev.StepPassed(step.id))
@@ -100,7 +103,7 @@ class StepRun:
         """What its `write=` blocks would change."""
         lines = []
         for block in self.active.writes:
-            state = self._seen.files.get(block)
+            state = self.seen.files.get(block)
             if not state and block.write:
                 lines += [f"# write to {block.write.path}", block.code.rstrip("\n")]
             elif state and not state.matches:
@@ -119,10 +122,10 @@ class StepRun:
 
     @property
     def _redo(self) -> bool:
-        return self.step.id in self._run.options.redo
+        return not self._run.options.redo.isdisjoint([self.step.id, f"{self.step.id}[{self.site.item}]"])
 
     def _facts(self) -> Facts:
-        site, step, active, seen = self.site, self.step, self.active, self._seen
+        site, step, active, seen = self.site, self.step, self.active, self.seen
         record = site.record(step)
         return Facts(
             fingerprint=self._fingerprint,
@@ -154,7 +157,7 @@ class StepRun:
 
     def _act(self, decision: Act) -> None:
         site, step, active = self.site, self.step, self.active
-        blocks, acting = active.sequence, Acting(active, self._seen)
+        blocks, acting = active.sequence, Acting(active, self.seen)
         last = blocks.index(active.actions[-1]) + 1
         if decision.blocks_done:
             if (previous := blocks[: decision.blocks_done][-1]).needs_person:
@@ -163,6 +166,7 @@ class StepRun:
         else:
             if active.manual:
                 show_task(site, step, active.text)
+                take_answers(active, anew=self._redo)
             self.checks.start_over()
             keep_values(active)
             acting.begin(decision.reason, self._attempt(self._run.next_number()))
@@ -195,10 +199,12 @@ class StepRun:
     def _have_done_by_hand(self) -> None:
         """With no action there is no attempt, until a person says that the step is done."""
         site, step, active = self.site, self.step, self.active
-        before = self._seen.sight if active.observes or not things.has_thing(active) else look(active)
+        before = self.seen.sight if active.observes or not things.has_thing(active) else look(active)
         show_task(site, step, active.text)
         self.checks.start_over()
-        self._pause()
+        self._done_by_hand = take_answers(active, anew=self._redo)
+        if not active.asks:
+            self._pause()
         self._verify(active.sequence)
         self.checks.complete = True
         self._confirm(acted=True)
@@ -222,11 +228,13 @@ class StepRun:
         if decision.completed:
             site.emit(ev.StepFinished(step.id))
             warn_of_unrecorded(active)
-        elif record.open and record.open.phase == Phase.UNKNOWN and self._seen.observed:
+        elif record.open and record.open.phase == Phase.UNKNOWN and self.seen.observed:
             site.emit(ev.AttemptEnded(step.id, Phase.FAILED))
-        if self._seen.observed:
+        if self.seen.observed:
             site.name(step)
-        if self._seen.observed and record.done:
+        if any(ask.name in self._run.inputs.overrides for ask in active.asks):
+            record_values(active)
+        if self.seen.observed and record.done:
             self._tell_of_change(changes.hidden_by_observe(active, record.done, self._change))
         passed = False
         try:
@@ -267,10 +275,18 @@ class StepRun:
         if not things.has_thing(active) or self._run.options.dry_run:
             return
         by_checks = checks_pass and bool(active.verifies) and not (active.observes or active.writes)
-        if self._seen.sight.answer is Answer.PRESENT or (by_checks and self.site.record(self.step).acted):
+        if self.seen.sight.answer is Answer.PRESENT or (by_checks and self.site.record(self.step).acted):
             things.note_present(active, checks_pass=checks_pass, completed=completed)
         elif thing := things.current(active):
             things.refresh(active, thing, checks_pass=checks_pass)
+
+    def _tell_of_branch(self) -> None:
+        active = self.active
+        branches = {it.branch for it in (*active.blocks, *active.asks)} | {it for _, it in self.step.prose}
+        taken = [it for branch in branches if holds(branch, self.site.shell.values) for it in branch]
+        names = ("otherwise" if it.otherwise else str(it) for it in sorted(taken, key=lambda it: it.line))
+        if taken and not self.step.removes:
+            self.site.emit(ev.BranchTaken(self.step.id, self.step.title, ", ".join(dict.fromkeys(names))))
 
     def _pause(self, lead: str = "") -> None:
         if self.active.manual and self.active.blocks:

@@ -12,7 +12,7 @@ from director.run.evidence import Checks
 from director.run.gates import get_confirmation
 from director.run.scope import Scopes
 from director.state import events as ev
-from director.state.model import split_key
+from director.state.model import Checkpoint
 
 
 class StepZero:
@@ -36,18 +36,21 @@ class StepZero:
         site.zero = dict(shell.values)
         site.baseline.update(site.zero)
 
-    def restore(self, stale: Collection[str] = (), *, fresh: bool = False) -> None:
+    def restore(self, stale: Collection[str] = (), *, fresh: bool = False, held: Checkpoint | None = None) -> None:
         """Give the shell what earlier runs kept and recorded, and take the result for today's scope.
 
         The `stale` values get what step 0 gave them, if anything. A `fresh` pass keeps nothing.
+        `held` has the values to take in place of the record's.
         """
         site, flow, own = self._site, self._run.flow, self._site.zero
         dropped = {flow.recorded[name] for name in stale if name in flow.recorded}
-        recorded = {name: value for name, value in site.recorded().items() if name not in dropped}
+        recorded = site.recorded(held.realized if held else None)
+        recorded = {name: value for name, value in recorded.items() if name not in dropped}
         site.shell.unset(dropped - own.keys())
         site.scopes = Scopes(site)
-        values = {name: own[name] for name in (dropped | self._run.state.kept.keys()) & own.keys()}
-        values |= ({} if fresh else _kept(site)) | recorded
+        was_kept = (name for name in flow.step_zero if self._run.call + name in self._run.state.kept)
+        values = {name: own[name] for name in (*dropped, *was_kept) if name in own}
+        values |= ({} if fresh else _kept(site, held)) | recorded
         site.shell.assign(
             {name: value for name, value in values.items() if site.shell.values.get(name) != value}
         )
@@ -69,7 +72,7 @@ class StepZero:
                 if not may_stand
                 or (self._site.zero.get(it.variable or "") and it.variable in run.flow.step_zero)
             )
-        return [key for key in run.state.realized if split_key(key).step in keys]
+        return run.realized_under(keys)
 
     def _run_blocks(self, step: Step) -> None:
         site, run = self._site, self._run
@@ -134,7 +137,7 @@ def keep_values(active: ActiveStep) -> None:
             text = site.scopes.store(
                 name, value, secret=run.flow.is_secret(name) or site.scopes.might_be_secret(name, value)
             )
-            values[name] = f"{_origin(site, name)} {text}"
+            values[run.call + name] = f"{_origin(site, name)} {text}"
     if values:
         site.emit(ev.ValuesKept(values))
 
@@ -169,11 +172,11 @@ def _volatile(site: Site) -> list[str]:
     return sorted(filter(run.flow.is_volatile, names))
 
 
-def _kept(site: Site) -> dict[str, str]:
+def _kept(site: Site, held: Checkpoint | None = None) -> dict[str, str]:
     """Those that step 0 still makes in the same way. A temporary folder that has gone is not kept."""
-    kept, found = site.run.state.kept, {}
-    for name in kept.keys() & _volatile(site) if kept else ():
-        origin, _, text = kept[name].partition(" ")
+    kept, found = (held or site.run.state).kept, {}
+    for name in _volatile(site) if kept else ():
+        origin, _, text = kept.get(site.run.call + name, "").partition(" ")
         value = site.scopes.read(text) if origin == _origin(site, name) else None
         if value is not None and (os.path.lexists(value) or not os.path.lexists(site.zero[name])):
             found[name] = value

@@ -1,16 +1,23 @@
 """The check table as one run fills it."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
 
 from director.plan.model import Plan
 from director.state import events as ev
 from director.state.cells import row_name
 from director.state.fold import Fold
-from director.state.model import BLANK, Check, Verdict
+from director.state.model import BLANK, Check, Verdict, item_of, site_key
 
 _RANK: dict[str, int] = {verdict: rank for rank, verdict in enumerate(Verdict)}
 _SAID = {Verdict.FAIL: "failed", Verdict.MANUAL: "to confirm", Verdict.UNCHECKED: "not checked"}
+
+
+def row_names(plans: Iterable[Plan]) -> list[str]:
+    """Every row that a step of these plans may fill."""
+    steps = [step for plan in plans for step in plan.all_steps]
+    named = (name for step in steps for record in step.records for name in record.rows)
+    return list(dict.fromkeys([*named, *(step.title for step in steps)]))
 
 
 class Table:
@@ -18,6 +25,13 @@ class Table:
         self._plan, self._fold, self._emit = plan, fold, emit
         # This run's results, by the name in the table and the host.
         self._results: dict[tuple[str, str], str] = {}
+        # In a call under a list, its items. Its results stand under them, as a host's do under the host.
+        self._within = ""
+
+    def within(self, used: Plan, item: str) -> "Table":
+        table = Table(used, self._fold, self._emit)
+        table._results, table._within = self._results, f"{site_key('', item)} {self._within}".strip()
+        return table
 
     @property
     def has_pass(self) -> bool:
@@ -28,24 +42,24 @@ class Table:
         row = self._fold.row(name)
         if row and row.name != row_name(name) and row.name in self._named:
             row = self._fold.row(name, exact=True)
-        if row and host:
-            seen = self._fold.state.host_checks.get(row.name, {}).get(host, [])
+        if row and (key := self._key(host)):
+            seen = self._fold.state.host_checks.get(row.name, {}).get(key, [])
             return Check(row.name, row.expected, *seen)
         return row
 
     def set(self, step: str, check: Check, host: str = "", digest: str = "") -> None:
         """Two steps may fill one row, and then the worse result stands."""
         row = self.get(check.name)
-        key = row.name if row else row_name(check.name), host
+        key = row.name if row else row_name(check.name), self._key(host)
         if _RANK[check.result] >= _RANK[self._results.get(key, BLANK)]:
             self._results[key] = check.result
-            self._emit(ev.Checked(step, *check, exact=row is None, digest=digest), host)
+            self._emit(ev.Checked(step, *check, row is None, digest, within=self._within), key[1])
 
     def clear(self, step: str, name: str, host: str = "", *, overruling: bool = False) -> None:
         """`overruling` clears even a result of this run."""
         if (row := self.get(name, host)) and row.result != BLANK:
             if overruling:
-                self._results.pop((row.name, host), None)
+                self._results.pop((row.name, self._key(host)), None)
             self.set(step, Check(name, ""), host)
 
     def clear_all_but(self, filled: Collection[str]) -> None:
@@ -54,13 +68,14 @@ class Table:
         for step in self._plan.steps:
             for name in (step.title, *(name for record in step.records for name in record.rows)):
                 if name not in filled and (row := self.get(name)) and row.name not in kept:
-                    for host in ("", *self._fold.state.host_checks.get(row.name, ())):
+                    keys = [it for it in self._fold.state.host_checks.get(row.name, ()) if it.endswith(self._within)]
+                    for host in ("", *(key.removesuffix(self._within).rstrip() for key in keys)):
                         self.clear(step.id, name, host)
 
     def sum_up(self, step: str, name: str, hosts: Sequence[str], taken: Collection[str]) -> None:
         """Fill a row from its hosts' results. Those outside `taken` weren't checked by this run."""
         row = self.get(name)
-        if not row:
+        if not row or self._within:
             return
         by_result: dict[str, list[str]] = {}
         for host in hosts:
@@ -73,8 +88,26 @@ class Table:
         result = next((result for result in _SAID if result in by_result), Verdict.PASS)
         self._emit(ev.Checked(step, name, row.expected, "; ".join(parts), result, hosts=list(hosts)), "")
 
+    def sum_up_calls(
+        self, step: str, name: str, items: Sequence[str], entered: Collection[str], complete: Collection[str]
+    ) -> None:
+        """Fill a used plan's row from its calls. One that has ended without filling it has no such check."""
+        row = self.get(name)
+        if not row or self._within:
+            return
+        seen: dict[str, list[str]] = {}
+        for key, (_, result) in self._fold.state.host_checks.get(row.name, {}).items():
+            if result != BLANK or item_of(key) not in complete:
+                seen.setdefault(item_of(key), []).append(key)
+        keys = [key for it in items for key in seen.get(it, [] if it in complete else [site_key("", it)])]
+        if keys:
+            self.sum_up(step, name, keys, {key for key in keys if item_of(key) in entered})
+        else:
+            self.clear(step, name)
+
+    def _key(self, host: str) -> str:
+        return f"{host} {self._within}".strip() if self._within else host
+
     @cached_property
     def _named(self) -> frozenset[str]:
-        steps = self._plan.all_steps
-        rows = (name for step in steps for record in step.records for name in record.rows)
-        return frozenset(map(row_name, (*rows, *(step.title for step in steps))))
+        return frozenset(map(row_name, row_names([self._plan])))

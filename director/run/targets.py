@@ -1,6 +1,6 @@
 """What a teardown, a rollback or a pruning works on: the things to undo, and the jobs that undo them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from director.plan.model import Step
@@ -34,11 +34,15 @@ class Target:
 class Job:
     """One part at one site, for at most one thing of each step that it undoes."""
 
+    # The home of the run that it is of, which is a used plan's for a part of that.
+    home: Site
     part: Step
     host: str
     targets: list[Target]
     # The things under whose scope it runs.
     bound: list[Held]
+    # What `--set` gave.
+    given: Mapping[str, str]
 
     @property
     def due(self) -> bool:
@@ -57,7 +61,7 @@ def held_things(site: Site) -> Iterator[Held]:
     steps = {step.id: step for step in site.run.plan.steps}
     found = (
         Held(steps.get(at.step) or Step(at.step, record.title, 0, 0, (), (), (), ()), at.host, thing)
-        for at, record, thing in site.run.state.things()
+        for at, record, thing in site.run.things()
     )
     return iter(sorted(found, key=lambda it: (not it.step.line, it.step.line, it.host)))
 

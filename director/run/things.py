@@ -28,7 +28,7 @@ from director.run.scope import FOLDER, SELECTORS
 from director.run.traces import look_up
 from director.state import events as ev
 from director.state.bookkeeping import as_fields
-from director.state.model import NEVER_RECORDED, Claim, Doubt, Left, Phase, Thing
+from director.state.model import NEVER_RECORDED, Claim, Doubt, Left, Phase, Thing, machine_of
 
 UNKNOWN_OUTCOME = "an attempt of unknown outcome"
 
@@ -286,7 +286,7 @@ def _any_is_theirs(site: Site, paths: Mapping[str, bool]) -> bool:
         site.scopes.portable(path) for path, exists in paths.items() if exists and not path.endswith("/")
     }
     for at, _, thing in site.run.state.things() if there else ():
-        if at.host == site.host and thing.claim == Claim.MADE:
+        if machine_of(at.host) == site.machine and thing.claim == Claim.MADE:
             there -= {path.rstrip("/") for path in thing.paths}
     return bool(there)
 

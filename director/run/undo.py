@@ -4,21 +4,24 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from itertools import groupby, zip_longest
 
+from director.plan import ids
 from director.plan.model import DELETED, Block, Role, Step
 from director.plan.script import read_script
 from director.run import doubts, probe, things
 from director.run.active import ActiveStep, Unset
 from director.run.binding import Held, under
 from director.run.blocks import Lost
-from director.run.context import End, Site, Stop
-from director.run.hosts import Fleet, batches_of, hosts_of, take_step, within_limit
+from director.run.calls import opened
+from director.run.context import Site, Stop
+from director.run.hosts import Fleet, batches_of, take_step
+from director.run.sites import hosts_of, within_limit
 from director.run.place import elsewhere
 from director.run.ports import PRUNE_GATE, ROLLBACK_GATE
 from director.run.presence import Presence, can_probe, look_at, presence
 from director.run.targets import Job, Target
 from director.run.traces import existing, undo_actions
 from director.run.undo_gates import UndoGates
-from director.run.verbs.dry_run import DryRun
+from director.run.verbs import dry_run
 from director.state import events as ev
 from director.state.model import NEVER_RECORDED, At, number_of
 
@@ -27,7 +30,10 @@ _PRESUMED_GONE = "its checks fail, so it is taken for gone; `teardown --force` u
 
 
 class Removal:
-    """`gate` is what `--approve` calls it. The parts that say no `undoes` run under the scope of `plain`."""
+    """`gate` is what `--approve` calls it. The parts that say no `undoes` run under the scope of `plain`.
+
+    `calls` are the removals of its used plans, each with its step. They share its gates.
+    """
 
     def __init__(
         self,
@@ -38,8 +44,12 @@ class Removal:
         *,
         plain: Sequence[Held] | None = None,
         given: Mapping[str, str] = {},
+        calls: Sequence[tuple[Step, "Removal"]] = (),
     ) -> None:
-        self._site, self._run, self._given, self._plain = site, site.run, given, plain
+        self._calls = calls
+        # Whether a part with no `undoes` is to run, which may remove anything.
+        self.sweeps = False
+        self.site, self._run, self._given, self._plain = site, site.run, given, plain
         self._first = parts[:1]
         self._gate, self._parts = gate, [part for part in parts if part.undoes or plain is not None]
         by_step: dict[str, list[Step]] = {}
@@ -53,11 +63,24 @@ class Removal:
         # About the parts that say no `undoes`.
         self._doubts: list[str] = []
 
+    def with_calls(self) -> Iterator["Removal"]:
+        """Itself, and then its used plans' at every depth."""
+        yield self
+        for _, inner in self._calls:
+            yield from inner.with_calls()
+
+    @property
+    def is_empty(self) -> bool:
+        return not any(it.targets or it._jobs for it in self.with_calls())
+
     def doubt_plain_parts(self, reasons: Iterable[str]) -> None:
         self._doubts += (f"{reason}, and no heading says what it `undoes`" for reason in reasons)
 
     def look(self) -> None:
         """Find out, before anything is asked, what is gone and what is unsure."""
+        for _, inner in self._calls:
+            with opened(inner.site):
+                inner.look()
         hosts: dict[Step, list[str]] = {}
         for held in (it.held for it in self.targets if it.parts and it.due):
             hosts.setdefault(held.step, []).append(held.host)
@@ -65,7 +88,7 @@ class Removal:
         for target in self.targets:
             by_place.setdefault((target.held.step, target.held.host), []).append(target)
         for step, names in hosts.items():
-            fleet = Fleet(self._site, step, list(dict.fromkeys(names)))
+            fleet = Fleet(self.site, step, list(dict.fromkeys(names)))
 
             def examine(site: Site, step: Step = step) -> None:
                 for target in (it for it in by_place[step, site.host] if it.parts and it.due):
@@ -85,26 +108,53 @@ class Removal:
 
     def pass_gates(self, text: str, also: Sequence[str] = ()) -> None:
         parts = [*self._first, *self._parts]
-        gates = UndoGates(self._site, self._gate, parts, self.targets, self._jobs, self._doubts, self._given)
-        gates.pass_both(text, also)
+        every = list(self.with_calls())
+        targets, doubts = [t for it in every for t in it.targets], [d for it in every for d in it._doubts]
+        UndoGates(self.site, self._gate, parts, targets, list(self._all_jobs()), doubts).pass_both(text, also)
 
-    def take(self) -> End | None:
-        """Run the undos. A dry run gives its end."""
-        site, dry_run = self._site, DryRun(self._site)
+    def take(self) -> None:
+        """Run the undos."""
+        site = self.site
+        for inner in self._calls_of(None):
+            with opened(inner.site):
+                inner.take()
         by_part: dict[Step, dict[str, list[Job]]] = {part: {} for part in self._parts}
         for job in self._jobs:
             by_part[job.part].setdefault(job.host, []).append(job)
         for part, by_host in self._in_order(by_part):
-            if part.id == self._gate and not part.blocks and len(by_part) > 1:
+            if part.id in self._heads and not part.blocks and len(by_part) > 1:
                 continue
             ran = False
+            for inner in self._calls_of(part):
+                with opened(inner.site):
+                    inner.take()
+                ran = True
             # A step with two things is undone twice, for the newer first.
             for jobs in zip_longest(*by_host.values()):
-                ran |= self._take_round(part, list(filter(None, jobs)), dry_run)
+                ran |= self._take_round(part, list(filter(None, jobs)))
             if not ran:
                 site.start(part)
                 site.emit(ev.StepSkipped(part.id, self._why_skipped(part, by_host)))
-        return dry_run.end() if self._run.options.dry_run else None
+
+    @property
+    def _heads(self) -> list[str]:
+        return [ids.within(self._run.call, it) if self._run.call else it for it in ("teardown", "rollback")]
+
+    def _calls_of(self, part: Step | None) -> list["Removal"]:
+        """Those that a part stands for, last first. With None, those that have only undos on record."""
+        standing = {name for it in self._parts for name in it.undoes} if self._calls and not part else ()
+        calls = reversed(self._calls)
+        return [it for step, it in calls if (step.id in part.undoes if part else step.id not in standing)]
+
+    def _all_jobs(self) -> Iterator[Job]:
+        """In the order that they will run."""
+        by_part: dict[Step | None, list[Job]] = {None: [], **{part: [] for part in self._parts}}
+        for job in self._jobs:
+            by_part[job.part].append(job)
+        for part, jobs in by_part.items():
+            yield from jobs
+            for inner in self._calls_of(part):
+                yield from inner._all_jobs()
 
     def _in_order(
         self, by_part: Mapping[Step, Mapping[str, list[Job]]]
@@ -122,12 +172,15 @@ class Removal:
             if not (roll and hosts):
                 yield from ((part, by_part[part]) for part in parts)
                 continue
-            for batch in batches_of(rolling[roll], [self._site.on(host) for host in reversed(hosts)]):
+            for batch in batches_of(rolling[roll], [self.site.on(host) for host in reversed(hosts)]):
                 for part in parts:
                     yield part, {it.host: by_part[part][it.host] for it in batch if it.host in by_part[part]}
 
-    def name_what_stays(self, *, swept: bool) -> None:
-        """`swept` says that a part with no `undoes` has run, which may have removed anything."""
+    def name_what_stays(self) -> None:
+        swept = self.sweeps
+        for _, inner in self._calls:
+            with opened(inner.site):
+                inner.name_what_stays()
 
         def name(site: Site, target: Target) -> None:
             step, thing = target.held.step, site.record(target.held.step).thing(target.held.thing.id)
@@ -168,7 +221,7 @@ class Removal:
                 )
                 for it in thing.undo
             )
-            name = f"teardown.{thing.id}", f"Undo, as it was written: {step.title}"
+            name = f"teardown.{self._run.call}{thing.id}", f"Undo, as it was written: {step.title}"
             target.parts = [Step(*name, step.line, step.line, (), blocks, (), (), (step.id,))]
             self._parts.insert(0, target.parts[0])
 
@@ -188,11 +241,11 @@ class Removal:
                     queues.append([it for it in reversed(targets) if it.held.thing.owned] or targets[-1:])
                 for row in zip_longest(*queues):
                     chosen = list(filter(None, row))
-                    jobs.append(Job(part, host, chosen, [it.held for it in chosen if it.held.thing.owned]))
+                    bound = [it.held for it in chosen if it.held.thing.owned]
+                    jobs.append(Job(self.site, part, host, chosen, bound, self._given))
                 if not part.undoes:
-                    jobs.append(
-                        Job(part, host, [], [it for it in self._plain or () if it.host in ("", host)])
-                    )
+                    bound = [it for it in self._plain or () if it.host in ("", host)]
+                    jobs.append(Job(self.site, part, host, [], bound, self._given))
         return jobs
 
     def _hosts(self, part: Step, by_host: Mapping[str, object]) -> list[str]:
@@ -200,10 +253,10 @@ class Removal:
         hosts, options = [host for host in by_host if host], self._run.options
         if not hosts and (by_host or not part.undoes):
             # An undo in a step has the step's hosts of today, and its thing may be from before it had any.
-            hosts = [""] if by_host and ".step" in part.id else hosts_of(self._site, part)
+            hosts = [""] if by_host and ".step" in part.id else hosts_of(self.site, part)
         # The hosts that are left out may still need what is on this machine.
         here = options.force or not options.limit
-        return [site.host for site in within_limit(self._site, hosts) if site.host or here]
+        return [site.host for site in within_limit(self.site, hosts) if site.machine or here]
 
     def _examine(self, site: Site, target: Target) -> None:
         held, thing = target.held, target.held.thing
@@ -239,12 +292,12 @@ class Removal:
 
     def _is_current(self, target: Target) -> bool:
         with suppress(Unset):
-            active = ActiveStep(self._site.on(target.held.host), target.held.step)
+            active = ActiveStep(self.site.on(target.held.host), target.held.step)
             return not things.differences(active, target.held.thing)
         return False
 
-    def _take_round(self, part: Step, jobs: list[Job], dry_run: DryRun) -> bool:
-        site, run = self._site, self._run
+    def _take_round(self, part: Step, jobs: list[Job]) -> bool:
+        site, run = self.site, self._run
         fresh = [it for job in jobs if job.due for it in job.targets if it.due and not it.started]
         self._each(list(dict.fromkeys(fresh)), self._look_once_more)
         jobs = [job for job in jobs if job.due and not job.ran_before]
@@ -262,7 +315,7 @@ class Removal:
             hosts = [job.host for job in ready]
             subject = {job.host: " ".join(it.held.thing.id for it in job.targets) for job in ready}
             if ready and run.options.dry_run:
-                dry_run.take(part, hosts, subject)
+                dry_run.take(site, part, hosts, subject)
             elif ready:
                 self._begin(part, ready)
                 take_step(site, part, hosts, subject)
@@ -328,14 +381,14 @@ class Removal:
 
     def _each(self, targets: Sequence[Target], work: Callable[[Site, Target], None]) -> None:
         """Do the work where each thing is. Whatever turns out to be gone leaves the record."""
-        by_step: dict[Step, list[Target]] = {}
+        by_step: dict[Step, dict[str, list[Target]]] = {}
         for target in targets:
-            by_step.setdefault(target.held.step, []).append(target)
+            by_step.setdefault(target.held.step, {}).setdefault(target.held.host, []).append(target)
         for step, own in by_step.items():
-            fleet = Fleet(self._site, step, list(dict.fromkeys(it.held.host for it in own)))
+            fleet = Fleet(self.site, step, list(own))
 
-            def at(site: Site, own: list[Target] = own) -> None:
-                for target in (it for it in own if it.held.host == site.host):
+            def at(site: Site, own: Mapping[str, list[Target]] = own) -> None:
+                for target in own[site.host]:
                     try:
                         work(site, target)
                     except Lost as stop:
@@ -347,8 +400,8 @@ class Removal:
     def _drop_gone(self, targets: Sequence[Target] | None = None) -> None:
         for target in self.targets if targets is None else targets:
             step, host, thing = target.held
-            if target.gone and self._site.on(host).record(step).thing(thing.id):
-                things.drop(self._site.on(host), step, thing)
+            if target.gone and self.site.on(host).record(step).thing(thing.id):
+                things.drop(self.site.on(host), step, thing)
 
     def _why_skipped(self, part: Step, by_host: Mapping[str, Sequence[Job]]) -> str:
         targets = [it for jobs in by_host.values() for job in jobs for it in job.targets]

@@ -1,11 +1,11 @@
 """The two gates of a removal: its own, and then `unsure`, for what the plan may not have made."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from director.common.masking import MASK
-from director.plan.model import DELETED, Step
+from director.plan.model import DELETED, Block, Step
 from director.run.active import ActiveStep, Unset
 from director.run.binding import under
 from director.run.context import Site, Stop
@@ -18,13 +18,13 @@ from director.run.traces import undo_actions
 from director.run.vault import is_reference
 from director.state import events as ev
 from director.state.claims import claim_lines
-from director.state.model import At, number_of
+from director.state.model import At, item_of, key_of, machine_of, number_of, site_key
 
 DECLINED = "its removal was not approved"
 
 
 class UndoGates:
-    """`doubts` are about the parts that say no `undoes`. `given` is what `--set` gave."""
+    """`doubts` are about the parts that say no `undoes`."""
 
     def __init__(
         self,
@@ -34,9 +34,8 @@ class UndoGates:
         targets: Sequence[Target],
         jobs: Sequence[Job],
         doubts: Sequence[str],
-        given: Mapping[str, str],
     ) -> None:
-        self._site, self._run, self._gate, self._given = site, site.run, gate, given
+        self._site, self._run, self._gate = site, site.run, gate
         self._parts, self._targets, self._jobs, self._doubts = parts, targets, jobs, doubts
         head = replace(parts[0], id=gate) if parts else Step(gate, gate, 0, 0, (), (), (), ())
         self._head = replace(head, approvals=self._approvals())
@@ -102,7 +101,8 @@ class UndoGates:
         ways = [how_to_sign(self._site, UNSURE_GATE) or by_flag]
         for step, host, thing in (target.held for target in unsure[:5]):
             alone = not step.id.startswith(DELETED) and len(run.state.step(At(step.id, host)).things) == 1
-            name = step.id if alone else f"{number_of(step.id)}:{thing.id}"
+            name = key_of(number_of(step.id), site_key("", item_of(host))) + ("" if alone else f":{thing.id}")
+            host = machine_of(host)
             ways.append(
                 f"To leave it: {run.command(name, *(('--limit', host) if host else ()), verb='forget')}."
             )
@@ -114,37 +114,41 @@ class UndoGates:
 
     def _claims(self) -> list[str]:
         held = [target.held for target in self._targets]
-        lines = claim_lines(self._run.state, {it.thing.id for it in held})
+        lines = claim_lines(self._run.state, {(At(it.step.id, it.host), it.thing.id) for it in held})
         lines += (f"{label_of(it)}: {it.thing.left}" for it in held if it.thing.left)
         return [f"• {line}" for line in lines]
 
     def _prose(self) -> list[str]:
         texts = []
-        for part in dict.fromkeys([*self._parts[:1], *(job.part for job in self._jobs if job.due)]):
+        due = ((job.home, job.part) for job in self._jobs if job.due)
+        for home, part in dict.fromkeys([*((self._site, it) for it in self._parts[:1]), *due]):
             with suppress(Unset):
-                texts += prose_of(ActiveStep(self._site, part))
-        return texts
+                texts += prose_of(ActiveStep(home, part))
+        return list(dict.fromkeys(texts))
 
     def _preview(self, jobs: Sequence[Job], bound: Sequence[str] = ()) -> Preview:
         """Each part with the values that it will have. What several hosts would run alike is shown once."""
-        home, preview = self._site, Preview(self._site).bind(*bound)
+        preview = Preview(self._site).bind(*bound)
         shown: dict[tuple[Step, tuple[str, ...]], tuple[Preview, list[str]]] = {}
-        on_hosts = any(job.host for job in jobs)
+        on_hosts = any(machine_of(job.host) for job in jobs)
         for job in jobs:
-            site = home.on(job.host)
-            with under(site, job.bound, self._given):
+            site = job.home.on(job.host)
+            with under(site, job.bound, job.given):
                 blocks = undo_actions(site, [job.part])
-                own = Preview(home).add(*_looked_up(site, job)).add_blocks_at(site, blocks)
+                own = Preview(job.home).add(*_looked_up(site, job)).add_blocks_at(site, blocks)
             if blocks:
-                shown.setdefault((job.part, tuple(own.lines)), (own, []))[1].append(job.host)
+                shown.setdefault((job.part, tuple(own.lines)), (own, []))[1].append(site.machine)
         for own, hosts in shown.values():
             if on_hosts:
                 preview.add(f"# on {', '.join(filter(None, dict.fromkeys(hosts))) or 'this machine'}")
             preview.extend(own)
-        preview.add_scope([block for job in jobs if not job.bound for block in job.part.blocks], shown=False)
-        return preview.bind(
-            *(it.thing.scope for job in jobs for it in job.bound), *map(str, self._given.items())
-        )
+        unbound: dict[Site, list[Block]] = {}
+        for job in (job for job in jobs if not job.bound):
+            unbound.setdefault(job.home, []).extend(job.part.blocks)
+        for site, blocks in unbound.items():
+            preview.extend(Preview(site).add_scope(blocks, shown=False))
+        given = {name: value for job in jobs for name, value in job.given.items()}
+        return preview.bind(*(it.thing.scope for job in jobs for it in job.bound), *map(str, given.items()))
 
 
 def _looked_up(site: Site, job: Job) -> list[str]:

@@ -8,23 +8,26 @@ from director.plan.diagnostics import Diagnostic, Refusal
 from director.run.deployment import Deployment
 from director.run.ports import OTHER_GATES, Options
 from director.run.questions import invalid
+from director.run.selection import is_name
 from director.run.values import is_text
 
 
 def check_usage(named: Sequence[Deployment], required: Sequence[Deployment], options: Options) -> None:
     problems = [problem for name in options.sets for problem in _set(name, named, required, options)]
-    ids = {step.id for each in named for step in (*each.plan.all_steps, *each.plan.rollback)}
-    numbered = {step.id for each in named for step in each.plan.steps}
+    plans = [plan for each in named for plan in (each.plan, *each.plan.used)]
+    steps = [step for plan in plans for step in (*plan.all_steps, *plan.rollback)]
+    numbered = [step for plan in plans for step in plan.steps]
+    # With the steps that it may name, and whether it may name one item.
     flags = {
-        "--approve": options.approve - ids - {"teardown", *OTHER_GATES},
-        "--confirm": options.confirm - ids,
-        "--redo": options.redo - ids,
-        "--only": options.only - numbered,
-        "--skip": options.skip - numbered,
-        "--from": {options.start} - numbered if options.start is not None else set(),
+        "--approve": (options.approve - {"teardown", *OTHER_GATES}, steps, False),
+        "--confirm": (options.confirm, steps, False),
+        "--redo": (options.redo, steps, True),
+        "--only": (options.only, numbered, True),
+        "--skip": (options.skip, numbered, True),
+        "--from": (frozenset([] if options.start is None else [options.start]), numbered, False),
     }
-    for flag, steps in flags.items():
-        for step in sorted(steps):
+    for flag, (names, known, of_item) in flags.items():
+        for step in sorted(name for name in names if not is_name(name, known, of_item=of_item)):
             fix = f"`director show {named[0].text.name}` lists its steps."
             problems.append(Diagnostic(f"{flag} {step}: there is no such step", fix, named[0].name))
     if problems:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from director.plan.model import Value
+from director.plan.model import Value, holds
 from director.plan.template import empty_variable, fill, variables_in
 from director.run.active import ActiveStep
 from director.state import events as ev
@@ -102,7 +102,7 @@ def is_text(value: str) -> bool:
 def _applying(active: ActiveStep) -> Iterator[tuple[int, Value]]:
     variables = active.site.shell.values
     for record in active.records:
-        if all(variables.get(it.name, "") == it.value for it in record.branch):
+        if holds(record.branch, variables):
             yield from ((record.line, value) for value in record.values)
 
 

@@ -94,6 +94,7 @@ def _references(state: LiveState) -> set[str]:
         *(entry.values for entry in state.noted),
     ]
     maps += state.checkpoint[1:] if state.checkpoint else ()
+    maps += state.final_values[1:] if state.final_values else ()
     used = set[str]()
     for _, record in state.records():
         used.update(references(record))

@@ -19,6 +19,7 @@ from director.run.verbs.apply import APPLY, PRECONDITIONS, preconditions
 from director.run.verbs.preparation import keep_typed_inputs, require_sound_blocks, unmatched_watches
 from director.run.verbs.rollback import ROLLBACK, can_roll_back, has_backups
 from director.run.verbs.verify import PROBE, has_checks
+from director.schedule import passes
 from director.schedule.graph import PlanGraph, offers
 from director.schedule.scheduler import Scheduler, Waiting
 from director.state import events as ev
@@ -79,7 +80,7 @@ class _Applier:
         }
         options, none = self._options, frozenset[str]()
         options = replace(
-            options, sets=sets, approve=none, confirm=none, redo=none, limit=none, restart=False
+            options, sets=sets, approve=none, confirm=none, redo=none, limit=none, restart=False, resume=False
         )
         return self._ensure(deployment, replace(options, only=none, skip=none, start=None))
 
@@ -126,7 +127,7 @@ class _Applier:
                 return None, refusal.diagnostics[0].message if state.up else unmet
             if changed := [name for name, value in options.sets.items() if inputs.values.get(name) != value]:
                 return None, f"--set changes its {', '.join(changed)}"
-            if state.status != Status.LIVE and not has_checks(required.plan):
+            if state.status not in (Status.LIVE, Status.DONE) and not has_checks(required.plan):
                 return None, unmet
             require_sound_blocks(required, inputs.overrides)
             result = run(required, PROBE, inputs, replace(options, sets={}), _quiet(self._ports), lock)
@@ -139,6 +140,8 @@ class _Applier:
         return result, f"it doesn't verify ({result.summary})" if state.up else unmet
 
     def _apply(self, deployment: Deployment, verb: Verb, options: Options) -> Waiting:
+        if deployment.plan.runbook:
+            verb, options = replace(verb, fresh=True), passes.with_choice(deployment, options, self._ports)
         ports, resolver = self._ports, self._resolver(deployment, verb, options, self._ports)
         given = options.sets.keys() | {
             n for n in deployment.flow.step_zero if n.lower() in deployment.file.state.resolved_inputs
@@ -169,11 +172,19 @@ class _Applier:
                 )
             inputs = resolver.resolve()
             resolver.warn_of_environment(inputs)
+            # That of a pass which was killed, or is being given up.
+            late = passes.finish(deployment, options, ports, lock) if resolver.starts_pass else None
+            if late and late.outcome in (Outcome.WAITING, Outcome.INTERRUPTED):
+                return late
             result = run(deployment, verb, inputs, options, ports, lock)
             if result.outcome is Outcome.FAILED and lock and self._wants_rollback(deployment, options):
                 deployment.follow_record()
                 undone = run(deployment, ROLLBACK, inputs, _for_rollback(options), ports, lock)
-                return undone._replace(outcome=Outcome.FAILED, exit_code=undone.exit_code or result.exit_code)
+                result = undone._replace(outcome=Outcome.FAILED, exit_code=undone.exit_code or result.exit_code)
+            result = passes.ended(result, deployment, options, ports, lock, inputs)
+            if late and late.exit_code and not result.exit_code:
+                summary = f"{result.summary}; but the last pass's Finally failed"
+                return result._replace(outcome=Outcome.FAILED, summary=summary, exit_code=late.exit_code)
             return result
 
     def _resolver(self, deployment: Deployment, verb: Verb, options: Options, ports: Ports) -> InputResolver:

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
-from director.shell.job import Job, Result
-from director.shell.receipts import Receipt
+from director.shell.job import Job, Receipt, Result
 from director.shell.shell import Shell
 from director.shell.state import Entry, Key, Kind
 

@@ -36,7 +36,7 @@ Record = TypeVar(
     WayBack,
 )
 
-_SCALARS = ("plan_id", "applied", "acted_run", "adopting", "updating", "outdated")
+_SCALARS = ("plan_id", "applied", "acted_run", "adopting", "updating", "outdated", "final_due")
 _ON_ONE_LINE = (*_SCALARS, "counter", "live_at", "open_pass", "expected", "kept", "watched")
 # The fields that hold other records, or a tuple of them.
 _NESTED: dict[str, Any] = {
@@ -70,6 +70,8 @@ class Bookkeeper:
             if state.checkpoint
             else {},
         }
+        if state.final_values:
+            tables["final_values"] = state.final_values._asdict()
         parts = [f'"{name}": {_encode(value)}' for name in _ON_ONE_LINE if (value := getattr(state, name))]
         parts.append(_object("steps", [line for _, line, _ in lines]))
         parts += [
@@ -94,6 +96,8 @@ def read_bookkeeping(text: str, state: LiveState) -> None:
     state.places = {key: from_fields(Place, place) for key, place in data.get("places", {}).items()}
     state.approvals = {wait: from_fields(Approval, it) for wait, it in data.get("approvals", {}).items()}
     read_shared(data, state)
+    if "final_values" in data:
+        state.final_values = from_fields(Checkpoint, data["final_values"])
     if "checkpoint" in data:
         state.checkpoint = from_fields(Checkpoint, data["checkpoint"])
 

@@ -16,11 +16,11 @@ def shown_things(state: LiveState) -> Iterator[tuple[At, StepRecord, Thing]]:
         yield from ((at, record, thing) for thing in [it for it in wanted if it.owned] or wanted[-1:])
 
 
-def claim_lines(state: LiveState, only: Container[str] | None = None) -> list[str]:
+def claim_lines(state: LiveState, only: Container[tuple[At, str]] | None = None) -> list[str]:
     """Hosts that share a claim are on one line. A step with two things shows the values of each."""
     lines: dict[tuple[str, str, str], list[str]] = {}
     for at, record, thing in shown_things(state):
-        if only is None or thing.id in only:
+        if only is None or (at, thing.id) in only:
             values = ", ".join(f"{name}={value}" for name, value in thing.shown.items())
             words = thing.claim_in_words + (f" ({values})" if values and len(record.things) > 1 else "")
             lines.setdefault((at.step, record.title, words), []).append(at.host)

@@ -24,7 +24,7 @@ _STRUCTURAL = frozenset(
         "run",
     }
     | {"name", "key", "fingerprint", "digest", "identity", "commit", "receipt", "kind", "hosts"}
-    | {"attempt", "thing", "things", "scope", "place", "undos", "phase", "part", "variable", "claim"}
+    | {"within", "attempt", "thing", "things", "scope", "place", "undos", "phase", "part", "variable", "claim"}
 )
 
 
@@ -99,6 +99,18 @@ class PassStarted(Event):
     """Every step acts anew, and everything that a person answered is asked again."""
 
     number: int
+    # A runbook remembers no input.
+    forgets: bool = False
+
+
+class PassGivenUp(Event):
+    """The unfinished pass will not be resumed."""
+
+
+class FinallyDue(Event):
+    """False once the Finally has run, well or not."""
+
+    due: bool
 
 
 class InputsSettled(Event):
@@ -117,6 +129,28 @@ class ValuesDropped(Event):
 
     vetted = ("keys",)
     keys: list[str]
+
+
+class ValuesMoved(Event):
+    """A step that uses a plan was renumbered, and its calls' values with it. These are all the values."""
+
+    vetted = ("values", "checkpoint")
+    values: dict[str, Any]
+    checkpoint: dict[str, Any]
+
+
+class RecordsCleared(Event):
+    """Nothing is known of the step at this site any more, nor of the call with this prefix, but what stays."""
+
+    vetted = ("prefix",)
+    step: str
+    prefix: str = ""
+
+
+class BranchTaken(Event):
+    step: str
+    title: str
+    text: str
 
 
 class ValuesKept(Event):
@@ -443,6 +477,8 @@ class Checked(Event):
     digest: str = ""
     # For a row that sums up a step's hosts: all of them.
     hosts: list[str] = field(default_factory=list)
+    # In a call under a list, the end of the event's host that names the call's items.
+    within: str = ""
 
 
 class OncePassed(Event):

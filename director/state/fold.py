@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Callable
 from typing import Any
 
+from director.plan import ids
 from director.plan.model import DELETED
 from director.state import events as ev
 from director.state.bookkeeping import from_fields, records_from
@@ -50,6 +51,9 @@ class Fold:
         self._started = started
         self._rows = RowIndex(state.checks)
         self._cleared: set[str | None] = set()
+        # The keys of `_indexed`, by the outermost call that each may be in.
+        self._by_call: dict[str, dict[At, None]] = {}
+        self._indexed: object = None
         if started.verb in _APPLYING:
             # An unfinished update or teardown has nothing to resume once the plan is applied again.
             state.adopting, state.updating = state.foreign, False
@@ -62,10 +66,24 @@ class Fold:
         index = self._rows.find(row_name(name), exact=exact)
         return None if index is None else self.state.checks[index]
 
+    def records_within(self, prefix: str) -> list[tuple[At, StepRecord]]:
+        """Those of one call, without looking at the thousands of others. With no prefix, all of them."""
+        steps = self.state.steps or {}
+        if not prefix:
+            return self.state.records()
+        if self._indexed is not steps:
+            self._indexed, self._by_call = steps, {}
+            for at in list(steps):
+                self._by_call.setdefault(ids.outermost(at.step), {})[at] = None
+        keys = list(self._by_call.get(ids.outermost(prefix), ()))
+        return [(at, steps[at]) for at in keys if at in steps and ids.is_within(prefix, at.step)]
+
     def add(self, event: ev.Event) -> bool:
         """Returns whether the event is one that changes Live State."""
         self.summary.add(event)
         at = At(getattr(event, "step", ""), event.host)
+        if isinstance(event, ev.Checked) and event.within:
+            at = At(at.step, at.host.removesuffix(event.within).rstrip())
         return (
             self._add_to_attempt(at, event)
             or self._add_to_things(at, event)
@@ -139,6 +157,8 @@ class Fold:
                     self._put_thing(at, thing._replace(undone=(*thing.undone, event.part)))
             case ev.ThingGone():
                 self._drop_things(at, [event.thing])
+            case ev.RecordsCleared():
+                self._clear_records(at, event.prefix)
             case ev.Forgotten():
                 self._drop_things(at, event.things)
                 noted = number_of(at.step), at.host
@@ -180,10 +200,18 @@ class Fold:
             case ev.StatusChanged():
                 self._status_changed(event)
             case ev.CheckpointTaken():
-                maps = state.resolved_inputs, state.followed, state.realized, state.kept
-                state.checkpoint = state.checkpoint or Checkpoint(state.counter, *map(dict, maps))
+                state.checkpoint = state.checkpoint or state.values_now()
             case ev.PassStarted():
                 self._pass_started(event)
+            case ev.PassGivenUp():
+                state.open_pass = 0
+            case ev.FinallyDue():
+                state.final_due, state.final_values = event.due, None
+            case ev.ValuesMoved():
+                now = from_fields(Checkpoint, event.values)
+                state.resolved_inputs, state.kept = dict(now.resolved_inputs), dict(now.kept)
+                state.realized = dict(now.realized)
+                state.checkpoint = from_fields(Checkpoint, event.checkpoint) if event.checkpoint else None
             case ev.InputsSettled():
                 state.resolved_inputs |= event.values
                 state.followed = dict(event.followed)
@@ -200,6 +228,7 @@ class Fold:
             case ev.RemovalBegun():
                 self._removal_begun(event)
             case ev.RolledBack():
+                self._keep_for_finally()
                 state.steps, state.kept = records_from(event.steps), dict(event.kept)
                 state.resolved_inputs, state.followed = dict(event.resolved_inputs), dict(event.followed)
                 state.realized = dict(event.realized)
@@ -219,7 +248,9 @@ class Fold:
         if event.thing:
             self._put_thing(at, from_fields(Thing, event.thing))
         state.counter = max(state.counter, attempt.number)
-        state.last_action = f"{self._started.verb}: step {at} started its actions"
+        # After a Finally that is cut off, it must still say how the pass ended.
+        if self._started.verb != "finally":
+            state.last_action = f"{self._started.verb}: step {at} started its actions"
         state.acted_run = self._started.run
         # An approval is used once.
         for name in [name for name, gate in state.pending.items() if gate.used or name == at]:
@@ -227,6 +258,8 @@ class Fold:
 
     def _recorded(self, at: At, event: ev.ValueRecorded) -> None:
         self.state.realized[key_of(event.name, event.host)] = event.value
+        if (gate := self.state.pending.get(at)) and gate.kind == "answer":
+            del self.state.pending[at]
         record, value = self.state.step(at), {event.variable: event.value}
         if record.open and event.variable:
             self._change(at, open=record.open._replace(values={**record.open.values, **value}))
@@ -280,6 +313,8 @@ class Fold:
         state = self.state
         state.open_pass, state.counter = event.number, max(state.counter, event.number)
         state.pending, state.kept = {}, {}
+        if event.forgets:
+            state.resolved_inputs = {}
         for at, record in state.records():
             self._change(at, **_UNCONFIRMED)
             if record.open and record.open.phase == Phase.PAUSED:
@@ -306,7 +341,7 @@ class Fold:
             self._keep_steps(lambda at: at.step != "update")
             state.updating = False
         elif event.outcome == Outcome.DONE and verb in _APPLYING:
-            self._applied(live=event.status == Status.LIVE)
+            self._applied(live=event.status in (Status.LIVE, Status.DONE))
         if news:
             state.ledger.append(self.summary.row(event))
 
@@ -325,12 +360,30 @@ class Fold:
         if not gone:
             return
         self._clear_results(None)
-        for at, record in state.records():
-            things = tuple(thing for thing in record.things if thing.owned)
-            kept = StepRecord(record.title, record.identity, record.undos, record.misnumbered, things=things)
-            self._put(at, kept if things or record.misnumbered else UNTOUCHED)
+        for at, _ in state.records():
+            self._keep_only_things(at)
+        self._keep_for_finally()
         state.realized, state.pending, state.kept, state.watched = {}, {}, {}, {}
         state.applied, state.adopting, state.updating, state.open_pass = "", False, False, 0
+
+    def _keep_only_things(self, at: At) -> None:
+        record = self.state.step(at)
+        things = tuple(thing for thing in record.things if thing.owned)
+        kept = StepRecord(record.title, record.identity, record.undos, record.misnumbered, things=things)
+        self._put(at, kept if things or record.misnumbered else UNTOUCHED)
+
+    def _clear_records(self, at: At, prefix: str) -> None:
+        state = self.state
+        self._keep_only_things(at)
+        for inner, _ in self.records_within(prefix) if prefix else ():
+            self._keep_only_things(inner)
+        for values in (state.resolved_inputs, state.realized, state.kept) if prefix else ():
+            for key in [key for key in values if key.startswith(prefix)]:
+                del values[key]
+
+    def _keep_for_finally(self) -> None:
+        if self.state.final_due and not self.state.final_values:
+            self.state.final_values = self.state.values_now()
 
     def _end_checkpoint(self) -> None:
         self.state.checkpoint = None
@@ -374,6 +427,8 @@ class Fold:
         if steps is not None and record == UNTOUCHED:
             steps.pop(at, None)
         elif steps is not None:
+            if steps is self._indexed and at not in steps:
+                self._by_call.setdefault(ids.outermost(at.step), {})[at] = None
             steps[at] = record
 
     def _keep_steps(self, keep: Callable[[At], bool]) -> None:

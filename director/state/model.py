@@ -14,6 +14,8 @@ BLANK = "—"
 SECRET_PRESENT = "present"
 # Stands for a value that an attempt was to record, and may have had.
 NEVER_RECORDED = "(never recorded)"
+_ITEM = re.compile(r"(?:^| )\[([^\[\]]*)\]$")
+_KEY = re.compile(r"((?:[^@\[]|\[[^\[\]]*\])+?)(?:\[([^\[\]]+)\])?(?:@(.*))?")
 
 
 class Status(StrEnum):
@@ -24,6 +26,8 @@ class Status(StrEnum):
     # A run that left steps or hosts out ended well, and they have yet to finish.
     PARTIAL = "partial"
     LIVE = "live"
+    # A runbook's pass has ended well.
+    DONE = "done"
     DRIFTED = "drifted"
     ROLLING_BACK = "rolling-back"
     ROLLED_BACK = "rolled-back"
@@ -112,7 +116,7 @@ class Phase(StrEnum):
 
 
 class At(NamedTuple):
-    """A step on a host. This machine has no name."""
+    """A step at a site. `host` is the site's key: `web1`, `[crm]`, `web1 [crm]`, or empty for this machine."""
 
     step: str
     host: str = ""
@@ -191,6 +195,8 @@ class Thing(NamedTuple):
     undone: tuple[str, ...] = ()
     # Its attempt has begun, and what came of that has yet to be judged.
     making: bool = False
+    # Under a list, the variable that held its item.
+    variable: str = ""
     # Why it is in `left_behind`.
     left: str = ""
 
@@ -279,20 +285,41 @@ class StepRecord(NamedTuple):
         return next((thing for thing in self.things if thing.id == name), None)
 
 
+def site_key(machine: str, item: str) -> str:
+    return f"{machine} [{item}]".lstrip() if item else machine
+
+
+def machine_of(key: str) -> str:
+    return _ITEM.sub("", key) if key.endswith("]") else key
+
+
+def item_of(key: str) -> str:
+    found = _ITEM.search(key) if key.endswith("]") else None
+    return found[1] if found else ""
+
+
 def key_of(name: str, host: str) -> str:
-    """The key of a recorded value on a host, and the text of an `At`."""
-    return f"{name}@{host}" if host else name
+    """The key of a value that was recorded at a site, and the text of an `At`: `url[crm]@web1`."""
+    if not host:
+        return name
+    machine, item = machine_of(host), item_of(host)
+    return name + (f"[{item}]" if item else "") + (f"@{machine}" if machine else "")
 
 
 def split_key(key: str) -> At:
+    if "[" in key and (found := _KEY.fullmatch(key)):
+        return At(found[1], site_key(found[3] or "", found[2] or ""))
     name, _, host = key.partition("@")
     return At(name, host)
 
 
 def step_label(step: str, title: str, hosts: Iterable[str] = ()) -> str:
-    """`step 2 (Deploy) on web1, web2`."""
-    places = ", ".join(sorted(filter(None, hosts)))
-    return f"step {number_of(step)}{f' ({title})' if title else ''}{f' on {places}' if places else ''}"
+    """`step 2 (Deploy) on web1, web2`, or `step 2[crm] (Database)`."""
+    keys, name = sorted(filter(None, hosts)), number_of(step)
+    if len(keys) == 1 and (item := item_of(keys[0])):
+        keys, name = [machine_of(keys[0])], f"{name}[{item}]"
+    places = ", ".join(keys)
+    return f"step {name}{f' ({title})' if title else ''}{f' on {places}' if places else ''}"
 
 
 def number_of(step: str) -> str:
@@ -447,6 +474,10 @@ class LiveState:
     adopting: bool = False
     # An update of a live plan is unfinished: finishing it makes the plan live again.
     updating: bool = False
+    # A runbook's pass has begun, and its Finally has yet to run; and the pass's values, once a rollback or
+    # a teardown has taken them from the maps above.
+    final_due: bool = False
+    final_values: Checkpoint | None = None
     # The older format that this was read from, until a run has completed what that lacked.
     outdated: int = 0
 
@@ -468,7 +499,7 @@ class LiveState:
             return True
         if self.status == Status.GONE:
             return False
-        acted = any(record.acted and at.step[0].isdigit() for at, record in self.records())
+        acted = self.status != Status.DONE and any(it.acted and at.step[0].isdigit() for at, it in self.records())
         return acted or any(thing.owned for _, _, thing in self.things())
 
     @property
@@ -489,6 +520,10 @@ class LiveState:
 
     def things(self) -> Iterator[tuple[At, StepRecord, Thing]]:
         return ((at, record, thing) for at, record in self.records() for thing in record.things)
+
+    def values_now(self) -> Checkpoint:
+        maps = self.resolved_inputs, self.followed, self.realized, self.kept
+        return Checkpoint(self.counter, *map(dict, maps))
 
     def copy(self) -> "LiveState":
         copies = {name: value.copy() for name, value in vars(self).items() if isinstance(value, dict | list)}

@@ -1,91 +1,150 @@
 """`director apply` and `director run`: each step in order."""
 
+import os
 from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import groupby, takewhile
 from pathlib import Path
 
+from director.plan import ids
 from director.plan.lint import apply_warnings
 from director.plan.model import Block, Role, Step
 from director.plan.template import fill, variables_in
 from director.run.active import ActiveStep
 from director.run.blocks import run_block
+from director.run.calls import enter, opened, take_call, wanted_items
 from director.run.changes import is_settled
 from director.run.context import End, Site, Stop, Verb
 from director.run.deployment import Deployment
 from director.run.evidence import clear_stale_rows
-from director.run.fingerprints import watch_digest
-from director.run.hosts import hosts_left_out, hosts_of, take_step
+from director.run.fingerprints import USED, authored_digest, watch_digest
+from director.run.hosts import Taken, take_step
+from director.run.inputs import starts_pass
 from director.run.rolls import Roll
+from director.run.selection import chosen_steps, taken_in_part
+from director.run.sites import hosts_left_out, hosts_of
 from director.run.step_zero import failure_of
-from director.run.verbs.dry_run import DryRun
-from director.run.verbs.preparation import prepare
-from director.run.verbs.prune import prune
+from director.run.verbs import dry_run
+from director.run.verbs.preparation import load_variables, prepare
+from director.run.verbs.prune import name_departed, prune
 from director.state import events as ev
 from director.state.ledger import id_list
-from director.state.model import Outcome, Status
+from director.state.model import Outcome, Status, machine_of, site_key
 
 
-def _take_steps(site: Site) -> End:
+def _apply(site: Site) -> End:
     run, plan, options = site.run, site.run.plan, site.run.options
     for warning in apply_warnings(plan, run.flow, run.deployment.sections):
         site.report(warning)
-    chosen = _chosen(site)
-    prepare(site, chosen, fresh=run.verb.fresh and (options.restart or not run.state.open_pass))
+    chosen = chosen_steps(plan, options)
+    prepare(site, chosen, fresh=starts_pass(run.deployment, run.verb, options, run.started.status))
     for name in options.sets:
         if hosts := [host for host, own in plan.host_values.items() if name in own]:
             message = f"--set {name} doesn't reach {', '.join(hosts)}: the Hosts table gives them their own"
             site.warn(0, message, "To change those, edit the table.")
-    taken = set(chosen)
-    left_out = [step for step in plan.steps if step not in taken]
+    whole = set(chosen).difference(taken_in_part(plan, options))
+    left_out = [step.id for step in plan.steps if step not in whole]
+    left_out = [f"{it} in part" if any(step.id == it for step in chosen) else it for it in left_out]
     if left_out or options.limit:
-        site.emit(ev.LeftOut([step.id for step in left_out], hosts_left_out(site)))
-    # Each is a roll's steps, or one step alone.
-    groups = [list(group) for _, group in groupby(chosen, lambda step: step.roll or step)]
+        site.emit(ev.LeftOut(left_out, hosts_left_out(site)))
+    acted = _take_steps(site, chosen)
     if options.dry_run:
-        dry_run = DryRun(site)
-        for steps in groups:
-            if steps[0].roll:
-                Roll(site, steps).take_dry(dry_run)
-            else:
-                dry_run.take(steps[0])
-        pruning = prune(site, chosen)
-        return pruning if pruning and not dry_run.end().would_act else dry_run.end()
-
-    acted, filled, realized = 0, set[str](), dict(run.state.realized)
-    # The hosts that an earlier run took through a roll, and that this one has not checked there.
-    passed_over = False
-    try:
-        for steps in groups:
-            roll = Roll(site, steps) if steps[0].roll else None
-            passed_over |= bool(roll and roll.through)
-            for done in roll.take() if roll else [take_step(site, steps[0])]:
-                acted += done.acted
-                filled.update(done.rows)
-    finally:
-        if any(run.state.realized.get(name) != value for name, value in realized.items()):
-            clear_stale_rows(site)
+        prune(site, chosen)
+        return dry_run.end(site)
     summary = f"{acted} of {len(plan.steps)} steps acted" if acted else "nothing needed doing"
     if failed := run.progress.failed:
         listed = ", ".join(f"{host} at step {step}" for host, step in failed.items())
         return End(Outcome.FAILED, f"went on past the hosts that failed: {listed}", Status.PARTIAL)
+    if plan.runbook and not (left_out or options.limit):
+        _release_things(site)
     if pruned := prune(site, chosen):
         summary = f"{summary}; {pruned.summary}" if acted else pruned.summary
-    hiding = {at.step for at, record in run.state.records() if record.hidden}
-    if hidden := id_list([step.id for step in plan.steps if step.id in hiding]):
+    hiding = (at.step for at, record in run.state.records() if record.hidden and at.step[0].isdigit())
+    if hidden := id_list(list(hiding)):
         summary += f"; step {hidden} has a change that it has not acted on"
+    status = Status.DONE if plan.runbook else Status.LIVE
     if not (left_out or options.limit):
-        run.table.clear_all_but(filled)
         _note_watched_files(site)
-        return End(Outcome.DONE, summary, Status.LIVE, verified=run.table.has_pass and not passed_over)
-    unchecked = [f"step {id_list([step.id for step in left_out])}"] if left_out else []
+        return End(Outcome.DONE, summary, status, verified=run.table.has_pass and not run.progress.passed_over)
+    unchecked = [f"step {id_list(left_out)}"] if left_out else []
     unchecked += hosts_left_out(site)
     summary += f"; not checked: {', '.join(unchecked)}" if unchecked else ""
-    unfinished = [step.id for step in plan.steps if not _has_finished(site, step, taken=step in taken)]
+    unfinished = [step.id for step in plan.steps if not _has_finished(site, step, taken=step in whole)]
     if unfinished:
         return End(Outcome.DONE, f"{summary}; step {id_list(unfinished)} has yet to finish", Status.PARTIAL)
     _note_watched_files(site)
-    return End(Outcome.DONE, summary, Status.LIVE)
+    return End(Outcome.DONE, summary, status)
+
+
+def _take_steps(site: Site, chosen: list[Step]) -> int:
+    """The steps of the plan, or of one call of a used plan. Returns how many acted."""
+    run, options = site.run, site.run.options
+    acted, filled, realized = 0, set[str](), dict(run.state.realized) if not run.call else {}
+    try:
+        # Each is a roll's steps, or one step alone.
+        for steps in (list(group) for _, group in groupby(chosen, lambda step: step.roll or step)):
+            for done in _take(site, steps):
+                acted += done.acted
+                filled.update(done.rows)
+    finally:
+        changed = any(run.state.realized.get(name) != value for name, value in realized.items())
+        if (changed or run.call) and not options.dry_run:
+            clear_stale_rows(site)
+    is_partial = len(chosen) < len(run.plan.steps) or taken_in_part(run.plan, options) or options.limit
+    if not (is_partial or options.dry_run or run.progress.failed):
+        run.table.clear_all_but(filled)
+    name_departed(site, chosen)
+    return acted
+
+
+def _take(site: Site, steps: list[Step]) -> list[Taken]:
+    step, is_dry = steps[0], site.run.options.dry_run
+    if step.call:
+        with dry_run.going_on(site, step) if is_dry else nullcontext():
+            return [_take_call(site, step)]
+    elif step.roll:
+        roll = Roll(site, steps)
+        site.run.progress.passed_over |= bool(roll.through)
+        if not is_dry:
+            return roll.take()
+        roll.take_dry()
+    elif is_dry:
+        dry_run.take(site, step)
+    else:
+        return [take_step(site, step)]
+    return []
+
+
+def _take_call(home: Site, step: Step) -> Taken:
+    acted = []
+
+    def apply(site: Site, caller: Site) -> None:
+        began, chosen = site.run.state.open_pass, chosen_steps(site.run.plan, site.run.options)
+        caller.name(step)
+        # The call starts afresh when the pass first reaches it.
+        fresh = bool(began) and caller.record(step).passed != began
+        prepare(site, chosen, fresh=fresh)
+        if fresh:
+            caller.emit(ev.StepPassed(step.id))
+        acted.append(_take_steps(site, chosen))
+        if step.branch and (acted[-1] or site.run.plan.runbook):
+            caller.emit(ev.BranchTaken(step.id, step.title, ", ".join(map(str, step.branch))))
+
+    rows = take_call(home, step, apply)
+    return Taken(any(acted), rows)
+
+
+def _release_things(site: Site) -> None:
+    """A runbook keeps no state, so what a finished pass made stays on record only if it has an undo."""
+    run = site.run
+    parts = [part for plan in (run.plan, *run.plan.used) for part in plan.teardown]
+    if any(part.blocks and not part.undoes for part in parts):
+        return
+    undone = {name for part in parts for name in part.undoes}
+    for at, _, thing in list(run.state.things()):
+        if not (thing.undo or ids.without_items(at.step) in undone) and (thing.unwanted or not thing.left):
+            run.log.emit(ev.ThingGone(at.step, thing.id), at.host)
 
 
 def _note_watched_files(site: Site) -> None:
@@ -102,26 +161,32 @@ def _note_watched_files(site: Site) -> None:
     start = start.relative_to(folder) if start.is_relative_to(folder) else start
     patterns = (it if it.startswith("~") else str(start / it).removeprefix(f"{folder}/") for it in patterns)
     digests = {run.masker.mask(pattern): watch_digest(folder, pattern) for pattern in patterns}
+    for used in run.plan.used:
+        digests[USED + os.path.relpath(used.source.path, folder)] = authored_digest(used.source)
     if digests != run.state.watched and not run.options.repair:
         site.emit(ev.FilesWatched(digests))
-
-
-def _chosen(site: Site) -> list[Step]:
-    options, steps = site.run.options, site.run.plan.steps
-    start = next((index for index, step in enumerate(steps) if step.id == options.start), 0)
-    return [
-        s for s in steps[start:] if s.id not in options.skip and (not options.only or s.id in options.only)
-    ]
 
 
 def _has_finished(home: Site, step: Step, *, taken: bool) -> bool:
     """By the record alone, wherever this run has not taken the step."""
     limit = home.run.options.limit
     try:
-        hosts = [host for host in hosts_of(home, step) if not taken or (host and limit and host not in limit)]
-        return all(is_settled(ActiveStep(home.on(host), step)) for host in hosts)
+        if step.call:
+            return (taken and not limit) or all(_call_has_finished(home, step, it) for it in wanted_items(home, step))
+        keys = hosts_of(home, step)
+        if taken:
+            keys = [key for key in keys if limit and machine_of(key) not in ("", *limit)]
+        return all(is_settled(ActiveStep(home.on(key), step)) for key in keys)
     except Stop:
         return False
+
+
+def _call_has_finished(home: Site, step: Step, item: str) -> bool:
+    if not home.on(site_key("", item)).record(step).identity:
+        return False
+    with opened(enter(home, step, item, variables_only=True)) as site:
+        load_variables(site)
+        return all(_has_finished(site, inner, taken=False) for inner in site.run.plan.steps)
 
 
 def _check_preconditions(site: Site) -> End:
@@ -151,6 +216,6 @@ def preconditions(deployment: Deployment) -> tuple[Block, ...]:
     )
 
 
-APPLY = Verb("apply", _take_steps, Status.APPLYING, applies=True)
+APPLY = Verb("apply", _apply, Status.APPLYING, applies=True)
 RUN = replace(APPLY, name="run", fresh=True)
 PRECONDITIONS = replace(APPLY, body=_check_preconditions)

@@ -1,7 +1,12 @@
-"""`--dry-run`: what would act, and why."""
+"""`--dry-run`: what would act, and why.
 
-from collections.abc import Callable, Mapping, Sequence
+Steps are taken without acting. Once one would act, the world as it is says little about later ones.
+"""
 
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from director.plan import ids
 from director.plan.model import Role, Step
 from director.run.context import End, Site, Stop
 from director.run.hosts import take_step
@@ -10,42 +15,50 @@ from director.state import events as ev
 from director.state.model import Outcome
 
 
-class DryRun:
-    """Takes steps without acting. Once one would act, the world as it is says little about later ones."""
+def take(
+    site: Site,
+    step: Step,
+    hosts: Sequence[str] | None = None,
+    subject: Mapping[str, str] = {},
+    begin: Callable[[Site], StepRun] | None = None,
+) -> None:
+    acting, calls = site.run.progress.would_act, site.run.flow.call_prefixes
 
-    def __init__(self, site: Site) -> None:
-        self._site = site
-        self._acting: list[str] = []
-        self._failing: list[str] = []
+    def would_act(leader: str) -> bool:
+        own = tuple(prefix for prefix in calls if prefix[:-1] == leader)
+        return any(name == leader or ids.is_within(own, name) for name in acting)
 
-    def take(
-        self,
-        step: Step,
-        hosts: Sequence[str] | None = None,
-        subject: Mapping[str, str] = {},
-        begin: Callable[[Site], StepRun] | None = None,
-    ) -> None:
-        site = self._site
-        if leaders := [leader for leader in step.follows if leader in self._acting]:
-            site.start(step)
-            self._would_act(step, f"step {', '.join(leaders)} would act")
-            return
-        try:
-            self._acting += [step.id] if take_step(site, step, hosts, subject, begin).acted else []
-        except Stop as stop:
-            if self._acting and any(block.role is Role.ACTION for block in step.blocks):
-                self._would_act(step, "perhaps: that depends on the steps before it")
-            elif stop.problem and not self._acting:
-                site.report(stop.problem)
-                self._failing.append(step.id)
+    if leaders := list(filter(would_act, step.follows)):
+        site.start(step)
+        _would_act(site, step, f"step {', '.join(leaders)} would act")
+        return
+    with going_on(site, step):
+        if take_step(site, step, hosts, subject, begin).acted:
+            acting.append(step.id)
 
-    def end(self) -> End:
-        status = self._site.run.started.status
-        if self._failing:
-            return End(Outcome.FAILED, f"step {', '.join(self._failing)} would stop the run", status)
-        summary = f"step {', '.join(self._acting)} would act" if self._acting else "nothing would act"
-        return End(Outcome.DONE, summary, status, would_act=bool(self._acting))
 
-    def _would_act(self, step: Step, reason: str) -> None:
-        self._site.emit(ev.StepWouldAct(step.id, reason, step.gate))
-        self._acting.append(step.id)
+@contextmanager
+def going_on(site: Site, step: Step) -> Iterator[None]:
+    """What stops this step doesn't stop a dry run."""
+    progress = site.run.progress
+    try:
+        yield
+    except Stop as stop:
+        if progress.would_act and (step.call or any(block.role is Role.ACTION for block in step.blocks)):
+            _would_act(site, step, "perhaps: that depends on the steps before it")
+        elif stop.problem and not progress.would_act:
+            site.report(stop.problem)
+            progress.would_fail.append(step.id)
+
+
+def end(site: Site) -> End:
+    status, acting, failing = site.run.started.status, site.run.progress.would_act, site.run.progress.would_fail
+    if failing:
+        return End(Outcome.FAILED, f"step {', '.join(failing)} would stop the run", status)
+    summary = f"step {', '.join(dict.fromkeys(acting))} would act" if acting else "nothing would act"
+    return End(Outcome.DONE, summary, status, would_act=bool(acting))
+
+
+def _would_act(site: Site, step: Step, reason: str) -> None:
+    site.emit(ev.StepWouldAct(step.id, reason, step.gate))
+    site.run.progress.would_act.append(step.id)

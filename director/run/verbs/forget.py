@@ -1,33 +1,38 @@
 """`director forget`: dropping a step's claim, so that no undo will touch its thing."""
 
 from director.plan.model import DELETED
+import re
+
 from director.run.context import End, Site, Verb
 from director.run.verbs.preparation import follow_edits
 from director.state import events as ev
-from director.state.model import At, Leftover, LiveState, Outcome, number_of
+from director.state.model import At, Leftover, LiveState, Outcome, item_of, key_of, machine_of, number_of, site_key
 
 
 def claims_of(
     state: LiveState, name: str, hosts: frozenset[str]
 ) -> dict[At, tuple[list[str], list[Leftover]]]:
     """By record, the ids of the things that `name` stands for, and their entries. `2:ab12` is one thing."""
-    step, _, only = name.partition(":")
+    named = re.fullmatch(r"(.*?)(?::(\w*))?", name)
+    step, only = (named[1], named[2] or "") if named else (name, "")
+
+    def is_named(number: str, key: str) -> bool:
+        """`2` stands for every item of a list, and `2[crm]` for one, or for all the steps of that call."""
+        is_step = step in (number, key_of(number, site_key("", item_of(key))))
+        in_call = "[" in step and number.startswith(f"{step}.")
+        return (is_step or in_call) and machine_of(key) in (hosts or [machine_of(key)])
+
     found: dict[At, tuple[list[str], list[Leftover]]] = {}
     for at, record, thing in state.things():
-        if (
-            thing.owned
-            and number_of(at.step) == step
-            and only in ("", thing.id)
-            and at.host in (hosts or [at.host])
-        ):
+        if thing.owned and is_named(number_of(at.step), at.host) and only in ("", thing.id):
             ids, entries = found.setdefault(at, ([], []))
             ids.append(thing.id)
-            entries.append(Leftover(step, record.title, thing.claim, thing.shown, at.host))
+            entries.append(Leftover(number_of(at.step), record.title, thing.claim, thing.shown, at.host))
     # A deleted step's number may since have gone to another step.
     found = {at: it for at, it in found.items() if not at.step.startswith(DELETED)} or found
     for entry in () if found or only else state.noted:
-        if entry.step == step and entry.host in (hosts or [entry.host]):
-            found.setdefault(At(step, entry.host), ([], []))[1].append(entry)
+        if is_named(entry.step, entry.host):
+            found.setdefault(At(entry.step, entry.host), ([], []))[1].append(entry)
     return found
 
 

@@ -1,11 +1,15 @@
 """`director rollback`: undoing what was done since the last run that ended well, and only that."""
 
 from collections.abc import Iterator
+from itertools import groupby
+from typing import NamedTuple
 
 from director.plan.model import Step
 from director.run import doubts
 from director.run.binding import Held, under
-from director.run.context import End, Site, Verb
+from director.run.calls import enter, items_on_record, opened
+from director.run.verbs import dry_run
+from director.run.context import End, Run, Site, Verb
 from director.run.files import put_back
 from director.run.hosts import Fleet
 from director.run.ports import ROLLBACK_GATE
@@ -27,6 +31,7 @@ from director.state.model import (
     Thing,
     WayBack,
     key_of,
+    machine_of,
 )
 
 
@@ -38,37 +43,66 @@ def has_backups(state: LiveState) -> bool:
     return any(record.way_back and record.way_back.backups for _, record in state.records())
 
 
+class _Acted(NamedTuple):
+    """What has acted since the checkpoint, in the plan or in one call of a used plan."""
+
+    removal: Removal
+    ways_back: dict[At, WayBack]
+    firsts: list[Held]
+
+
 def _roll_back(site: Site) -> End:
-    run, state, parts = site.run, site.run.state, site.run.plan.rollback
+    run = site.run
     load_variables(site)
     run.progress.step = ROLLBACK_GATE
-    collect_receipts(site)
+    every = _find(site)
+    removal = every[0].removal
+    removal.look()
+    backups = ((at, path) for it in every for at, back in it.ways_back.items() for path in back.backups)
+    removal.pass_gates("Rollback is a gate.", [f"# put back {key_of(path, machine_of(at.host))}" for at, path in backups])
+    run.begin()
+    if not run.options.dry_run:
+        # Newest first, since two calls may have written one file.
+        puts = [(it.removal.site, first) for it in every for first in it.firsts]
+        for home, own in groupby(sorted(puts, key=lambda it: -it[1].thing.number), lambda it: it[0]):
+            with opened(home):
+                _put_files_back(home, [first for _, first in own])
+    removal.take()
+    return dry_run.end(site) if run.options.dry_run else _end(site, every)
+
+
+def _find(site: Site) -> list[_Acted]:
+    """This plan's first, and then its calls' at every depth."""
+    run, state, parts = site.run, site.run.state, site.run.plan.rollback
     assert state.checkpoint
+    collect_receipts(site)
+    inner, calls = list[_Acted](), []
+    for step in (step for step in run.plan.steps if step.call):
+        for item, records in items_on_record(site, step).items():
+            if any(record.way_back for _, record in records):
+                with opened(enter(site, step, item)) as call:
+                    load_variables(call)
+                    found = _find(call)
+                inner += found
+                calls.append((step, found[0].removal))
     steps = {step.id: step for step in run.plan.steps}
-    acted = {at: record.way_back for at, record in state.records() if record.way_back and at.step in steps}
+    acted = {at: record.way_back for at, record in run.records() if record.way_back and at.step in steps}
     acted = dict(sorted(acted.items(), key=lambda entry: steps[entry[0].step].line))
     firsts = [Held(steps[at.step], at.host, _as_thing(back)) for at, back in acted.items()]
     held = [it for first in firsts for it in _to_undo(state, first)]
-    removal = Removal(site, ROLLBACK_GATE, parts, held, plain=firsts[::-1], given=run.options.sets)
+    removal = Removal(site, ROLLBACK_GATE, parts, held, plain=firsts[::-1], given=run.options.sets, calls=calls)
+    removal.sweeps = bool(parts) and not any(part.undoes for part in parts)
     for target in removal.targets:
         if target.held.thing.id and target.held.thing.number <= state.checkpoint.number:
             target.doubts.append("it was there before the run that failed")
-    if parts and not any(part.undoes and ".step" not in part.id for part in parts):
+    if any(part.blocks for part in parts) and not any(it.undoes and ".step" not in it.id for it in parts):
         removal.doubt_plain_parts(doubts.about_a_plain_section(site, parts, state.checkpoint.number))
-    removal.look()
-    files = [f"# put back {key_of(path, at.host)}" for at, back in acted.items() for path in back.backups]
-    removal.pass_gates("Rollback is a gate.", files)
-    run.begin()
-    if not run.options.dry_run:
-        _put_files_back(site, firsts)
-    if end := removal.take():
-        return end
-    return _end(site, removal, acted, swept=bool(parts) and not any(part.undoes for part in parts))
+    return [_Acted(removal, acted, firsts), *inner]
 
 
 def _as_thing(back: WayBack) -> Thing:
     """What the step's first attempt did, whether or not that made anything."""
-    return Thing(claim=Claim.MADE, scope=back.first.scope, values=back.first.values)
+    return Thing(claim=Claim.MADE, number=back.first.number, scope=back.first.scope, values=back.first.values)
 
 
 def _to_undo(state: LiveState, first: Held) -> Iterator[Held]:
@@ -87,9 +121,9 @@ def _to_undo(state: LiveState, first: Held) -> Iterator[Held]:
 
 
 def _put_files_back(home: Site, firsts: list[Held]) -> None:
-    """Before the undos, so that one which reloads a server gives it the old files."""
+    """`firsts` are newest first. It comes before the undos, so that one which reloads a server gives it the old files."""
     by_step: dict[Step, dict[str, Held]] = {}
-    for first in reversed(firsts):
+    for first in firsts:
         back = home.on(first.host).record(first.step).way_back
         if back and back.backups:
             by_step.setdefault(first.step, {})[first.host] = first
@@ -105,20 +139,29 @@ def _put_files_back(home: Site, firsts: list[Held]) -> None:
             fleet.each(fleet.sites, restore)
 
 
-def _end(site: Site, removal: Removal, acted: dict[At, WayBack], *, swept: bool) -> End:
-    state = site.run.state
+def _end(site: Site, every: list[_Acted]) -> End:
+    state, removal = site.run.state, every[0].removal
+    targets = [target for it in every for target in it.removal.targets]
+    acted = {at: back for it in every for at, back in it.ways_back.items()}
     # An attempt that failed before it assigned a value did nothing that the undo could take back.
-    idle = [it for it in removal.targets if it.lacking and _failed(state.step(_at(it)))]
-    missed = [it for it in removal.targets if it.parts and it.spared and it not in idle]
+    idle = [it for it in targets if it.lacking and _failed(state.step(_at(it)))]
+    missed = [it for it in targets if it.parts and it.spared and it not in idle]
     for target in idle:
         target.gone = True
-    removal.name_what_stays(swept=swept)
+    removal.name_what_stays()
     if missed:
         listed = id_list([target.held.step.id for target in missed])
         return End(Outcome.FAILED, f"step {listed} was not undone: {missed[0].spared}", Status.FAILED)
-    undone = {_at(it) for it in removal.targets if (it.parts or swept) and it.held.thing.owned}
-    _restore(site, undone | {at for at, back in acted.items() if back.backups})
-    listed = id_list([at.step for at in acted if at in undone - {*map(_at, idle)} or acted[at].backups])
+    undone = {
+        _at(target)
+        for each in removal.with_calls()
+        for target in each.targets
+        if (target.parts or each.sweeps) and target.held.thing.owned
+    }
+    runs = [each.site.run for each in removal.with_calls()]
+    _restore(site, runs, undone | {at for at, back in acted.items() if back.backups})
+    undone.difference_update(map(_at, idle))
+    listed = id_list([at.step for at in acted if at in undone or acted[at].backups])
     return End(
         Outcome.DONE,
         f"it undid step {listed}" if listed else "no step had anything to undo",
@@ -126,11 +169,12 @@ def _end(site: Site, removal: Removal, acted: dict[At, WayBack], *, swept: bool)
     )
 
 
-def _restore(site: Site, undone: set[At]) -> None:
+def _restore(site: Site, runs: list[Run], undone: set[At]) -> None:
     """Return to the checkpoint; but what was made, and not undone, stays claimed or is named."""
     run, state, before = site.run, site.run.state, site.run.state.checkpoint
     assert before
-    steps, records, realized = {step.id: step for step in run.plan.steps}, {}, dict(before.realized)
+    steps, records, realized = {it.id: it for each in runs for it in each.plan.steps}, {}, dict(before.realized)
+    with_undo = {name for each in runs for name in each.flow.rollbacks}
     second: list[tuple[At, Thing]] = []
     for at, record in state.records():
         back = record.way_back
@@ -141,7 +185,7 @@ def _restore(site: Site, undone: set[At]) -> None:
                 *(
                     it
                     for it in record.things
-                    if it.id not in older and (it.left or not it.owned or at.step not in run.flow.rollbacks)
+                    if it.id not in older and (it.left or not it.owned or at.step not in with_undo)
                 ),
             )
             again = back.done and back.done._replace(phase=Phase.UNDONE)

@@ -6,14 +6,18 @@ from director.plan.model import Role, Step
 from director.run import doubts
 from director.run.binding import Held
 from director.run.context import End, Site, Stop, Verb
-from director.run.hosts import hosts_of
+from director.run.calls import Use, enter, forget_call, items_on_record, opened
+from director.run.ports import Options
+from director.run.selection import chosen_steps, is_chosen
+from director.run.sites import machines_of
+from director.run.verbs import dry_run
 from director.run.targets import held_things
 from director.run.undo import Removal
 from director.run.verbs.preparation import collect_receipts, load_variables
 from director.state import events as ev
 from director.state.claims import left_behind_lines
 from director.state.ledger import id_list
-from director.state.model import Outcome, Status, split_key
+from director.state.model import Left, Outcome, Status, item_of, machine_of, split_key
 
 
 def _tear_down(site: Site) -> End:
@@ -31,49 +35,66 @@ def _tear_down(site: Site) -> End:
     load_variables(site)
     run.progress.step = head.id
     collect_receipts(site)
-    removal = _removal(site)
+    removal, whole = removal_of(site, "teardown")
     removal.look()
     removal.pass_gates("Teardown is a gate.")
     run.begin()
-    if end := removal.take():
-        return end
-    removal.name_what_stays(swept=not options.only and any(map(_sweeps, plan.teardown)) and not guarded)
+    removal.take()
+    if options.dry_run:
+        return dry_run.end(site)
+    removal.name_what_stays()
     for line in left_behind_lines(state):
         site.emit(ev.Note(f"Left behind: {line}"))
-    return (
-        _end_of_part(site) if options.only or options.limit else End(Outcome.DONE, "torn down", Status.GONE)
-    )
+    if not (options.only or options.limit):
+        return End(Outcome.DONE, "torn down", Status.GONE)
+    for each in removal.with_calls():
+        _drop_values(each.site)
+    for call in whole:
+        forget_call(*call)
+    return _end_of_part(site)
 
 
-def _removal(site: Site) -> Removal:
+def removal_of(site: Site, gate: str) -> tuple[Removal, list[Use]]:
+    """What a teardown removes of the plan, or of one call; and the calls that it removes as a whole."""
     run, options, parts = site.run, site.run.options, site.run.plan.teardown
     if run.state.foreign:
-        return Removal(site, "teardown", [_unguarded(site, part) for part in parts], [], plain=[])
-    held = [
-        it
-        for it in held_things(site)
-        if not options.limit or it.host in options.limit or (options.force and not it.host)
-    ]
+        return Removal(site, gate, [_unguarded(site, part) for part in parts], [], plain=[]), []
+    chosen = {step.id: step for step in chosen_steps(run.plan, options)}
+    calls, whole = [], list[Use]()
+    for step in (step for step in chosen.values() if step.call):
+        for item, records in items_on_record(site, step).items():
+            if is_chosen(options, step, item) and any(it.acted or it.things for _, it in records):
+                with opened(enter(site, step, item, variables_only=True)) as inner:
+                    load_variables(inner)
+                    collect_receipts(inner)
+                    removal, within = removal_of(inner, gate)
+                calls.append((step, removal))
+                whole += within if inner.run.options.only or options.limit else [(site, step, item)]
+    held = [it for it in held_things(site) if is_within_limit(options, it.host)]
     if options.only:
-        for part in (
-            part for part in parts if {*part.undoes} & options.only and {*part.undoes} - options.only
-        ):
-            why = f"this undo also removes what step {id_list(sorted({*part.undoes} - options.only))} made"
+        for part in (it for it in parts if {*it.undoes} & chosen.keys() and {*it.undoes} - chosen.keys()):
+            why = f"this undo also removes what step {id_list(sorted({*part.undoes} - chosen.keys()))} made"
             raise run.refusal(part.line, why, "Name that step too, or give each step an undo of its own.")
-        held = [it for it in held if it.step.id in options.only]
-        return Removal(
-            site, "teardown", [it for it in parts if options.only & {*it.undoes}], held, given=options.sets
-        )
-
+        held = [it for it in held if it.step.id in chosen and is_chosen(options, it.step, item_of(it.host))]
+        own = [it for it in parts if chosen.keys() & {*it.undoes}]
+        return Removal(site, gate, own, held, given=options.sets, calls=calls), whole
     # A part that says no `undoes` answers for the steps that have no undo, and runs under their scope.
     headings = any(part.undoes and ".step" not in part.id for part in parts)
-    swept = [it for it in held if it.thing.owned and not it.thing.left and it.step.id not in run.flow.undos]
+    swept = [it for it in held if it.thing.owned and it.step.id not in run.flow.undos]
+    swept = [it for it in swept if it.thing.left in ("", Left.DEPARTED if run.call else "")]
     newest: dict[tuple[Step, str], Held] = {(it.step, it.host): it for it in swept}
     plain = [] if headings else sorted(newest.values(), key=lambda it: it.thing.number)
-    removal = Removal(site, "teardown", parts, held, plain=plain, given=options.sets)
+    removal = Removal(site, gate, parts, held, plain=plain, given=options.sets, calls=calls)
+    removal.sweeps = any(map(_sweeps, parts)) and not any(part.undoes for part in parts)
     if not headings and any(map(_sweeps, parts)) and run.state.up:
         removal.doubt_plain_parts(doubts.about_a_plain_section(site, parts))
-    return removal
+    return removal, whole
+
+
+def is_within_limit(options: Options, key: str) -> bool:
+    """The hosts that are left out may still need what is on this machine."""
+    machine = machine_of(key)
+    return not options.limit or machine in options.limit or (options.force and not machine)
 
 
 def _sweeps(part: Step) -> bool:
@@ -86,20 +107,26 @@ def _unguarded(site: Site, part: Step) -> Step:
     return replace(part, undoes=(), hosts=part.hosts or next(hosts, None))
 
 
+def _drop_values(site: Site) -> None:
+    """Those that were recorded by the steps, and at the sites, that have been torn down."""
+    run, options = site.run, site.run.options
+    for step in chosen_steps(run.plan, options):
+        keys = run.realized_under({value.name for record in step.records for value in record.values})
+        sites = ((key, split_key(key).host) for key in keys)
+        chosen = [(key, at) for key, at in sites if is_chosen(options, step, item_of(at))]
+        if gone := [key for key, at in chosen if not options.limit or machine_of(at) in options.limit]:
+            site.emit(ev.ValuesDropped(gone))
+
+
 def _end_of_part(site: Site) -> End:
     """The plan is as it was if all that went was on hosts that have left its lists."""
     run, options = site.run, site.run.options
-    steps = [step for step in run.plan.steps if not options.only or step.id in options.only]
-    labels = {value.name for step in steps for record in step.records for value in record.values}
-    keys = (key for key in run.state.realized if split_key(key).step in labels)
-    site.emit(
-        ev.ValuesDropped([key for key in keys if not options.limit or split_key(key).host in options.limit])
-    )
+    steps = chosen_steps(run.plan, options)
     what = f"step {id_list(sorted(options.only))} " if options.only else ""
     where = f" on {', '.join(sorted(options.limit))}" if options.limit else ""
     if options.limit and not options.force and not _is_listed(site, steps):
         return End(Outcome.DONE, f"{what}torn down{where}", run.started.status)
-    holders = {at.host for at, _, thing in run.state.things() if thing.owned}
+    holders = {machine_of(at.host) for at, _, thing in run.state.things() if thing.owned}
     left = sorted(holders - options.limit - {""}) if options.limit else []
     site.emit(ev.LeftOut([], left))
     rest = f"not checked: {', '.join(left)}" if left else "a whole teardown removes the rest"
@@ -108,7 +135,7 @@ def _end_of_part(site: Site) -> End:
 
 def _is_listed(site: Site, steps: list[Step]) -> bool:
     try:
-        return any(site.run.options.limit & {*hosts_of(site, step)} for step in steps)
+        return any(it.call or site.run.options.limit & {*machines_of(site, it)} for it in steps)
     except Stop:
         return True
 

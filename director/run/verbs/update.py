@@ -1,10 +1,11 @@
 """`director update`: the Update section, then the plan's checks."""
 
 from director.run.context import End, Site, Verb
-from director.run.hosts import hosts_left_out, recheck_step, take_step
-from director.run.verbs.dry_run import DryRun
+from director.run.hosts import take_step
+from director.run.sites import hosts_left_out
+from director.run.verbs import dry_run
 from director.run.verbs.preparation import prepare
-from director.run.verbs.verify import is_checked
+from director.run.verbs.verify import is_checked, recheck_step
 from director.state import events as ev
 from director.state.model import Outcome, Status
 
@@ -18,11 +19,10 @@ def _update(site: Site) -> End:
     if left_out := hosts_left_out(site):
         site.emit(ev.LeftOut([], left_out))
     if run.options.dry_run:
-        dry_run = DryRun(site)
-        dry_run.take(section)
-        return dry_run.end()
+        dry_run.take(site, section)
+        return dry_run.end(site)
     take_step(site, section)
-    for step in filter(is_checked, run.plan.steps):
+    for step in filter(is_checked, () if run.plan.runbook else run.plan.steps):
         recheck_step(site, step)
     verified = run.table.has_pass and not left_out
     checked = (

@@ -3,16 +3,20 @@
 from contextlib import suppress
 
 from director.plan.inline import Marker
-from director.plan.model import Plan, Role, Step
+from director.plan.model import Plan, Role, Step, StepKind
 from director.run import things
 from director.run.active import ActiveStep
 from director.run.blocks import Lost, run_block
+from director.run.calls import enter, opened, take_call, wanted_items
 from director.run.context import End, Site, Stop, Verb
 from director.run.evidence import Checks, clear_stale_rows
-from director.run.hosts import Fleet, hosts_left_out, hosts_of
+from director.run.hosts import Fleet
+from director.run.selection import chosen_steps
+from director.run.sites import hosts_left_out, hosts_of
+from director.run.step import StepRun
 from director.run.verbs.preparation import load_variables
 from director.state import events as ev
-from director.state.model import Outcome, Status, Verdict
+from director.state.model import Outcome, Status, Verdict, step_label
 
 NOTHING_TO_CHECK = "there is nothing to check"
 
@@ -22,15 +26,41 @@ _UNFINISHED = (Status.APPLYING, Status.WAITING, Status.FAILED, Status.PARTIAL, S
 
 
 def is_checked(step: Step) -> bool:
-    observes = step.id != "0" and any(block.role is Role.OBSERVE and not block.tty for block in step.blocks)
+    if step.call and step.call.plan:
+        return has_checks(step.call.plan)
+    observes = step.kind is not StepKind.VARIABLES and any(block.role is Role.OBSERVE and not block.tty for block in step.blocks)
     return observes or any(block.role is Role.VERIFY or block.write for block in step.blocks)
 
 
 def has_checks(plan: Plan) -> bool:
-    return any(is_checked(step) for step in (plan.variables, *plan.steps) if step)
+    """A runbook's are judged once, in its pass."""
+    return not plan.runbook and any(is_checked(step) for step in (plan.variables, *plan.steps) if step)
+
+
+def recheck_step(home: Site, step: Step) -> None:
+    """After an update or a pruning. Unlike `verify`, it may ask a person, and it stops at a failure."""
+
+    def in_call(site: Site, _: Site) -> None:
+        load_variables(site)
+        for inner in filter(is_checked, chosen_steps(site.run.plan, site.run.options)):
+            recheck_step(site, inner)
+
+    def recheck(site: Site) -> None:
+        run = StepRun(site, step)
+        fleet.checks[site] = run.checks
+        run.recheck()
+
+    if step.call:
+        take_call(home, step, in_call)
+        return
+    home.start(step)
+    with Fleet(home, step) as fleet:
+        fleet.each(fleet.sites, recheck)
 
 
 def _verify(site: Site) -> End:
+    if site.run.plan.runbook:
+        return End(Outcome.UNCHECKED, "it is a runbook, whose checks are judged in each pass")
     end, status = _check_everything(site), site.run.started.status
     if end.outcome in (Outcome.DONE, Outcome.UNCHECKED) and status in (*_UNFINISHED, Status.TEARING_DOWN):
         outcome = Outcome.WAITING if status == Status.WAITING else Outcome.FAILED
@@ -40,19 +70,32 @@ def _verify(site: Site) -> End:
 
 def _probe(site: Site) -> End:
     """A plan is in place if its checks pass, and nothing that it must make or do is still to come."""
+    if site.run.plan.runbook:
+        status = site.run.started.status
+        return End(Outcome.DONE if status == Status.DONE else Outcome.UNCHECKED, f"its status is {status}")
     end = _check_everything(site)
     if end.outcome not in (Outcome.DONE, Outcome.UNCHECKED):
         return end
     if end.outcome is Outcome.UNCHECKED and site.run.started.status != Status.LIVE:
         return End(Outcome.UNCHECKED, f"its status is {site.run.started.status}")
-    begun = {at.step for at, record in site.run.state.records() if record.open}
-    for step in () if site.run.state.foreign else site.run.plan.steps:
-        if not _is_in_place(site, step, broke_off=step.id in begun):
-            return End(Outcome.UNCHECKED, f"its step {step.id} has yet to finish")
+    if not site.run.state.foreign and (step := _not_in_place(site)):
+        return End(Outcome.UNCHECKED, f"its step {step.id} has yet to finish")
     return end._replace(outcome=Outcome.DONE, verified=end.verified and site.run.state.whole)
 
 
+def _not_in_place(site: Site) -> Step | None:
+    begun = {at.step for at, record in site.run.records() if record.open}
+    return next((it for it in site.run.plan.steps if not _is_in_place(site, it, broke_off=it.id in begun)), None)
+
+
 def _is_in_place(home: Site, step: Step, *, broke_off: bool) -> bool:
+    if step.call:
+        for item in wanted_items(home, step):
+            with opened(enter(home, step, item)) as site:
+                load_variables(site)
+                if _not_in_place(site):
+                    return False
+        return True
     if not (broke_off or any(marker in (Marker.CREATES, Marker.GATE) for marker, _ in step.marks)):
         return True
     with suppress(Stop):
@@ -70,26 +113,19 @@ def _is_in_place(home: Site, step: Step, *, broke_off: bool) -> bool:
 
 def _check_everything(site: Site) -> End:
     run = site.run
-    zero, _ = load_variables(site)
-    clear_stale_rows(site)
     # The steps, by what came of their checks.
     found: dict[str, list[str]] = {result: [] for result in _RESULTS}
     for name, file in run.inputs.outdated.items():
         why = f"{file} now gives another {name} than this plan was applied with"
         site.report(run.plan.source.error(0, why, f"{run.command(verb='apply')} takes the new value."))
-        found[_FAILED] = ["0"]
-    for stop in zero.failures:
-        site.report(stop.problem)
-        found[_FAILED] = ["0"]
-    for step in filter(is_checked, run.plan.steps):
-        for result, hosts in _check(site, step).items():
-            found[result].append(f"{step.id} on {', '.join(hosts)}" if any(hosts) else step.id)
+    _check_steps(site, found)
+    if run.inputs.outdated and not found[_FAILED]:
+        summary = f"the {', '.join(run.inputs.outdated)} that it takes has changed"
+        return End(Outcome.DRIFTED, summary, Status.DRIFTED) if run.state.whole else End(Outcome.FAILED, summary)
 
     status, whole = run.started.status, run.state.whole
     if found[_FAILED]:
         summary = f"checks failed at step {', '.join(found[_FAILED])}"
-        if run.inputs.outdated and found[_FAILED] == ["0"] and not zero.failures:
-            summary = f"the {', '.join(run.inputs.outdated)} that it takes has changed"
         return End(Outcome.DRIFTED, summary, Status.DRIFTED) if whole else End(Outcome.FAILED, summary)
     if found[_NOT_RUN]:
         return End(Outcome.FAILED, f"checks couldn't be run at step {', '.join(found[_NOT_RUN])}")
@@ -106,6 +142,27 @@ def _check_everything(site: Site) -> End:
         site.emit(ev.Note(f"--limit left out {', '.join(left_out)}: they weren't checked."))
         return End(Outcome.DONE, f"the checks that ran passed; not checked: {', '.join(left_out)}", status)
     return End(Outcome.DONE, "every check passed", Status.LIVE if whole else status, verified=True)
+
+
+def _check_steps(site: Site, found: dict[str, list[str]]) -> None:
+    """Those of the plan, or of one call. Each goes into `found`, under what came of its checks."""
+    plan = site.run.plan
+    zero, _ = load_variables(site)
+    clear_stale_rows(site)
+    for stop in zero.failures:
+        site.report(stop.problem)
+    if zero.failures and plan.variables:
+        found[_FAILED].append(plan.variables.id)
+    for step in filter(is_checked, plan.steps):
+        if not step.call:
+            for result, hosts in _check(site, step).items():
+                found[result].append(step_label(step.id, "", hosts).removeprefix("step "))
+            continue
+        try:
+            take_call(site, step, lambda inner, _: _check_steps(inner, found))
+        except Stop as stop:
+            site.report(stop.problem)
+            found[_NOT_RUN].append(step.id)
 
 
 def _check(home: Site, step: Step) -> dict[str, list[str]]:
@@ -130,7 +187,7 @@ def _check(home: Site, step: Step) -> dict[str, list[str]]:
         home.report(stop.problem)
         return {_NOT_RUN: [""]}
     with suppress(Stop):
-        if not step.hosts and not ActiveStep(home, step).checks:
+        if fleet.sites == [home] and not ActiveStep(home, step).checks:
             return {}
     home.start(step)
     with fleet:
