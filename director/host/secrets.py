@@ -176,3 +176,11 @@ def _load(path: Path) -> _Accounts:
 
     way_out = "repair it, or move it aside and store the secrets again"
     return read_versioned(path, FORMAT, parse, if_damaged=way_out, error=HostError) or {}
+
+
+def remove_all(environment: str) -> None:
+    """Empty a named environment's store."""
+    assert environment
+    for account, entries in _load(data_dir("secrets.json", environment=environment)).items():
+        for name in entries:
+            remove_secret(name, account, environment=environment)

@@ -100,7 +100,11 @@ def faults_of(plan: Plan, step: Step, used: Plan, flow: Flow) -> Iterator[Fault]
             yield call.line, f"{call.file} doesn't give {name}", fix
     if used.runbook and (used.final or not plan.runbook):
         what = "has a Finally, which only a whole pass can run" if used.final else "is a runbook"
-        yield call.line, f"{call.file} {what}", "Use a runbook from a runbook, and keep Finally in the caller."
+        yield (
+            call.line,
+            f"{call.file} {what}",
+            "Use a runbook from a runbook, and keep Finally in the caller.",
+        )
     if used.approvers and not plan.approvers:
         message = f"{call.file} names Approvers, but its gates go by this plan's, and it has none"
         yield call.line, message, "Under the title, add > **Approvers** `FILE`."

@@ -240,7 +240,11 @@ def _stand_in(step: Step) -> Block:
 def _read_outside_blocks(step: Step) -> list[str]:
     templates = [*(step.call.given.values() if step.call else ()), step.each.items if step.each else ""]
     names = [name for template in templates for name in variables_in(template)]
-    return [name for name in (*names, *(it.name for it in step.branch)) if not (step.each and name == step.each.name)]
+    return [
+        name
+        for name in (*names, *(it.name for it in step.branch))
+        if not (step.each and name == step.each.name)
+    ]
 
 
 def _by_undone(parts: Iterable[Step]) -> dict[str, list[Step]]:

@@ -49,7 +49,9 @@ def in_sequence(plan: Plan, steps: Sequence[Step]) -> list[Diagnostic]:
 
 
 def may_be_a_guide(plan: Plan, sections: list[Section]) -> bool:
-    marked = plan.runbook or any(step.marks or step.records or step.call or step.each for step in plan.all_steps)
+    marked = plan.runbook or any(
+        step.marks or step.records or step.call or step.each for step in plan.all_steps
+    )
     checked = any(block.is_check or block.role is not Role.ACTION for _, block in plan.blocks())
     return bool(plan.steps) and not (marked or checked or any(it.kind is Kind.LIVE_STATE for it in sections))
 

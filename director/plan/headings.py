@@ -141,7 +141,9 @@ def _each(text: str) -> Each | None:
     if not found:
         return None
     items = re.sub(rf"\$\{{({NAME})\[@\]\}}", r"$\1", found[2]).replace(",", " ").replace('"', "")
-    return None if re.search(rf"\$(?!{NAME}|\{{{NAME}\}})", items) else Each(found[1], " ".join(items.split()))
+    return (
+        None if re.search(rf"\$(?!{NAME}|\{{{NAME}\}})", items) else Each(found[1], " ".join(items.split()))
+    )
 
 
 def read_count(text: str) -> int:

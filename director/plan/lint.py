@@ -106,7 +106,11 @@ def _teardown(plan: Plan, flow: Flow) -> Iterator[Pitfall]:
             known |= flow.of(block).sets
     for undone in dict.fromkeys(undone for undo in plan.teardown for undone in undo.undoes):
         step = steps.get(undone)
-        if step and not step.call and not any(block.role is not Role.ACTION or block.write for block in step.blocks):
+        if (
+            step
+            and not step.call
+            and not any(block.role is not Role.ACTION or block.write for block in step.blocks)
+        ):
             undo_reads = flow.reads(block for part in flow.undos[undone] for block in part.blocks)
             if not any(flow.recorded_by.get(name) is step for name in undo_reads):
                 message = f"step {undone} is undone by teardown but has no observe block"

@@ -33,7 +33,11 @@ def parse(
 
 
 def _parse(
-    source: Source, sections: list[Section], follow: Callable[[Plan], Plan], env: str, callers: tuple[Source, ...]
+    source: Source,
+    sections: list[Section],
+    follow: Callable[[Plan], Plan],
+    env: str,
+    callers: tuple[Source, ...],
 ) -> tuple[Plan, Flow, list[Diagnostic]]:
     problems: list[Diagnostic] = []
     of_kind = {kind: [section for section in sections if section.kind is kind] for kind in Kind}
@@ -112,7 +116,10 @@ def _with_used_plan(
     path, line = source.folder / step.call.file, step.call.line
     name = os.path.normpath(Path(source.name).parent / step.call.file)
     if not path.exists():
-        fault = f"the used plan {step.call.file} is missing", "Correct the path: it starts from this plan's folder."
+        fault = (
+            f"the used plan {step.call.file} is missing",
+            "Correct the path: it starts from this plan's folder.",
+        )
     elif path.resolve() in (it.path for it in callers):
         chain = " → ".join(it.name for it in callers)
         fault = f"these plans use each other: {chain} → {name}", "Move what they share into a third."
@@ -211,6 +218,9 @@ def _check_steps(plan: Plan, flow: Flow, steps: Sequence[Step], problems: list[D
         elif step.approvals and not plan.approvers:
             message = "`approvals` counts signatures, and the plan names nobody who may sign"
             problems.append(source.error(step.line, message, "Under the title, add > **Approvers** `FILE`."))
+        elif step.approvals and not step.removes and not any(it.role is Role.ACTION for it in step.blocks):
+            message = "this step runs no action, so it has no gate to sign"
+            problems.append(source.error(step.line, message, "Move (approvals: …) to the step that acts."))
         if step.branch and step.id == "0":
             fix = "Put a `### NAME=value` heading over the blocks that depend on it."
             problems.append(source.error(step.line, "step 0 always runs", fix))
@@ -262,12 +272,22 @@ def _list_faults(plan: Plan, flow: Flow) -> Iterator[calls.Fault]:
         if not step.each:
             continue
         if step.id == "0" or step.undoes:
-            fix = "An undo runs for each item that its step made something for." if step.undoes else "Move it."
+            fix = (
+                "An undo runs for each item that its step made something for." if step.undoes else "Move it."
+            )
             yield step.line, "`each` can't stand in this heading", fix
         if step.hosts and (step.hosts.through or step.hosts.tolerate):
-            yield step.line, "a step with `each` can't be in a roll, or tolerate failures", "Remove one of them."
+            yield (
+                step.line,
+                "a step with `each` can't be in a roll, or tolerate failures",
+                "Remove one of them.",
+            )
         if step.each.name in flow.given | flow.step_zero | flow.recorded_by.keys() | plan.host_columns:
-            yield step.line, f"{step.each.name} is already a variable of the plan", "Give the item another name."
+            yield (
+                step.line,
+                f"{step.each.name} is already a variable of the plan",
+                "Give the item another name.",
+            )
         for name in variables_in(step.each.items):
             if name not in _variables(plan, flow):
                 yield step.line, f"nothing sets ${name}", "Make it an input, or set it in step 0."

@@ -265,7 +265,9 @@ class _Reader:
         call = read_call(self._source, paragraph, self._problems)
         if call and (self._call or self._branch != self._scopes[1].branch):
             message = "a step uses one plan, and not in a branch"
-            self._error(call.line, message, "Give this a step of its own, with `(when NAME=value)` if need be.")
+            self._error(
+                call.line, message, "Give this a step of its own, with `(when NAME=value)` if need be."
+            )
         self._call = self._call or call
         return bool(call)
 
@@ -275,7 +277,9 @@ class _Reader:
             message = "a step asks before it acts, and this question comes after an action"
             self._error(paragraph.line, message, "Move it up, or into the next step.")
         if asks and StepKind.of(self._section.id) is not StepKind.NUMBERED:
-            self._error(paragraph.line, "only a numbered step can ask", "Move it to one, or make it an input.")
+            self._error(
+                paragraph.line, "only a numbered step can ask", "Move it to one, or make it an input."
+            )
         self._asks += asks
         self._marks += [(Marker.MANUAL, ask.branch) for ask in asks]
         return bool(asks)

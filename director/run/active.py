@@ -112,7 +112,9 @@ def with_values(site: Site, text: str) -> str:
         return text
     run, shown = site.run, {}
     for name in run.deployment.variables.intersection(variables_in(text)):
-        if value := site.shell.values.get(name):
+        # A gate's text is signed, so it must read the same in the run that uses the signature.
+        varies = run.plan.approvers and name in run.flow.step_zero and run.flow.is_volatile(name)
+        if (value := site.shell.values.get(name)) and not varies:
             declared = name in run.inputs.private or name in run.inputs.secrets
             looks_so = name not in run.inputs.values and holds_secret(name, value)
             secret = declared or looks_so or site.scopes.might_be_secret(name, value)

@@ -69,7 +69,8 @@ def _host_variables(site: Site, things: Sequence[Held]) -> dict[Key, Entry | Non
     """As the Hosts table had them for the last thing on this host, whatever it says now."""
     known = site.run.state.scopes
     old = next(
-        (known[it.thing.scope] for it in reversed(things) if machine_of(it.host) and it.thing.scope in known), None
+        (known[it.thing.scope] for it in reversed(things) if machine_of(it.host) and it.thing.scope in known),
+        None,
     )
     if not old:
         return {}

@@ -148,7 +148,11 @@ def inputs_of(
                 by_host.setdefault(machine, {})[name] = own
             for problem in invalid(run.deployment, question, own) if question and not lenient else ():
                 why = f"{selection.prefix_of(step, item)[:-1]} can't use {step.call.file}: {problem.message}"
-                raise run.refusal(step.call.line, why, f"It takes {question.allowed}." if question and question.closed else problem.fix)
+                raise run.refusal(
+                    step.call.line,
+                    why,
+                    f"It takes {question.allowed}." if question and question.closed else problem.fix,
+                )
     return inputs, by_host
 
 

@@ -6,8 +6,8 @@ from director.plan import ids
 from director.plan.inline import Marker
 from director.plan.model import Block, Role, Step
 from director.run.active import ActiveStep, missing
-from director.run.fingerprints import fingerprint
 from director.run.context import Site
+from director.run.fingerprints import fingerprint
 from director.run.selection import prefix_of
 from director.state.model import At, Attempt, Phase, StepRecord, Verdict, item_of, machine_of, site_key
 
@@ -74,7 +74,9 @@ def is_triggered(active: ActiveStep) -> bool:
     if not follows:
         return False
     done = site.record(active.step).done
-    leaders = [record for step in site.run.plan.steps if step.id in follows for record in _leading(site, step)]
+    leaders = [
+        record for step in site.run.plan.steps if step.id in follows for record in _leading(site, step)
+    ]
     attempts = (attempt for record in leaders for attempt in (record.done, record.open) if attempt)
     return any(attempt.number > (done.number if done else 0) for attempt in attempts)
 

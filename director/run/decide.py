@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from director.state.model import Phase, StepRecord
 
-
 NOT_NOW = "its condition doesn't hold"
 
 

@@ -39,7 +39,9 @@ class Edits:
 
         def in_plan(plan: Plan) -> Plan:
             steps = tuple(
-                replace(it, call=it.call._replace(plan=in_plan(it.call.plan))) if it.call and it.call.plan else it
+                replace(it, call=it.call._replace(plan=in_plan(it.call.plan)))
+                if it.call and it.call.plan
+                else it
                 for it in plan.steps
             )
             return replace(plan, steps=steps, teardown=follow(plan.teardown), rollback=follow(plan.rollback))
@@ -96,7 +98,11 @@ class Edits:
         return records
 
     def _find_moves(self) -> dict[str, str]:
-        known = {ids.without_items(at.step): record.identity for at, record in self._state.records() if record.identity}
+        known = {
+            ids.without_items(at.step): record.identity
+            for at, record in self._state.records()
+            if record.identity
+        }
         if not known:
             return {}
         undos: dict[str, list[Block]] = {}

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from director.common.text import digest
 from director.plan.diagnostics import Refusal
-from director.plan.sections import Kind, read_sections
-from director.plan.source import Source
 from director.plan.model import Block, Step
 from director.plan.rows import rows_of
+from director.plan.sections import Kind, read_sections
+from director.plan.source import Source
 from director.plan.template import fill
 from director.run.context import Site
 

@@ -1,14 +1,12 @@
 """Taking a step wherever it runs: on this machine, or on each of its hosts."""
 
 import math
+from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import chain
-import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from director.common.text import digest
-from director.plan.model import HOST_NAME, Step, StepKind
-from director.plan.template import fill, variables_in
+from director.plan.model import Step, StepKind
 from director.run.active import ActiveStep, with_values
 from director.run.attempt import collect
 from director.run.blocks import Lost, lost

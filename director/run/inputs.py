@@ -19,8 +19,8 @@ from director.run.context import Inputs, Verb
 from director.run.deployment import Deployment
 from director.run.ports import Options, Ports
 from director.run.questions import Questions, invalid, store_name
-from director.state.model import Status
 from director.run.vault import Vault, is_reference
+from director.state.model import Status
 
 
 @dataclass

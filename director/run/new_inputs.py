@@ -13,14 +13,14 @@ from director.run.active import ActiveStep, Unset
 from director.run.binding import Held
 from director.run.blocks import Lost
 from director.run.context import Site, Stop
-from director.run.gates import Preview, ask_gate
+from director.run.gates import Preview, ask_gate, how_to_sign
 from director.run.hosts import Fleet
-from director.run.sites import hosts_of
 from director.run.ports import INPUTS_GATE
 from director.run.presence import Presence, can_probe, presence
+from director.run.sites import hosts_of
 from director.run.vault import is_reference
 from director.state import events as ev
-from director.state.model import SECRET_PRESENT, Outcome, Scope, Thing, At
+from director.state.model import SECRET_PRESENT, At, Outcome, Scope, Thing
 
 
 class NewInputs:
@@ -166,9 +166,7 @@ def _ask_gate(site: Site, steps: list[str], second: dict[tuple[str, str], dict[s
     run, listed = site.run, ", ".join(steps)
     old = {name: value for values in second.values() for name, value in values.items()}
     # An input, and not what step 0 derives from it.
-    moved = {
-        name for at, _, it in run.things() for name in site.on(at.host).scopes.changes(it.scope).moved
-    }
+    moved = {name for at, _, it in run.things() for name in site.on(at.host).scopes.changes(it.scope).moved}
     roots = {root for name in old for root in run.flow.through_step_zero([name]) & (moved | {name})}
     roots = {name for name in roots if not (run.flow.through_step_zero([name]) - {name}) & roots} or set(old)
     first = next(it for it in reversed(run.state.step(At(*min(second))).things) if it.owned)
@@ -201,6 +199,8 @@ def _ask_gate(site: Site, steps: list[str], second: dict[tuple[str, str], dict[s
             "teardown will remove both" if {*steps} <= run.flow.undos.keys() else "the first stays on record"
         )
         fix = f"{restore} To make it, add --approve {INPUTS_GATE}: {then}.".strip()
+        if signing := how_to_sign(site, INPUTS_GATE):
+            fix = f"{restore} {signing}".strip()
         problem = Diagnostic("this change is waiting for approval", fix, run.deployment.name)
         summary = f"waiting for approval to make a second thing at step {listed}"
         raise Stop(Outcome.WAITING, summary, replace(problem, severity="waiting"), status=run.started.status)

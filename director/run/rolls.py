@@ -62,7 +62,9 @@ class Roll:
     def take_dry(self) -> None:
         self._look_ahead()
         for step in self._steps:
-            dry_run.take(self._home, step, [site.host for site in self._sites], begin=partial(self._step_run, step))
+            dry_run.take(
+                self._home, step, [site.host for site in self._sites], begin=partial(self._step_run, step)
+            )
 
     def _take_step(self, step: Step, fleet: Fleet) -> bool:
         self._home.start(step)

@@ -1,7 +1,6 @@
 """One run of one verb on one deployment: ports in, a result out. Any number may go on at once."""
 
 import os
-from functools import partial
 from typing import NamedTuple
 
 from director.common.errors import DirectorError
@@ -15,9 +14,9 @@ from director.run.shells import close_shell, open_shell
 from director.run.sudo import SudoPassword
 from director.run.table import Table
 from director.run.vault import Vault
-from director.shell.shell import Shell, shell_environment
+from director.shell.shell import shell_environment
 from director.state import events as ev
-from director.state.lock import name_shell, whoami
+from director.state.lock import whoami
 from director.state.model import LiveState, Outcome, Status
 from director.state.recorder import Recorder, Store
 from director.state.recovery import timestamp

@@ -282,7 +282,8 @@ class StepRun:
 
     def _tell_of_branch(self) -> None:
         active = self.active
-        branches = {it.branch for it in (*active.blocks, *active.asks)} | {it for _, it in self.step.prose}
+        branches = {block.branch for block in active.blocks} | {ask.branch for ask in active.asks}
+        branches.update(branch for _, branch in self.step.prose)
         taken = [it for branch in branches if holds(branch, self.site.shell.values) for it in branch]
         names = ("otherwise" if it.otherwise else str(it) for it in sorted(taken, key=lambda it: it.line))
         if taken and not self.step.removes:

@@ -36,7 +36,9 @@ class StepZero:
         site.zero = dict(shell.values)
         site.baseline.update(site.zero)
 
-    def restore(self, stale: Collection[str] = (), *, fresh: bool = False, held: Checkpoint | None = None) -> None:
+    def restore(
+        self, stale: Collection[str] = (), *, fresh: bool = False, held: Checkpoint | None = None
+    ) -> None:
         """Give the shell what earlier runs kept and recorded, and take the result for today's scope.
 
         The `stale` values get what step 0 gave them, if anything. A `fresh` pass keeps nothing.

@@ -68,7 +68,11 @@ class Table:
         for step in self._plan.steps:
             for name in (step.title, *(name for record in step.records for name in record.rows)):
                 if name not in filled and (row := self.get(name)) and row.name not in kept:
-                    keys = [it for it in self._fold.state.host_checks.get(row.name, ()) if it.endswith(self._within)]
+                    keys = [
+                        it
+                        for it in self._fold.state.host_checks.get(row.name, ())
+                        if it.endswith(self._within)
+                    ]
                     for host in ("", *(key.removesuffix(self._within).rstrip() for key in keys)):
                         self.clear(step.id, name, host)
 

@@ -14,10 +14,10 @@ from director.run.blocks import Lost
 from director.run.calls import opened
 from director.run.context import Site, Stop
 from director.run.hosts import Fleet, batches_of, take_step
-from director.run.sites import hosts_of, within_limit
 from director.run.place import elsewhere
 from director.run.ports import PRUNE_GATE, ROLLBACK_GATE
 from director.run.presence import Presence, can_probe, look_at, presence
+from director.run.sites import hosts_of, within_limit
 from director.run.targets import Job, Target
 from director.run.traces import existing, undo_actions
 from director.run.undo_gates import UndoGates

@@ -180,7 +180,9 @@ class _Applier:
             if result.outcome is Outcome.FAILED and lock and self._wants_rollback(deployment, options):
                 deployment.follow_record()
                 undone = run(deployment, ROLLBACK, inputs, _for_rollback(options), ports, lock)
-                result = undone._replace(outcome=Outcome.FAILED, exit_code=undone.exit_code or result.exit_code)
+                result = undone._replace(
+                    outcome=Outcome.FAILED, exit_code=undone.exit_code or result.exit_code
+                )
             result = passes.ended(result, deployment, options, ports, lock, inputs)
             if late and late.exit_code and not result.exit_code:
                 summary = f"{result.summary}; but the last pass's Finally failed"

@@ -20,7 +20,9 @@ def with_choice(deployment: Deployment, options: Options, ports: Ports) -> Optio
     state = deployment.file.state
     if options.resume and (options.restart or not state.open_pass):
         why = "--restart gives the pass up" if options.restart else "it has no unfinished pass"
-        raise Refusal(Diagnostic(f"there is nothing to resume: {why}", "Leave out --resume.", deployment.name))
+        raise Refusal(
+            Diagnostic(f"there is nothing to resume: {why}", "Leave out --resume.", deployment.name)
+        )
     is_open = state.open_pass and state.status != Status.WAITING and not (options.resume or options.restart)
     if is_open and ports.console.interactive and not (options.yes or options.dry_run):
         lead = f"The last pass of {deployment.name} didn't finish ({state.last_action})."
@@ -30,7 +32,11 @@ def with_choice(deployment: Deployment, options: Options, ports: Ports) -> Optio
 
 
 def finish(
-    deployment: Deployment, options: Options, ports: Ports, lock: list[int] | None, inputs: Inputs | None = None
+    deployment: Deployment,
+    options: Options,
+    ports: Ports,
+    lock: list[int] | None,
+    inputs: Inputs | None = None,
 ) -> RunResult | None:
     """Run the Finally, if a pass has begun since it last ran. With no `inputs` it has that pass's."""
     if not (lock and deployment.plan.final and deployment.file.state.final_due):
@@ -57,4 +63,6 @@ def ended(
     last = None if result.state.status == Status.WAITING else finish(deployment, options, ports, lock, inputs)
     if not last:
         return result
-    return (result if result.exit_code or not last.exit_code else last)._replace(summary=last.summary, state=last.state)
+    return (result if result.exit_code or not last.exit_code else last)._replace(
+        summary=last.summary, state=last.state
+    )

@@ -24,7 +24,19 @@ _STRUCTURAL = frozenset(
         "run",
     }
     | {"name", "key", "fingerprint", "digest", "identity", "commit", "receipt", "kind", "hosts"}
-    | {"within", "attempt", "thing", "things", "scope", "place", "undos", "phase", "part", "variable", "claim"}
+    | {
+        "within",
+        "attempt",
+        "thing",
+        "things",
+        "scope",
+        "place",
+        "undos",
+        "phase",
+        "part",
+        "variable",
+        "claim",
+    }
 )
 
 

@@ -499,7 +499,9 @@ class LiveState:
             return True
         if self.status == Status.GONE:
             return False
-        acted = self.status != Status.DONE and any(it.acted and at.step[0].isdigit() for at, it in self.records())
+        acted = self.status != Status.DONE and any(
+            it.acted and at.step[0].isdigit() for at, it in self.records()
+        )
         return acted or any(thing.owned for _, _, thing in self.things())
 
     @property

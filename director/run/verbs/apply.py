@@ -66,7 +66,9 @@ def _apply(site: Site) -> End:
     status = Status.DONE if plan.runbook else Status.LIVE
     if not (left_out or options.limit):
         _note_watched_files(site)
-        return End(Outcome.DONE, summary, status, verified=run.table.has_pass and not run.progress.passed_over)
+        return End(
+            Outcome.DONE, summary, status, verified=run.table.has_pass and not run.progress.passed_over
+        )
     unchecked = [f"step {id_list(left_out)}"] if left_out else []
     unchecked += hosts_left_out(site)
     summary += f"; not checked: {', '.join(unchecked)}" if unchecked else ""
@@ -172,7 +174,9 @@ def _has_finished(home: Site, step: Step, *, taken: bool) -> bool:
     limit = home.run.options.limit
     try:
         if step.call:
-            return (taken and not limit) or all(_call_has_finished(home, step, it) for it in wanted_items(home, step))
+            return (taken and not limit) or all(
+                _call_has_finished(home, step, it) for it in wanted_items(home, step)
+            )
         keys = hosts_of(home, step)
         if taken:
             keys = [key for key in keys if limit and machine_of(key) not in ("", *limit)]

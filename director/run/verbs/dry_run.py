@@ -52,7 +52,11 @@ def going_on(site: Site, step: Step) -> Iterator[None]:
 
 
 def end(site: Site) -> End:
-    status, acting, failing = site.run.started.status, site.run.progress.would_act, site.run.progress.would_fail
+    status, acting, failing = (
+        site.run.started.status,
+        site.run.progress.would_act,
+        site.run.progress.would_fail,
+    )
     if failing:
         return End(Outcome.FAILED, f"step {', '.join(failing)} would stop the run", status)
     summary = f"step {', '.join(dict.fromkeys(acting))} would act" if acting else "nothing would act"

@@ -1,12 +1,22 @@
 """`director forget`: dropping a step's claim, so that no undo will touch its thing."""
 
-from director.plan.model import DELETED
 import re
 
+from director.plan.model import DELETED
 from director.run.context import End, Site, Verb
 from director.run.verbs.preparation import follow_edits
 from director.state import events as ev
-from director.state.model import At, Leftover, LiveState, Outcome, item_of, key_of, machine_of, number_of, site_key
+from director.state.model import (
+    At,
+    Leftover,
+    LiveState,
+    Outcome,
+    item_of,
+    key_of,
+    machine_of,
+    number_of,
+    site_key,
+)
 
 
 def claims_of(

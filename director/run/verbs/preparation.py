@@ -251,7 +251,9 @@ def _check_limit(site: Site) -> None:
     if not run.options.limit:
         return
     # A used plan's own hosts are known only once it runs.
-    if any(it.hosts and CALLERS_HOSTS not in it.hosts.names for used in run.plan.used for it in used.all_steps):
+    if any(
+        it.hosts and CALLERS_HOSTS not in it.hosts.names for used in run.plan.used for it in used.all_steps
+    ):
         return
     known = {machine_of(at.host) for at, _ in run.state.records()}
     for step in (step for step in run.plan.all_steps if step.hosts):

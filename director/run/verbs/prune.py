@@ -7,15 +7,15 @@ from director.plan.model import DELETED, Step
 from director.run import things
 from director.run.active import ActiveStep, branch_holds
 from director.run.binding import Held
-from director.run.context import End, Site, Stop
 from director.run.calls import Use, enter, forget_call, items_on_record, opened, wanted_items
+from director.run.context import End, Site, Stop
+from director.run.ports import PRUNE_GATE
 from director.run.selection import chosen_steps, is_chosen
 from director.run.sites import hosts_of
-from director.run.verbs.preparation import collect_receipts, load_variables
-from director.run.verbs.teardown import is_within_limit, removal_of
-from director.run.ports import PRUNE_GATE
 from director.run.targets import held_things
 from director.run.undo import Removal
+from director.run.verbs.preparation import collect_receipts, load_variables
+from director.run.verbs.teardown import is_within_limit, removal_of
 from director.run.verbs.verify import is_checked, recheck_step
 from director.state import events as ev
 from director.state.claims import left_behind_lines
@@ -33,7 +33,9 @@ def name_departed(site: Site, steps: list[Step]) -> None:
             for _, records in _departed_calls(site, step) if step.call else ():
                 for at, record, thing in ((at, it, thing) for at, it in records for thing in it.things):
                     if thing.owned and not thing.left:
-                        left = ev.LeftBehind([at.step], dict(thing.shown), record.title, Left.DEPARTED, thing.id)
+                        left = ev.LeftBehind(
+                            [at.step], dict(thing.shown), record.title, Left.DEPARTED, thing.id
+                        )
                         run.log.emit(left, at.host)
             wanted = _wanted_sites(site, step) if step.id in holders else set()
             for at, thing in holders.get(step.id, ()):

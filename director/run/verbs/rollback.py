@@ -8,13 +8,13 @@ from director.plan.model import Step
 from director.run import doubts
 from director.run.binding import Held, under
 from director.run.calls import enter, items_on_record, opened
-from director.run.verbs import dry_run
 from director.run.context import End, Run, Site, Verb
 from director.run.files import put_back
 from director.run.hosts import Fleet
 from director.run.ports import ROLLBACK_GATE
 from director.run.targets import Target
 from director.run.undo import Removal
+from director.run.verbs import dry_run
 from director.run.verbs.preparation import collect_receipts, load_variables
 from director.state import events as ev
 from director.state.bookkeeping import fields_from
@@ -59,7 +59,9 @@ def _roll_back(site: Site) -> End:
     removal = every[0].removal
     removal.look()
     backups = ((at, path) for it in every for at, back in it.ways_back.items() for path in back.backups)
-    removal.pass_gates("Rollback is a gate.", [f"# put back {key_of(path, machine_of(at.host))}" for at, path in backups])
+    removal.pass_gates(
+        "Rollback is a gate.", [f"# put back {key_of(path, machine_of(at.host))}" for at, path in backups]
+    )
     run.begin()
     if not run.options.dry_run:
         # Newest first, since two calls may have written one file.
@@ -90,7 +92,9 @@ def _find(site: Site) -> list[_Acted]:
     acted = dict(sorted(acted.items(), key=lambda entry: steps[entry[0].step].line))
     firsts = [Held(steps[at.step], at.host, _as_thing(back)) for at, back in acted.items()]
     held = [it for first in firsts for it in _to_undo(state, first)]
-    removal = Removal(site, ROLLBACK_GATE, parts, held, plain=firsts[::-1], given=run.options.sets, calls=calls)
+    removal = Removal(
+        site, ROLLBACK_GATE, parts, held, plain=firsts[::-1], given=run.options.sets, calls=calls
+    )
     removal.sweeps = bool(parts) and not any(part.undoes for part in parts)
     for target in removal.targets:
         if target.held.thing.id and target.held.thing.number <= state.checkpoint.number:
@@ -173,7 +177,11 @@ def _restore(site: Site, runs: list[Run], undone: set[At]) -> None:
     """Return to the checkpoint; but what was made, and not undone, stays claimed or is named."""
     run, state, before = site.run, site.run.state, site.run.state.checkpoint
     assert before
-    steps, records, realized = {it.id: it for each in runs for it in each.plan.steps}, {}, dict(before.realized)
+    steps, records, realized = (
+        {it.id: it for each in runs for it in each.plan.steps},
+        {},
+        dict(before.realized),
+    )
     with_undo = {name for each in runs for name in each.flow.rollbacks}
     second: list[tuple[At, Thing]] = []
     for at, record in state.records():

@@ -5,14 +5,14 @@ from dataclasses import replace
 from director.plan.model import Role, Step
 from director.run import doubts
 from director.run.binding import Held
-from director.run.context import End, Site, Stop, Verb
 from director.run.calls import Use, enter, forget_call, items_on_record, opened
+from director.run.context import End, Site, Stop, Verb
 from director.run.ports import Options
 from director.run.selection import chosen_steps, is_chosen
 from director.run.sites import machines_of
-from director.run.verbs import dry_run
 from director.run.targets import held_things
 from director.run.undo import Removal
+from director.run.verbs import dry_run
 from director.run.verbs.preparation import collect_receipts, load_variables
 from director.state import events as ev
 from director.state.claims import left_behind_lines

@@ -28,7 +28,9 @@ _UNFINISHED = (Status.APPLYING, Status.WAITING, Status.FAILED, Status.PARTIAL, S
 def is_checked(step: Step) -> bool:
     if step.call and step.call.plan:
         return has_checks(step.call.plan)
-    observes = step.kind is not StepKind.VARIABLES and any(block.role is Role.OBSERVE and not block.tty for block in step.blocks)
+    observes = step.kind is not StepKind.VARIABLES and any(
+        block.role is Role.OBSERVE and not block.tty for block in step.blocks
+    )
     return observes or any(block.role is Role.VERIFY or block.write for block in step.blocks)
 
 
@@ -85,7 +87,9 @@ def _probe(site: Site) -> End:
 
 def _not_in_place(site: Site) -> Step | None:
     begun = {at.step for at, record in site.run.records() if record.open}
-    return next((it for it in site.run.plan.steps if not _is_in_place(site, it, broke_off=it.id in begun)), None)
+    return next(
+        (it for it in site.run.plan.steps if not _is_in_place(site, it, broke_off=it.id in begun)), None
+    )
 
 
 def _is_in_place(home: Site, step: Step, *, broke_off: bool) -> bool:
@@ -121,7 +125,9 @@ def _check_everything(site: Site) -> End:
     _check_steps(site, found)
     if run.inputs.outdated and not found[_FAILED]:
         summary = f"the {', '.join(run.inputs.outdated)} that it takes has changed"
-        return End(Outcome.DRIFTED, summary, Status.DRIFTED) if run.state.whole else End(Outcome.FAILED, summary)
+        return (
+            End(Outcome.DRIFTED, summary, Status.DRIFTED) if run.state.whole else End(Outcome.FAILED, summary)
+        )
 
     status, whole = run.started.status, run.state.whole
     if found[_FAILED]:

@@ -1,0 +1,137 @@
+"""A plan that says `> **Runbook**`: passes that end, and Finally."""
+
+import signal
+
+import pytest
+
+from tests.engine.writing import exit_code, inputs, observe, sh, verify
+
+RUNBOOK = "> **Runbook**"
+NIGHT = inputs(("NIGHT", "number", "`0`"))
+DUMP = "## 1. Dump 🟢", sh('SCRATCH=$(echo "s$NIGHT"); mkdir "$SCRATCH"; echo "dump$NIGHT" >> did')
+DUMP += "> → Live State: `scratch` = `$SCRATCH`.", verify('test -d "$SCRATCH"')
+TEST = "## 2. Test", sh("echo test >> did; test ! -e broken"), sh("echo back >> did", "rollback")
+FINALLY = "## Finally", sh('rm -rf "$SCRATCH"; echo "clean-$SCRATCH-$NIGHT" >> did')
+
+
+@pytest.fixture
+def nightly(write):
+    return write(RUNBOOK, NIGHT, *DUMP, *TEST, *FINALLY)
+
+
+def test_each_apply_is_a_pass_that_ends_done_and_is_not_judged_again(nightly):
+    plan = nightly
+    plan.apply("--set", "NIGHT=1")
+    assert plan.state.status == "done" and plan.results == {"Dump": "PASS"}
+    assert "runbook" in plan.verify().output
+    assert plan.state.status == "done" and plan.results == {"Dump": "PASS"}
+    said = plan.run().output
+    assert plan.did == ["dump1", "test", "clean-s1-1", "dump0", "test", "clean-s0-0"]
+    assert "Left behind" not in said and "warning" not in said and not plan.state.up
+    assert "Teardown" not in plan.lint(code=None).output
+    plan.status("--exit-code")
+
+
+def test_after_a_failed_pass_the_next_starts_anew_unless_it_is_resumed(nightly, box):
+    plan = nightly
+    box.write("broken", "")
+    said = plan.apply("--set", "NIGHT=1", code=1).output
+    assert "failed at step 2" in said.splitlines()[-1] or "failed at step 2" in plan.state.last_action
+    assert plan.state.status == "failed" and "failed at step 2" in plan.state.last_action
+    plan.apply("--set", "NIGHT=2", code=1)
+    assert plan.did == ["dump1", "test", "clean-s1-1", "dump2", "test", "clean-s2-2"]
+    (box.cwd / "broken").unlink()
+    plan.apply("--resume")
+    assert plan.did[6:] == ["test", "clean-s2-2"] and plan.state.status == "done"
+    assert "nothing to resume" in plan.apply("--resume", code=2).output
+
+
+def test_a_person_at_a_terminal_may_resume(nightly, box):
+    box.write("broken", "")
+    nightly.apply(code=1)
+    (box.cwd / "broken").unlink()
+    terminal = nightly.terminal("apply")
+    terminal.expect("Resume it")
+    terminal.sendline("y")
+    assert exit_code(terminal) == 0 and nightly.did[3:] == ["test", "clean-s0-0"]
+
+
+def test_a_pass_that_waits_is_resumed_and_finally_waits_for_its_end(write):
+    plan = write(RUNBOOK, NIGHT, *DUMP, "## 2. Switch 💥", sh("echo switch >> did"), *FINALLY)
+    plan.apply("--set", "NIGHT=1", code=3)
+    assert "has waited" in plan.apply(code=3).output
+    plan.apply("--set", "NIGHT=2", code=2)
+    plan.apply("--approve", "2")
+    plan.apply("--set", "NIGHT=2", code=3)
+    plan.apply("--set", "NIGHT=3", "--restart", code=3)
+    assert plan.did == ["dump1", "switch", "clean-s1-1", "dump2", "clean-s2-2", "dump3"]
+
+
+def test_finally_follows_a_rollback_and_sees_what_the_pass_recorded(nightly, box):
+    nightly.apply("--set", "NIGHT=1")
+    box.write("broken", "")
+    nightly.apply("--set", "NIGHT=2", "--rollback", "--yes", code=1)
+    assert nightly.did[3:] == ["dump2", "test", "back", "clean-s2-2"] and nightly.state.status == "rolled-back"
+
+
+def test_rolling_back_a_pass_that_waits_ends_it(write):
+    plan = write(RUNBOOK, NIGHT, *DUMP, *TEST, "## 3. Switch 💥", sh("true"), *FINALLY)
+    plan.apply("--set", "NIGHT=1", code=3)
+    plan.rollback("--yes")
+    assert plan.did[2:] == ["back", "clean-s1-1"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_finally_runs_after_ctrl_c_and_after_a_kill_before_the_next_pass(write, box, number):
+    slow = sh("touch began; while test ! -e go; do sleep 0.05; done")
+    plan = write(RUNBOOK, NIGHT, *DUMP, "## 2. Slow", slow, *FINALLY)
+    running = plan.start("apply", "--set", "NIGHT=1")
+    box.wait_for(lambda: plan.has("began"))
+    running.send_signal(number)
+    assert running.wait() == (130 if number == signal.SIGINT else -9)
+    assert plan.has("s1") == (number == signal.SIGKILL)
+    box.write("go", "")
+    box.wait_for(lambda: plan.apply("--set", "NIGHT=2", code=None).code == 0)
+    assert plan.did == ["dump1", "clean-s1-1", "dump2", "clean-s2-2"]
+
+
+def test_finally_s_failure_is_reported_and_never_hides_the_first(write, box):
+    plan = write(RUNBOOK, *TEST, "## Finally", sh("exit 7"))
+    plan.apply(code=1)
+    assert plan.state.status == "failed" and "Finally failed: its action: exit 7" in plan.state.last_action
+    box.write("broken", "")
+    plan.apply(code=1)
+    assert "failed at step 2" in plan.state.last_action and "exit 7" in plan.state.last_action
+    assert "failed at step 2" in plan.state.ledger[-2].outcome
+
+
+def test_finally_leaves_out_a_block_whose_value_this_pass_never_set(write, box):
+    plan = write(RUNBOOK, NIGHT, "## 0. Variables", sh("true"), "## 0a. Ready", verify("test ! -e broken"), *DUMP, *FINALLY, sh("echo rest >> did"))
+    plan.apply()
+    box.write("broken", "")
+    assert "the pass never set $SCRATCH" in plan.apply(code=1).output
+    assert plan.did[3:] == ["rest"]
+
+
+def test_a_runbook_s_calls_act_anew_in_each_pass_and_once_in_a_resumed_one(write):
+    write(inputs(("N", "free-text", "—")), "## 1. Dump 🟢", sh('ID=$(date +%N); echo "$N" >> did'), "→ Live State: `id` = `$ID`", name="u.md")
+    call = "## 1. All (each: DB in a b)", "> **Uses** `u.md` (with `N=$DB`; for `ID`)."
+    plan = write(RUNBOOK, *call, "## 2. Gate 💥 (each: DB in a b)", sh('test -n "$ID"'))
+    for _ in range(2):
+        plan.apply(code=3)
+        plan.apply("--approve", "2")
+    assert plan.did == ["a", "b", "a", "b"] and not plan.left_behind
+
+
+def test_what_has_an_undo_stays_claimed_for_teardown(write):
+    plan = write(RUNBOOK, "## 1. Folder 🟢", observe("test -d f"), sh("mkdir f"), sh("rmdir f", "undo"))
+    plan.apply()
+    plan.apply()
+    plan.teardown("--yes")
+    assert not plan.has("f")
+
+
+def test_in_any_other_plan_finally_is_prose(write):
+    plan = write("**Runbook:** see the wiki.", "## 1. A", sh("true"), verify("true"), "## Finally", sh("echo no >> did"))
+    plan.apply()
+    assert not plan.did and plan.state.status == "live"
