@@ -69,7 +69,7 @@ def placed(step: Step, used: Plan) -> Step:
         for kind, parts in ((StepKind.TEARDOWN, used.teardown), (StepKind.ROLLBACK, used.rollback))
         if parts
     ]
-    return replace(step, call=step.call._replace(plan=plan), own_undos=tuple(undos))
+    return replace(step, call=step.call._replace(plan=plan), own_undos=step.own_undos or tuple(undos))
 
 
 def for_item(plan: Plan, item: str) -> Plan:
@@ -120,7 +120,7 @@ def faults_of_step(step: Step) -> Iterator[Fault]:
     line, own = step.call.line, "Put that in the used plan, or in a step of its own."
     if step.kind is not StepKind.NUMBERED:
         yield line, "only a numbered step can use a plan", "Move this line to one."
-    if step.blocks or step.own_undos or step.asks:
+    if step.blocks or step.asks or (step.own_undos and step.own_undos[0].blocks):
         yield line, "a step that uses a plan has no blocks or questions of its own", own
     if step.gate or step.follows:
         yield line, "a step that uses a plan can't be a gate, or follow another step", own

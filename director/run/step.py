@@ -205,6 +205,8 @@ class StepRun:
         self._done_by_hand = take_answers(active, anew=self._redo)
         if not active.asks:
             self._pause()
+        elif self._done_by_hand and not step.blocks:
+            self.checks.confirm(self._done_by_hand)
         self._verify(active.sequence)
         self.checks.complete = True
         self._confirm(acted=True)
@@ -348,7 +350,9 @@ class StepRun:
     def _failure(self, block: Block, result: BlockResult) -> Stop:
         run, what = self._run, "its action" if block.role is Role.ACTION else "its check"
         fix = f"Its output is above. Mend the cause, then run {run.command()} again."
-        if run.inputs.values and run.verb.applies and not run.verb.fresh:
+        if run.plan.runbook and run.verb.applies:
+            fix += " That begins a new pass; with --resume it goes on from here."
+        elif run.inputs.values and run.verb.applies and not run.verb.fresh:
             fix += " It keeps the inputs that it has: `--set NAME=VALUE` changes one."
         return run.failure(
             self.step, block.line, f"{what}: {result.failure}", f"{result.diff}\n{fix}".lstrip()

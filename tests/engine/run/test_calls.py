@@ -21,9 +21,17 @@ TENANT = (
     sh('rm "$DIR/user"; echo "unuser-$TENANT" >> did', "undo rollback"),
 )
 LIST = inputs(("TENANTS", "free-text", "`crm shop`"))
-EACH = "## 2. Databases (each: NAME in $TENANTS)", "> **Uses** `lib/tenant.md` (with `TENANT=$NAME`; for `DB_URL`)."
+EACH = (
+    "## 2. Databases (each: NAME in $TENANTS)",
+    "> **Uses** `lib/tenant.md` (with `TENANT=$NAME`; for `DB_URL`).",
+)
 ONE = "## 2. Database", "> **Uses** `lib/tenant.md` (with `TENANT=crm`, `SIZE=2`; for `DB_URL`)."
-BEFORE = "## 1. Base 🟢", observe("test -d base"), sh("mkdir base"), sh("rmdir base; echo base >> did", "undo")
+BEFORE = (
+    "## 1. Base 🟢",
+    observe("test -d base"),
+    sh("mkdir base"),
+    sh("rmdir base; echo base >> did", "undo"),
+)
 AFTER = "## 3. App 🟢 (each: NAME in $TENANTS)", observe('test -e "$NAME.conf"')
 AFTER += sh('echo "$DB_URL" > "$NAME.conf"'), sh('rm "$NAME.conf"; echo "unconf-$DB_URL" >> did', "undo")
 
@@ -80,8 +88,14 @@ def test_verify_names_the_call_that_drifted_and_apply_mends_only_that(write, use
 
 
 def test_no_variable_leaks_either_way(write):
-    write(inputs(("A", "free-text", "—")), "## 0. Variables", sh("OUT=out; INNER=inner"), "## 1. Look",
-          sh('echo "$A:${OWN:-}:${STEP0:-}:${PASS_TOKEN:-}" >> did; type helper 2>/dev/null && exit 1; true'), name="u.md")
+    write(
+        inputs(("A", "free-text", "—")),
+        "## 0. Variables",
+        sh("OUT=out; INNER=inner"),
+        "## 1. Look",
+        sh('echo "$A:${OWN:-}:${STEP0:-}:${PASS_TOKEN:-}" >> did; type helper 2>/dev/null && exit 1; true'),
+        name="u.md",
+    )
     plan = write(
         inputs(("OWN", "free-text", "—"), ("PASS_TOKEN", "secret", "—")),
         *("## 0. Variables", sh("export STEP0=zero; helper() { :; }")),
@@ -233,7 +247,9 @@ def test_calls_nest_only_so_deep(write):
     for depth in range(9):
         write("## 1. On", f"> **Uses** `{depth + 1}.md`.", name=f"{depth}.md")
     write("## 1. End", sh("echo end >> did"), name="9.md")
-    assert "nested more than 8 deep" in write(text="# P\n\n## 1. A\n\n> **Uses** `1.md`\n").apply(code=2).output
+    assert (
+        "nested more than 8 deep" in write(text="# P\n\n## 1. A\n\n> **Uses** `1.md`\n").apply(code=2).output
+    )
     plan = write("## 1. A", "> **Uses** `2.md`")
     plan.apply()
     assert plan.did == ["end"]

@@ -101,7 +101,9 @@ def test_with_no_terminal_a_question_waits_for_its_answer(write):
     assert plan.state.realized == {"link": "https://s/1"} and not plan.state.pending
     plan.apply()
     plan.apply("--set", "LINK=https://s/2")
-    assert plan.did == ["https://s/1", "https://s/1", "https://s/2"] and plan.state.realized["link"][-1] == "2"
+    assert (
+        plan.did == ["https://s/1", "https://s/1", "https://s/2"] and plan.state.realized["link"][-1] == "2"
+    )
     plan.run(code=3)
 
 
@@ -128,5 +130,10 @@ def test_a_value_that_does_not_fit_its_pattern_is_refused_before_anything_runs(w
 
 
 def test_a_path_in_the_options_is_no_pattern_and_a_broken_pattern_is_an_error():
-    assert read(text_of(inputs(("D", "`/srv/`", "`/srv/`")), "## 1. A", say("x")))[0].inputs[0].allows("/srv/")
-    assert "pattern can't be read" in read(text_of(inputs(("D", "/[a/", "—")), "## 1. A", say("x")))[1][0].message
+    assert (
+        read(text_of(inputs(("D", "`/srv/`", "`/srv/`")), "## 1. A", say("x")))[0].inputs[0].allows("/srv/")
+    )
+    assert (
+        "pattern can't be read"
+        in read(text_of(inputs(("D", "/[a/", "—")), "## 1. A", say("x")))[1][0].message
+    )

@@ -38,7 +38,11 @@ def test_items_go_by_name_and_one_that_left_is_named_until_it_is_pruned(write):
 
 
 def test_an_item_that_returns_is_wanted_again_and_one_that_was_pruned_starts_anew(write):
-    step = "## 1. Note 🟢 (each: N in $TENANTS)", sh('ID=$(echo $N); echo "$N" >> did'), "→ Live State: `id` = `$ID`"
+    step = (
+        "## 1. Note 🟢 (each: N in $TENANTS)",
+        sh('ID=$(echo $N); echo "$N" >> did'),
+        "→ Live State: `id` = `$ID`",
+    )
     plan = write(LIST, *step, sh('echo "undo-$ID" >> did', "undo"))
     plan.apply()
     plan.apply("--set", "TENANTS=crm")

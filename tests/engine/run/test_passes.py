@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from tests.engine.writing import exit_code, inputs, observe, sh, verify
+from tests.rigs.sandbox import wait_for
 
 RUNBOOK = "> **Runbook**"
 NIGHT = inputs(("NIGHT", "number", "`0`"))
@@ -71,7 +72,9 @@ def test_finally_follows_a_rollback_and_sees_what_the_pass_recorded(nightly, box
     nightly.apply("--set", "NIGHT=1")
     box.write("broken", "")
     nightly.apply("--set", "NIGHT=2", "--rollback", "--yes", code=1)
-    assert nightly.did[3:] == ["dump2", "test", "back", "clean-s2-2"] and nightly.state.status == "rolled-back"
+    assert (
+        nightly.did[3:] == ["dump2", "test", "back", "clean-s2-2"] and nightly.state.status == "rolled-back"
+    )
 
 
 def test_rolling_back_a_pass_that_waits_ends_it(write):
@@ -86,12 +89,12 @@ def test_finally_runs_after_ctrl_c_and_after_a_kill_before_the_next_pass(write, 
     slow = sh("touch began; while test ! -e go; do sleep 0.05; done")
     plan = write(RUNBOOK, NIGHT, *DUMP, "## 2. Slow", slow, *FINALLY)
     running = plan.start("apply", "--set", "NIGHT=1")
-    box.wait_for(lambda: plan.has("began"))
+    wait_for(lambda: plan.has("began"))
     running.send_signal(number)
     assert running.wait() == (130 if number == signal.SIGINT else -9)
     assert plan.has("s1") == (number == signal.SIGKILL)
     box.write("go", "")
-    box.wait_for(lambda: plan.apply("--set", "NIGHT=2", code=None).code == 0)
+    wait_for(lambda: plan.apply("--set", "NIGHT=2", code=None).returncode == 0)
     assert plan.did == ["dump1", "clean-s1-1", "dump2", "clean-s2-2"]
 
 
@@ -106,7 +109,17 @@ def test_finally_s_failure_is_reported_and_never_hides_the_first(write, box):
 
 
 def test_finally_leaves_out_a_block_whose_value_this_pass_never_set(write, box):
-    plan = write(RUNBOOK, NIGHT, "## 0. Variables", sh("true"), "## 0a. Ready", verify("test ! -e broken"), *DUMP, *FINALLY, sh("echo rest >> did"))
+    plan = write(
+        RUNBOOK,
+        NIGHT,
+        "## 0. Variables",
+        sh("true"),
+        "## 0a. Ready",
+        verify("test ! -e broken"),
+        *DUMP,
+        *FINALLY,
+        sh("echo rest >> did"),
+    )
     plan.apply()
     box.write("broken", "")
     assert "the pass never set $SCRATCH" in plan.apply(code=1).output
@@ -114,7 +127,13 @@ def test_finally_leaves_out_a_block_whose_value_this_pass_never_set(write, box):
 
 
 def test_a_runbook_s_calls_act_anew_in_each_pass_and_once_in_a_resumed_one(write):
-    write(inputs(("N", "free-text", "—")), "## 1. Dump 🟢", sh('ID=$(date +%N); echo "$N" >> did'), "→ Live State: `id` = `$ID`", name="u.md")
+    write(
+        inputs(("N", "free-text", "—")),
+        "## 1. Dump 🟢",
+        sh('ID=$(date +%N); echo "$N" >> did'),
+        "→ Live State: `id` = `$ID`",
+        name="u.md",
+    )
     call = "## 1. All (each: DB in a b)", "> **Uses** `u.md` (with `N=$DB`; for `ID`)."
     plan = write(RUNBOOK, *call, "## 2. Gate 💥 (each: DB in a b)", sh('test -n "$ID"'))
     for _ in range(2):
@@ -132,6 +151,13 @@ def test_what_has_an_undo_stays_claimed_for_teardown(write):
 
 
 def test_in_any_other_plan_finally_is_prose(write):
-    plan = write("**Runbook:** see the wiki.", "## 1. A", sh("true"), verify("true"), "## Finally", sh("echo no >> did"))
+    plan = write(
+        "**Runbook:** see the wiki.",
+        "## 1. A",
+        sh("true"),
+        verify("true"),
+        "## Finally",
+        sh("echo no >> did"),
+    )
     plan.apply()
     assert not plan.did and plan.state.status == "live"
