@@ -11,7 +11,9 @@ from director.plan.source import Source
 
 _UNDOES = r"(?i)\bundo(?:es)?\s+((?:(?:§+|steps?)?\s*+\d[\w.]*(?:\s|[,&+/–-]|and\b)*)+)"
 _STEP_ID = r"(\d+(?:\.\d+)*[a-z]?)(?:\s*[–-]\s*§?(\d+)\b)?"
-_OPTION = r"(?i)[(,;]\s*(?:hosts\s*:|each\s*:|when\s+\$?\w+!?=|approvals\s*[:=]|when\s+\[?(?:§|steps?\s|\d).*\bacts?\b)"
+_OPTION = (
+    r"(?i)[(,;]\s*(?:(?:hosts|each)\s*:|approvals\s*[:=]|when\s+(?:\$?\w+!?=|\[?(?:§|steps?\s|\d).*\bacts?\b))"
+)
 _NEXT_OPTION = r"(?i)[,;]\s*(?=\w+\s*[:=]|when\s|undoes\s|batch\s|through\s|tolerate\s)"
 _FOLLOWS = r"(?i)(?:(?:§+|steps?)?\s*+\d[\w.]*+(?:\s|[,/–-]|or\b)*+)+acts?"
 
@@ -22,7 +24,8 @@ _CONDITION = rf"(?i){CONDITION_WORD}\s+(?:not\s+)?{COMPARISON}\S*|^[^\w(]*(?:not
 _REMARKS = (
     rf"{COMPARISON}",
     rf"{CONDITION_WORD}.*(?:[§$]|\bsteps? \d|\w=)",
-    r"(?:^|[,;]\s*)(?:each|foreach|for each|hosts?|hots|batch|serial|tolerate|timeout|retry|retries|wait|delay|watch|when)\s*[:=]",
+    r"(?:^|[,;]\s*)(?:(?:for ?)?each|hosts?|hots|batch|serial|tolerate"
+    r"|timeout|retry|retries|wait|delay|watch|when)\s*[:=]",
     r"(?:^|[,;]\s*)(?:(?:hosts?|on|(?:for )?(?:each )?\w+ in) \$|batch \d+%?$|through §)",
     r"(?:^|[,;]\s*)(?:approv(?:al|er)s?\s*[:=]?\s*\d+|\d+ approv(?:al|er)s?)$",
 )

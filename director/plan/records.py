@@ -27,7 +27,7 @@ def read_ask(paragraph: Paragraph, branch: Branch) -> list[Ask]:
 def recording(
     asks: Sequence[Ask], call: Call | None, branch: Branch, written: Sequence[Record]
 ) -> Iterator[Record]:
-    """An answer, and a value from a used plan, is recorded under its variable's name, unless the step says."""
+    """An answer, or a used plan's value, is recorded under its variable's name unless the step gives one."""
     sources = [(ask.name, ask.line, ask.branch) for ask in asks]
     sources += [(name, call.line, branch) for name in call.results] if call else []
     recorded = {value.variable for record in written for value in record.values}

@@ -1,4 +1,4 @@
-"""A step that uses a plan. Each call is a run within the run: its own plan, inputs and shell, and one record."""
+"""A step that uses a plan. A call has its own inputs and shell, and shares its caller's record."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -67,7 +67,7 @@ def items_on_record(home: Site, step: Step) -> dict[str, list[tuple[At, StepReco
 
 
 def enter(home: Site, step: Step, item: str, *, variables_only: bool = False) -> Site:
-    """The site of one call, before its step 0. With `variables_only`, that runs as for a removal, with no check."""
+    """The site of one call, before its step 0. With `variables_only`, that runs no check."""
     assert step.call and step.call.plan
     run, used = home.run, for_item(step.call.plan, item)
     verb = replace(run.verb, applies=False, removes=True) if variables_only else run.verb

@@ -69,7 +69,7 @@ def _took_another_branch(active: ActiveStep, done: Attempt) -> bool:
 
 
 def is_triggered(active: ActiveStep) -> bool:
-    """Whether a step in its `(when §N acts)` has acted since it finished; on the same host and item, if any."""
+    """Whether a step in its `(when §N acts)` has acted since it finished, on its host and for its item."""
     site, follows = active.site, active.step.follows
     if not follows:
         return False

@@ -252,7 +252,7 @@ class Run:
 
 
 class Site:
-    """Where a run's blocks run: this machine or a host, and perhaps for one item. It knows what has run there."""
+    """Where blocks run: this machine or a host, and perhaps for one item. It knows what has run there."""
 
     def __init__(self, run: Run, shell: Shell, host: str = "", home: "Site | None" = None) -> None:
         self.run, self.shell, self.host = run, shell, host

@@ -136,7 +136,7 @@ class Fleet:
         return more + sum(host in run.progress.failed for host in listed) <= min(most, len(listed) - 1)
 
     def each(self, sites: Sequence[Site], work: Callable[[Site], None], *, halts: bool = False) -> None:
-        """Do the work at these sites, `--forks` machines at a time. One that stops doesn't hold back the others.
+        """Do the work at these sites, `--forks` machines at a time. One that stops holds back no other.
 
         A machine's items take turns. With `halts`, they go no further than the first that fails.
         """

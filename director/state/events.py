@@ -152,7 +152,7 @@ class ValuesMoved(Event):
 
 
 class RecordsCleared(Event):
-    """Nothing is known of the step at this site any more, nor of the call with this prefix, but what stays."""
+    """The step at this site, and the call with this prefix, keep only the things that they left."""
 
     vetted = ("prefix",)
     step: str

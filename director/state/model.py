@@ -116,7 +116,7 @@ class Phase(StrEnum):
 
 
 class At(NamedTuple):
-    """A step at a site. `host` is the site's key: `web1`, `[crm]`, `web1 [crm]`, or empty for this machine."""
+    """A step at a site, whose key is `web1`, `[crm]`, `web1 [crm]`, or empty for this machine."""
 
     step: str
     host: str = ""

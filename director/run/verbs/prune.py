@@ -23,7 +23,7 @@ from director.state.model import At, Left, Outcome, StepRecord, Thing, item_of, 
 
 
 def name_departed(site: Site, steps: list[Step]) -> None:
-    """Name the things at hosts and items that a step no longer runs for, and take back any that has returned."""
+    """Name what a step made where it no longer runs, and take back what it runs for again."""
     run, holders = site.run, dict[str, list[tuple[At, Thing]]]()
     for at, _, thing in run.things():
         if thing.owned and thing.left in ("", Left.DEPARTED):

@@ -125,7 +125,7 @@ def _to_undo(state: LiveState, first: Held) -> Iterator[Held]:
 
 
 def _put_files_back(home: Site, firsts: list[Held]) -> None:
-    """`firsts` are newest first. It comes before the undos, so that one which reloads a server gives it the old files."""
+    """Before the undos, so that one which reloads a server gives it the old files."""
     by_step: dict[Step, dict[str, Held]] = {}
     for first in firsts:
         back = home.on(first.host).record(first.step).way_back

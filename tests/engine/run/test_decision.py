@@ -13,7 +13,7 @@ DIED = StepRecord(open=Attempt(1, "same", phase="unknown"))
     ("record", "facts", "kind", "reason"),
     [
         (NEW, {"has_work": False}, Skip, "checks only"),
-        (NEW, {"has_work": False, "has_blocks": False}, Skip, "branches"),
+        (NEW, {"has_work": False, "has_blocks": False}, Skip, "condition"),
         (NEW, {"observed": True}, Skip, "already so"),
         (NEW, {"observed": True, "configures": True}, Skip, "already so"),
         (DONE, {"observed": False}, Act, "not so yet"),
