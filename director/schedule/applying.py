@@ -130,7 +130,9 @@ class _Applier:
             if state.status not in (Status.LIVE, Status.DONE) and not has_checks(required.plan):
                 return None, unmet
             require_sound_blocks(required, inputs.overrides)
-            result = run(required, PROBE, inputs, replace(options, sets={}), _quiet(self._ports), lock)
+            result = run(
+                required, PROBE, inputs, replace(options, sets={}, reason=""), _quiet(self._ports), lock
+            )
         if result.outcome is Outcome.INTERRUPTED:
             raise KeyboardInterrupt
         if result.outcome is Outcome.DONE:

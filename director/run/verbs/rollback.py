@@ -99,7 +99,8 @@ def _find(site: Site) -> list[_Acted]:
     for target in removal.targets:
         if target.held.thing.id and target.held.thing.number <= state.checkpoint.number:
             target.doubts.append("it was there before the run that failed")
-    if any(it.blocks and not it.undoes for it in parts) and not any(it.undoes and ".step" not in it.id for it in parts):
+    headings = any(part.undoes and ".step" not in part.id for part in parts)
+    if not headings and any(part.blocks and not part.undoes for part in parts):
         removal.doubt_plain_parts(doubts.about_a_plain_section(site, parts, state.checkpoint.number))
     return [_Acted(removal, acted, firsts), *inner]
 

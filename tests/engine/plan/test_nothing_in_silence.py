@@ -165,17 +165,17 @@ def test_what_stops_a_plan_before_it_runs(parts, message):
     "heading",
     [
         *(
-            "## 2. B (when MODE=a)",
+            "## 2. B (when MODE=a or SIZE=b)",
             "## 2. B (only if `$MODE` is a)",
             "## 2. B, unless MODE=a",
             "## 2. B (MODE=a)",
         ),
         *("## 2. B (when §1 fails)", "## 2. B (when §1 never acts)", "## 2. B (when §1 and §2 act)"),
         *("## 2. B (host: web)", "## 2. B (hosts=$WEB)", "## 2. B (on $WEB)", "## 2. B (batch: 2)"),
-        *("## 2. B (timeout: 5m)", "## 2. B (hosts: a, when MODE=a)", "## 2. B (through §3)"),
-        *("### MODE!=a", "### MODE == a", "### MODE==a", "### `MODE` = `a`", "### If MODE=a", "### !MODE=a"),
-        *("### MODE=a or b", "### MODE=a and SIZE=b", "### COUNT > 3", "### B (when MODE=a)"),
-        *("## Teardown\n### MODE!=a", "## Steps\n### 2. B\n### MODE!=a"),
+        *("## 2. B (timeout: 5m)", "## 2. B (hosts: a, when MODE>1)", "## 2. B (through §3)"),
+        *("### MODE == a", "### MODE==a", "### `MODE` = `a`", "### If MODE=a", "### !MODE=a"),
+        *("### MODE=a|b", "### MODE=a and SIZE=b", "### COUNT > 3", "### B (if MODE=a)"),
+        *("## Teardown\n### MODE==a", "## Steps\n### 2. B\n### MODE==a"),
     ],
 )
 def test_an_option_that_is_not_read_is_an_error(heading):
