@@ -26,8 +26,10 @@ def test_the_expected_table():
 def test_each_example_is_read_and_is_no_prose(example):
     if example.startswith("> **Requires**"):
         assert [required.values for required in read(example)[0].requires] == [("DB_URL", "DB_PORT"), ()]
+    elif "Ask:" in example:
+        assert [ask.name for ask in read(example)[0].steps[0].asks] == ["LINK"]
     elif example.startswith("|"):
-        assert len(read(f"## Provisioning Inputs\n{example}")[0].inputs) == 4
+        assert len(read(f"## Provisioning Inputs\n{example}")[0].inputs) == 5
     else:
         plan, problems, _ = read(
             example if example[0] == "#" else text_of("## 1. A", sh("a", "tty"), example)
