@@ -1,4 +1,7 @@
-"""A command's runs as JUnit XML: a suite for each run, and a case for each step on each host."""
+"""A command's runs as JUnit XML: a suite for each run, and a case for each step on each host.
+
+A test has a suite for each plan, and a case for each property of each step.
+"""
 
 import re
 import time
@@ -12,6 +15,7 @@ from director.common.secret_shapes import hide_secrets
 from director.common.text import printable
 from director.plan.diagnostics import Diagnostic, Refusal
 from director.run.runner import RunResult
+from director.schedule.testing.proof import IN_WORDS, Proof, Result
 from director.state import events as ev
 from director.state.model import Outcome, Verdict
 
@@ -119,11 +123,42 @@ class JunitReport:
                 self._suites += suites
             if not any(case.verdict for suite in suites for case in suite.cases.values()):
                 suites[-1].end(result.outcome, result.summary, failed=bool(result.exit_code))
+        self._save()
+
+    def write_proofs(self, proofs: Sequence[Proof]) -> None:
+        self._suites += map(_suite_of, proofs)
+        self._save()
+
+    def _save(self) -> None:
         root = Element("testsuites", name=f"director {self._verb}")
         root.extend(map(_element, self._suites))
         _count(root)
         indent(root)
         self._path.write_bytes(tostring(root, encoding="utf-8", xml_declaration=True) + b"\n")
+
+
+def _suite_of(proof: Proof) -> _Suite:
+    suite = _Suite(proof.plan, "test")
+    for row in proof.rows.values():
+        for about, result in row.results.items():
+            case = suite.cases[row.step, about] = _Case(f"{row.step}. {row.title}: {IN_WORDS[about]}")
+            found = [it.problem for it in proof.findings if it[:3] == (row.step, about, result)]
+            if result is not Result.PASS:
+                tag = "failure" if result is Result.FAIL else "skipped"
+                case.verdict = tag, found[0].message if found else result, _details(found)
+    general = [it.problem for it in proof.findings if not it.step]
+    # What was not tested is only skipped, and a report of skips would pass for green.
+    if general or proof.stopped or (proof.exit_code and not proof.steps_with(Result.FAIL)):
+        suite.cases["", ""] = _Case("test", verdict=("failure", proof.summary, _details(general)))
+    if proof.left:
+        suite.cases["", "left"] = _Case(
+            "left behind", output=proof.left, verdict=("skipped", proof.left[0], "")
+        )
+    return suite
+
+
+def _details(problems: Sequence[Diagnostic]) -> str:
+    return "\n".join(f"{it.place}\n{it.source}\n{it.fix}" for it in problems)
 
 
 def _element(suite: _Suite) -> Element:

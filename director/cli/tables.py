@@ -1,9 +1,13 @@
-"""The check table, for a terminal and for a pipe."""
+"""The tables of a run's checks and of a test's results, for a terminal and for a pipe."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from director.cli.screen import Screen, printable
 from director.state.model import BLANK, Check
+
+if TYPE_CHECKING:
+    from director.schedule.testing.proof import Proof
 
 # Past this many rows, those that passed are counted and not listed.
 _MOST_ROWS = 40
@@ -27,6 +31,29 @@ def show_checks(screen: Screen, checks: Sequence[Check]) -> None:
     if len(shown) < len(checks):
         passed = sum(check.result == "PASS" for check in checks)
         screen.line(f"  {passed} of {len(checks)} checks passed; the plan lists them all")
+
+
+def show_proof(screen: Screen, proof: "Proof") -> None:
+    """A row for each step, and a column for each property. A dash means that it doesn't apply."""
+    columns = proof.properties
+    if not columns:
+        return
+    rows = list(proof.rows.values())
+    if len(rows) > _MOST_ROWS:
+        rows = [row for row in rows if any(it != "PASS" for it in row.results.values())]
+    cells = [list(map(str, columns)), *([str(row.results.get(it, BLANK)) for it in columns] for row in rows)]
+    widths = [max(len(line[index]) for line in cells) for index in range(len(columns))]
+    room = max(screen.width - sum(widths) - 2 * len(widths) - 3, 12) if screen.is_terminal else 40
+    names = ["", *(_clip(printable(f"{row.step}. {row.title}"), min(room, 40)) for row in rows)]
+    for name, line in zip(names, cells, strict=True):
+        padded = (
+            screen.style(it, like=it) + " " * (width - len(it))
+            for it, width in zip(line, widths, strict=True)
+        )
+        screen.line(f"  {name:{max(map(len, names))}}  {'  '.join(padded)}".rstrip())
+    if len(rows) < len(proof.rows):
+        screen.line(f"  {len(proof.rows) - len(rows)} other steps passed")
+    screen.line()
 
 
 def _clip(text: str, width: int) -> str:

@@ -77,7 +77,7 @@ def new(name: str) -> None:
     text = Path(__file__).with_name("new_plan.md").read_text("utf-8").replace("{title}", path.stem)
     if not _create(path, text.encode()):
         raise Refusal(Diagnostic("this file already exists", "Choose another name.", str(path)))
-    _report({path: True}, f"Next: edit it, then run director lint {path} and director apply {path}")
+    _report({path: True}, f"Next: edit it, then run director test {path} and director apply {path}")
 
 
 @click.command(epilog=example("director reset plans/web.local.md"))

@@ -22,7 +22,7 @@ UNDO_WORDS = {"undo": "teardown", "rollback": "rollback"}
 
 _PYTHONS = ("python", "python3", "py")
 _RUN_WORDS = (*sorted(CHECK_WORDS), *UNDO_WORDS, "run")
-_FLAGS = (*_RUN_WORDS, "tty", "once", "norun", "local", "sudo", "template", "disconnects")
+_FLAGS = (*_RUN_WORDS, "tty", "once", "norun", "local", "sudo", "template", "disconnects", "always", "keeps")
 _DURATIONS = ("timeout", "wait", "delay")
 _KEYS = (*_DURATIONS, "retry", "watch", "write", "mode", "with", "validate")
 # Other tools' attributes that are a letter away from one of ours.

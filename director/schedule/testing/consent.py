@@ -1,0 +1,76 @@
+"""What a person is asked before a test: its inputs, and its gate."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from director.common.secret_shapes import hide_secrets, holds_secret
+from director.common.text import digest
+from director.plan.model import Block, Role
+from director.run.deployment import Deployment
+from director.run.inputs import InputResolver
+from director.run.ports import GATE, Gate, Options, Ports
+from director.run.verbs.apply import APPLY
+from director.state import events as ev
+
+TEST_GATE, CLEAN_UP_GATE = "test", "clean-up"
+
+
+def settle_inputs(plans: Sequence[Deployment], options: Options, ports: Ports) -> dict[str, str]:
+    """Ask once for what every run of the test needs. `plans` has each after those that it requires."""
+    values: dict[str, str] = {}
+    for plan in plans:
+        handed = {name for requirement in plan.plan.requires for name in requirement.values}
+        names = {it.name for it in plan.plan.inputs if not it.secret} - handed - values.keys()
+        # A required plan with no value of its own takes its dependant's.
+        later = (it for other in plans[plans.index(plan) + 1 :] for it in other.plan.inputs)
+        names -= {it.name for it in later} & {it.name for it in plan.plan.inputs if it.default is None}
+        values |= InputResolver(plan, APPLY, options, ports).resolve(names).values
+    return values
+
+
+def agrees_to_test(
+    plans: Sequence[Deployment], values: dict[str, str], options: Options, ports: Ports, *, drill: bool
+) -> bool:
+    name = plans[-1].text.name
+    times = "many times, also killed and made to fail" if drill else "more than once"
+    text = (
+        f"A test runs real commands: it applies {name} and tears it down, {times}, and passes its 🔴 and "
+        "💥 gates. Only $DIRECTOR_ENV, which has a fresh name, keeps it apart from the real thing. What a "
+        "step with no undo does is not taken back. It will run:"
+    )
+    shown = {**values, **options.sets}
+    lines = [f"# {key}={'•••' if holds_secret(key, value) else value}" for key, value in shown.items()]
+    lines += (line for plan in plans for line in _commands(plan))
+    return _ask(TEST_GATE, name, text, lines, options, ports)
+
+
+def agrees_to_clean_up(plan: Deployment, options: Options, ports: Ports) -> bool:
+    text = f"An earlier test of {plan.text.name} left the environment {plan.env}. Clearing it away runs:"
+    lines = [_shown(it) for part in plan.plan.teardown for it in part.blocks if it.role is Role.ACTION]
+    return _ask(CLEAN_UP_GATE, plan.text.name, text, lines, options, ports)
+
+
+def _commands(deployment: Deployment) -> Iterator[str]:
+    plan = deployment.plan
+    for step in filter(None, (plan.variables, *plan.steps, *plan.teardown, *plan.rollback)):
+        if actions := [it for it in step.blocks if it.role is Role.ACTION]:
+            hosts = f", on {step.hosts.names}" if step.hosts else ""
+            yield f"# {deployment.text.name}, step {step.id}{' 🔴' if step.gate else ''}{hosts}: {step.title}"
+            yield from map(_shown, actions)
+    if plan.host_values:
+        yield f"# its hosts: {', '.join(plan.host_values)}"
+
+
+def _shown(block: Block) -> str:
+    code = f"# write to {block.write.path}" if block.write else block.code.strip("\n")
+    return f"# as root\n{code}" if block.sudo else code
+
+
+def _ask(name: str, plan: str, text: str, lines: list[str], options: Options, ports: Ports) -> bool:
+    lines = [hide_secrets(line) for line in lines]
+    gate = Gate(name, GATE, digest([text, *lines]), None)
+    with ports.console.floor():
+        ports.tell(ev.Instruction(name, text, lines), plan)
+        answers = (approver(gate, replace(options, env=""), ports.console) for approver in ports.approvers)
+        answer = next(filter(None, answers), None)
+    return bool(answer and answer.granted)

@@ -1,0 +1,176 @@
+"""A plan's life: apply, apply again, tear down, and all of it once more."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from director.plan.diagnostics import Diagnostic, Refusal
+from director.run.deployment import Deployment
+from director.run.undo import STILL_THERE
+from director.schedule.testing.proof import Proof, Property, Result
+from director.schedule.testing.subject import Subject, is_within
+from director.schedule.testing.trial import Stage, Trial
+from director.schedule.testing.witness import Witness
+
+_MEND_STEP = "Mend the block. `director test --verbose` shows all that ran."
+_NEEDS_PERSON = "If it only waits to be confirmed, add --confirm {}."
+
+
+class Life:
+    def __init__(self, trial: Trial, proof: Proof) -> None:
+        self.trial, self.proof = trial, proof
+        self._plan = trial.deployment.plan
+        self.witness = Witness(proof, trial.deployment.name, returns=bool(self._plan.teardown))
+        # The steps that got through the first apply, in order.
+        self.subjects: list[Subject] = []
+        # The plan has been torn down, and nothing of it is in the way of applying it anew.
+        self.is_clean = False
+
+    def live(self) -> None:
+        if not self._first_apply():
+            return
+        if self.subjects:
+            self.trial.say("Applying it again")
+            self._judge_second_apply(self.trial.apply())
+        self.trial.say("Tearing it down")
+        if not (self.judge_teardown(Property.UNDO) and self.subjects and self._plan.teardown):
+            return
+        self.trial.say("Bringing it back, and tearing it down again")
+        self._judge_return(self.trial.apply())
+
+    def blame(self, stage: Stage, about: Property, lead: str = "", fix: str = _MEND_STEP) -> None:
+        """Put what stopped a run in the row of the step that it stopped at."""
+        found = [*stage.problems.items(), *(("", it) for it in stage.other_problems)]
+        for step, problem in found or [("", Diagnostic(stage.summary, file=str(self.trial.path)))]:
+            waits = problem.severity == "waiting"
+            if step:
+                self.proof.row(step, stage.titles.get(step, ""))
+            problem = self.reworded(problem, lead, _NEEDS_PERSON.format(step) if waits and step else fix)
+            self.proof.judge(step, about, Result.UNTESTED if waits else Result.FAIL, problem)
+
+    def reworded(self, problem: Diagnostic, lead: str, fix: str) -> Diagnostic:
+        """A run's own advice stands, unless it is to run something in an environment that will be gone."""
+        stands = problem.fix and self.trial.options.env not in problem.fix and not lead
+        return replace(problem, message=f"{lead}{problem.message}", fix=problem.fix if stands else fix)
+
+    def judge_teardown(self, about: Property) -> bool:
+        """Tear it down. Returns whether all went that should."""
+        stage = self.trial.tear_down()
+        # An undo may fail only because a later step's thing is still in its way.
+        blocked = bool(self.witness.strays) and self.witness.stopped_at != ""
+        for subject in reversed(self.witness.subjects.values()):
+            problem = self._problem_of_undo(subject, stage)
+            if subject.step not in self.witness.made:
+                blocked = blocked or (bool(problem) and subject.step in self.witness.acted)
+            elif problem:
+                waits = blocked or problem.severity == "waiting"
+                result = Result.UNTESTED if waits else Result.FAIL
+                self.proof.judge(subject.step, about, result, None if blocked else problem)
+                blocked = True
+            elif about is Property.UNDO and not subject.keeps:
+                self.proof.judge(subject.step, about, Result.PASS)
+        unowned = {part: it for part, it in stage.problems.items() if not stage.undoes.get(part)}
+        if not (stage.ok or blocked) or unowned:
+            self.blame(replace(stage, problems=unowned), about)
+        self.is_clean = stage.ok and not blocked
+        return self.is_clean
+
+    def _first_apply(self) -> bool:
+        """Returns whether it began."""
+        trial, witness = self.trial, self.witness
+        trial.say("Looking at what is there")
+        found = trial.look()
+        looked_at = {plan for plan, _ in found}
+        if not witness.is_clear(found):
+            self._leave_untested(step.id for step in self._plan.steps)
+            return False
+
+        def require_clear(deployment: Deployment) -> None:
+            # Its probes need values from a plan that has only now come up.
+            if deployment.name not in looked_at and not witness.is_clear(trial.of(deployment).look()):
+                raise Refusal(Diagnostic("a thing is already there"))
+
+        trial.say("Applying it")
+        stage = trial.apply(witness.perform, require_clear)
+        if not stage.ok:
+            # What the witness stopped, it has explained.
+            stage.other_problems = [it for it in stage.other_problems if it.file or not self.proof.findings]
+            if stage.problems or stage.other_problems or not self.proof.findings:
+                self.blame(stage, Property.APPLIES)
+            ids = [step.id for step in self._plan.steps]
+            stop = next(iter(stage.problems), witness.stopped_at)
+            first = max((at for at, it in enumerate(ids) if is_within(stop, it)), default=0)
+            first = ids.index(stop) if stop in ids else first
+            self._leave_untested(ids[first:])
+            trial.options = replace(trial.options, skip=frozenset(ids[first:]))
+        skipped = trial.options.skip
+        self.subjects = [
+            it for it in witness.subjects.values() if not any(is_within(it.step, step) for step in skipped)
+        ]
+        return True
+
+    def _leave_untested(self, steps: Iterable[str]) -> None:
+        titles = {step.id: step.title for step in self._plan.steps}
+        for step in steps:
+            if step in self.proof.rows or not any(is_within(it, step) for it in self.proof.rows):
+                self.proof.row(step, titles[step]).due.add(Property.APPLIES)
+
+    def _judge_second_apply(self, stage: Stage) -> None:
+        for subject in self.subjects:
+            step, results = subject.step, self.proof.row(subject.step).results
+            if Property.SETTLES not in results or step not in stage.titles or step in stage.problems:
+                continue
+            if step not in stage.acted:
+                self.proof.judge(step, Property.SETTLES, Result.PASS)
+            elif results.get(Property.PROBE) is not Result.FAIL and not (
+                subject.follows and len(stage.acted) > 1
+            ):
+                self.proof.judge(step, Property.SETTLES, Result.FAIL, _unsettled(subject, stage.acted[step]))
+        if not stage.ok:
+            self.blame(
+                stage, Property.SETTLES, "in a second apply, ", "See what a later step does to its work."
+            )
+
+    def _problem_of_undo(self, subject: Subject, stage: Stage) -> Diagnostic | None:
+        step = subject.step
+        if problem := stage.problem_of_undo(step):
+            return self.reworded(problem, "", "Mend the undo.")
+        if subject.keeps:
+            return None
+        meant = "If it is meant to stay, mark {} `keeps`."
+        left = [(at, it) for at, _, it in self.trial.state.things() if at.step == step and it.owned]
+        hosts = [at.host for at, _ in stage.outlived if at.step == step]
+        if hosts := hosts + [at.host for at, it in left if it.left == STILL_THERE]:
+            fix = f"Make it remove what the action makes, and wait until that is gone. {meant.format('it')}"
+            return subject.problem(
+                subject.undo, f"step {step}'s thing is still there after its undo", fix, hosts[0]
+            )
+        for at, thing in left:
+            if not subject.undo:
+                fix = f"Give it a `bash undo` block. {meant.format('its action')}"
+                return subject.problem(0, f"teardown leaves step {step}'s thing behind", fix, at.host)
+            message = f"step {step} was not undone: {thing.left or stage.summary}"
+            return subject.problem(
+                subject.undo, message, "Give it an observe block that sees just its thing.", at.host
+            )
+        return None
+
+    def _judge_return(self, stage: Stage) -> None:
+        if not stage.ok:
+            fix = "Make its undo remove all that it leaves, such as a lock or a pid file."
+            self.blame(stage, Property.RETURNS, "after a teardown, ", fix)
+            self.is_clean = False
+        elif not self.judge_teardown(Property.RETURNS):
+            return
+        for step in (it.step for it in self.subjects if it.step in stage.titles):
+            if Property.RETURNS in self.proof.row(step).due:
+                self.proof.judge(step, Property.RETURNS, Result.PASS)
+
+
+def _unsettled(subject: Subject, reason: str) -> Diagnostic:
+    if not subject.check:
+        fix = "Give it an observe block or a check, which says when its work is done."
+    elif "later block needs" in reason:
+        fix = "Record the value (→ Live State), or set it in step 0."
+    else:
+        fix = "See whether it, or a later step, changes what it reads or has made."
+    return subject.problem(subject.action, f"step {subject.step} acts again in a second apply: {reason}", fix)
