@@ -88,3 +88,14 @@ def test_a_release_that_fails_on_the_second_host_rolls_back_and_then_succeeds(fl
     ]
     assert plan.teardown("--yes").stderr == ""
     assert not any((fleet.home(host) / "shop" / "current").is_symlink() for host in hosts)
+
+
+def test_the_rolling_deploy_passes_director_test(fleet, write, box):
+    example(write, "rolling-deploy.md").test("--yes", "--set", "WEB=h1 h2 h3")
+    assert not [path for host in fleet.hosts for path in fleet.srv(host).iterdir()]
+
+
+def test_the_release_passes_director_test(fleet, write, box):
+    box.write("orders.db", "orders")
+    box.write("dist/shop-1.0", "#!/bin/sh\necho 1.0 healthy\n")
+    example(write, "release.md").test("--yes", "--drill", "--set", "APP=h1 h2", "--set", "VERSION=1.0")

@@ -68,6 +68,16 @@ def test_staging_and_production_stand_side_by_side(example, box):
             assert password not in record.text + record.journal
 
 
+@pytest.mark.parametrize("name", ["nginx.md", "db.md", "app.md", "proxy.md"])
+def test_it_passes_director_test(example, box, name):
+    plan = example(name)
+    wanted = {"nginx.md": ["PORT"], "db.md": ["DB_PORT"], "app.md": ["DB_PORT", "APP_PORT"]}
+    ports = wanted.get(name, ["DB_PORT", "APP_PORT", "PROXY_PORT"])
+    assert "Left behind" not in plan.test("--yes", *(f"--set={it}={free_port()}" for it in ports)).stdout
+    wait_for(lambda: not box.processes(), "the servers to end", 10)
+    assert [*box.cwd.glob("data/*"), *box.cwd.glob("test-*"), *box.cwd.glob("nginx/")] == []
+
+
 def test_editing_the_fence_reloads_nginx_exactly_once(example, box):
     plan, port = example("nginx.md"), free_port()
 
