@@ -56,6 +56,9 @@ def _open(path: Path) -> list[Deployment]:
     plans = [*graph.required_by([named]), named]
     if problems := [problem for plan in plans for problem in graph.missing_values(plan)]:
         raise Refusal(*problems)
+    for plan in (it for it in plans if it.plan.approvers):
+        message = "this plan's gates pass only on signatures, so a test couldn't tear down what it made"
+        raise Refusal(Diagnostic(message, "Test a copy that has no Approvers line.", plan.text.name))
     return plans
 
 
