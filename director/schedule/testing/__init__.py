@@ -107,7 +107,7 @@ def _clean_up(life: Life) -> None:
     proof.left += (f"{trial.path}, {line}" for line in life.witness.strays)
     if trial.ports.cancel.signals:
         trial.say("Cleaning up. A second Ctrl-C leaves that to the next test.")
-    with environment.next_signal(trial.ports.cancel) as cancel:
+    with trial.ports.cancel.anew() as cancel:
         trial.ports = replace(trial.ports, cancel=cancel)
         try:
             environment.clear_away(trial, proof)

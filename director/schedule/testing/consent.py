@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from director.common.secret_shapes import hide_secrets, holds_secret
 from director.common.text import digest
-from director.plan.model import Block, Role
+from director.plan.model import Block, Plan, Role
 from director.run.deployment import Deployment
 from director.run.inputs import InputResolver
 from director.run.ports import GATE, Gate, Options, Ports
@@ -33,29 +33,30 @@ def agrees_to_test(
 ) -> bool:
     name = plans[-1].text.name
     times = "many times, also killed and made to fail" if drill else "more than once"
+    what = f"runs {name}" if plans[-1].plan.runbook else f"applies {name} and tears it down"
     text = (
-        f"A test runs real commands: it applies {name} and tears it down, {times}, and passes its 🔴 and "
-        "💥 gates. Only $DIRECTOR_ENV, which has a fresh name, keeps it apart from the real thing. What a "
-        "step with no undo does is not taken back. It will run:"
+        f"A test runs real commands: it {what}, {times}, and passes its 🔴 and 💥 gates.\n"
+        "Only $DIRECTOR_ENV, which has a fresh name, keeps it apart from the real thing.\n"
+        "What a step with no undo does is not taken back. It will run:"
     )
     shown = {**values, **options.sets}
     lines = [f"# {key}={'•••' if holds_secret(key, value) else value}" for key, value in shown.items()]
-    lines += (line for plan in plans for line in _commands(plan))
+    lines += (line for it in plans for plan in (it.plan, *it.plan.used) for line in _commands(plan))
     return _ask(TEST_GATE, name, text, lines, options, ports)
 
 
 def agrees_to_clean_up(plan: Deployment, options: Options, ports: Ports) -> bool:
     text = f"An earlier test of {plan.text.name} left the environment {plan.env}. Clearing it away runs:"
-    lines = [_shown(it) for part in plan.plan.teardown for it in part.blocks if it.role is Role.ACTION]
+    parts = [plan.plan.final, *(part for it in (plan.plan, *plan.plan.used) for part in it.teardown)]
+    lines = [_shown(it) for part in filter(None, parts) for it in part.blocks if it.role is Role.ACTION]
     return _ask(CLEAN_UP_GATE, plan.text.name, text, lines, options, ports)
 
 
-def _commands(deployment: Deployment) -> Iterator[str]:
-    plan = deployment.plan
-    for step in filter(None, (plan.variables, *plan.steps, *plan.teardown, *plan.rollback)):
+def _commands(plan: Plan) -> Iterator[str]:
+    for step in filter(None, (plan.variables, *plan.steps, plan.final, *plan.teardown, *plan.rollback)):
         if actions := [it for it in step.blocks if it.role is Role.ACTION]:
             hosts = f", on {step.hosts.names}" if step.hosts else ""
-            yield f"# {deployment.text.name}, step {step.id}{' 🔴' if step.gate else ''}{hosts}: {step.title}"
+            yield f"# {plan.source.name}, step {step.id}{' 🔴' if step.gate else ''}{hosts}: {step.title}"
             yield from map(_shown, actions)
     if plan.host_values:
         yield f"# its hosts: {', '.join(plan.host_values)}"

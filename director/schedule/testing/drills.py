@@ -7,7 +7,7 @@ from director.schedule.testing.killing import apply_until_killed
 from director.schedule.testing.life import Life
 from director.schedule.testing.proof import Property, Result
 from director.schedule.testing.subject import Subject
-from director.schedule.testing.trial import is_there
+from director.schedule.testing.trial import Stage, is_there
 from director.state.model import Outcome
 
 
@@ -20,13 +20,14 @@ class Drills:
         ]
 
     def run(self) -> None:
-        rolls_back = self._acting if self._trial.deployment.plan.rollback else []
+        plan = self._trial.deployment.plan
         drills = (
-            (Property.DRIFT, self._undoable, self._drift),
+            (Property.DRIFT, [] if plan.runbook else self._undoable, self._drift),
             (Property.KILL, self._acting, self._kill),
-            (Property.ROLLBACK, rolls_back, self._fail),
+            (Property.ROLLBACK, self._acting if plan.rollback else [], self._roll_back),
+            (Property.FINALLY, self._acting if plan.final else [], self._finish),
         )
-        for about, subjects, _ in drills:
+        for about, subjects, _ in drills[:-1]:
             for subject in subjects:
                 self._proof.row(subject.step).due.add(about)
         for about, subjects, drill in drills:
@@ -73,6 +74,7 @@ class Drills:
             self._never_acted(subject, Property.KILL, ended_well=not code)
             return
         stage = trial.apply()
+        self._life.judge_finally(stage, f"after a kill at step {step}, ")
         things = [
             len([it for it in record.things if it.owned])
             for at, record in trial.state.records()
@@ -82,7 +84,7 @@ class Drills:
         if not stage.ok:
             message = f"after a kill at step {step}, the next apply doesn't finish: {stage.cause}"
             self._flaw(subject, Property.KILL, subject.action, message, fix)
-        elif max(things, default=0) > 1:
+        elif max(things, default=0) > 1 and not subject.in_runbook:
             message = (
                 f"after a kill at step {step}, the next apply makes a second thing: {stage.acted.get(step)}"
             )
@@ -90,10 +92,9 @@ class Drills:
         else:
             self._proof.judge(step, Property.KILL, Result.PASS)
 
-    def _fail(self, subject: Subject) -> None:
-        trial, step = self._trial, subject.step
-        trial.say(f"Failing step {step}, and rolling back")
-        before, failed = trial.look(), list[str]()
+    def _fail_at(self, step: str) -> tuple[Stage, bool]:
+        """An apply that fails once the step has acted, and whether it got so far."""
+        trial, failed = self._trial, list[str]()
 
         def fail_after(run: StepRun) -> None:
             run.perform()
@@ -101,7 +102,17 @@ class Drills:
                 failed.append(run.site.host)
                 raise Stop(Outcome.FAILED, f"failed at step {step}: the test made it fail")
 
-        stage = trial.apply(fail_after)
+        return trial.apply(fail_after), bool(failed)
+
+    def _finish(self, subject: Subject) -> None:
+        self._trial.say(f"Failing step {subject.step}, for the Finally")
+        self._life.judge_finally(self._fail_at(subject.step)[0], f"after a failure at step {subject.step}, ")
+
+    def _roll_back(self, subject: Subject) -> None:
+        trial, step = self._trial, subject.step
+        trial.say(f"Failing step {step}, and rolling back")
+        before = trial.look()
+        stage, failed = self._fail_at(step)
         if not (failed and can_roll_back(trial.state)):
             self._never_acted(subject, Property.ROLLBACK, ended_well=stage.ok)
             return
@@ -113,7 +124,8 @@ class Drills:
             return
         for (plan, at), (other, sight) in trial.look().items():
             earlier = before.get((plan, at))
-            if earlier and is_there(earlier.sight) != is_there(sight) and not other.keeps:
+            may_stay = other.keeps or (other.in_runbook and not (other.rollback or other.undo))
+            if earlier and is_there(earlier.sight) != is_there(sight) and not may_stay:
                 message = f"after a rollback, step {other.step}'s probe isn't as it was before the run"
                 fix = "Mend its rollback." if other.rollback else "Give it a `bash rollback` block."
                 fix += " If its work is meant to stay, mark it `keeps`."
@@ -123,7 +135,7 @@ class Drills:
 
     def _never_acted(self, subject: Subject, about: Property, *, ended_well: bool) -> None:
         """A step whose work outlasts a teardown acts only the first time."""
-        if ended_well and (subject.keeps or not subject.has_thing):
+        if ended_well and not subject.must_go:
             self._proof.row(subject.step).due.discard(about)
             return
         problem = subject.problem(0, f"step {subject.step} didn't act in the drill", "")

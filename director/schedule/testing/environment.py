@@ -3,12 +3,10 @@
 import os
 import shlex
 import shutil
-import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from director.common.cancel import Cancel
 from director.common.errors import DirectorError
 from director.common.locks import is_locked, locked
 from director.host.paths import data_dir
@@ -44,26 +42,6 @@ def held(plan: Path, env: str) -> Iterator[None]:
         yield
 
 
-@contextmanager
-def next_signal(cancel: Cancel) -> Iterator[Cancel]:
-    """A token that only further signals trip, so that one Ctrl-C leaves time to clean up."""
-    heard, done = len(cancel.signals), threading.Event()
-
-    def relay() -> None:
-        while not done.wait(0.05):
-            for number in cancel.signals[heard + len(own.signals) :]:
-                own.trip(number)
-
-    with closing(Cancel()) as own:
-        thread = threading.Thread(target=relay, daemon=True)
-        thread.start()
-        try:
-            yield own
-        finally:
-            done.set()
-            thread.join()
-
-
 def clear_away(trial: Trial, proof: Proof, *, earlier: bool = False) -> None:
     """Tear down the plan, unless that is done, and those that it requires; and name what stays.
 
@@ -78,7 +56,9 @@ def clear_away(trial: Trial, proof: Proof, *, earlier: bool = False) -> None:
         if not each.is_torn_down:
             # A dependant whose teardown failed is still up.
             each.tear_down(force=each is not trial and trial.state.up)
-        if _name_what_stays(each, proof, any_thing=each is trial and not earlier):
+        if _name_what_stays(
+            each, proof, any_thing=each is trial and not (earlier or each.deployment.plan.runbook)
+        ):
             needed.append(each)
     stuck = _remove_services(env)
     proof.left += stuck
@@ -103,12 +83,15 @@ def _name_what_stays(trial: Trial, proof: Proof, *, any_thing: bool) -> bool:
         # Its undo failed, and then another step's took it along.
         if sight and sight.answer is Answer.ABSENT and thing.seen and not (thing.left or sight.by_checks):
             continue
-        kept = bool(subject and subject.keeps and thing.left)
-        why = "it is marked `keeps`" if kept else thing.left or "its undo didn't finish"
+        has_undo = bool(thing.undo or (subject and subject.undo))
+        kept = bool(subject and subject.keeps and (thing.left or not has_undo))
+        why = thing.left or ("its undo didn't finish" if has_undo else "it has no undo")
+        if kept:
+            why = "it is marked `keeps`"
         values = ", ".join(f"{name}={value}" for name, value in thing.shown.items())
         label = f"{trial.path}, {step_label(at.step, record.title, [at.host])}"
         proof.left.append(f"{label}: {why}{f' ({values})' if values else ''}")
-        needed = needed or (not kept and (any_thing or bool(thing.undo or (subject and subject.undo))))
+        needed = needed or (not kept and (any_thing or has_undo))
     return needed
 
 

@@ -19,7 +19,10 @@ class Life:
     def __init__(self, trial: Trial, proof: Proof) -> None:
         self.trial, self.proof = trial, proof
         self._plan = trial.deployment.plan
-        self.witness = Witness(proof, trial.deployment.name, returns=bool(self._plan.teardown))
+        later = {Property.AGAIN if self._plan.runbook else Property.SETTLES}
+        if self._plan.teardown and not self._plan.runbook:
+            later.add(Property.RETURNS)
+        self.witness = Witness(proof, trial.deployment.name, later)
         # The steps that got through the first apply, in order.
         self.subjects: list[Subject] = []
         # The plan has been torn down, and nothing of it is in the way of applying it anew.
@@ -28,14 +31,30 @@ class Life:
     def live(self) -> None:
         if not self._first_apply():
             return
-        if self.subjects:
+        if self.subjects and self._plan.runbook:
+            self.trial.say("Making a second pass")
+            self._judge_second_pass(self.trial.apply())
+        elif self.subjects:
             self.trial.say("Applying it again")
             self._judge_second_apply(self.trial.apply())
-        self.trial.say("Tearing it down")
-        if not (self.judge_teardown(Property.UNDO) and self.subjects and self._plan.teardown):
+        if self._plan.teardown:
+            self.trial.say("Tearing it down")
+        self.judge_teardown(Property.UNDO)
+        if self.is_clean and self.subjects and self._plan.teardown and not self._plan.runbook:
+            self.trial.say("Bringing it back, and tearing it down again")
+            self._judge_return(self.trial.apply())
+
+    def judge_finally(self, stage: Stage, lead: str = "") -> None:
+        """Judge the Finally that followed a pass, and take its trouble out of the stage."""
+        if not (final := self._plan.final):
             return
-        self.trial.say("Bringing it back, and tearing it down again")
-        self._judge_return(self.trial.apply())
+        self.proof.row(final.id, final.title).due.add(Property.FINALLY)
+        if problem := stage.problems.pop(final.id, None):
+            own = replace(stage, problems={final.id: problem}, other_problems=[])
+            self.blame(own, Property.FINALLY, lead, "Make it pass however far the pass got, as `rm -f` does.")
+            stage.ok = not (stage.problems or stage.other_problems)
+        elif final.id in stage.titles:
+            self.proof.judge(final.id, Property.FINALLY, Result.PASS)
 
     def blame(self, stage: Stage, about: Property, lead: str = "", fix: str = _MEND_STEP) -> None:
         """Put what stopped a run in the row of the step that it stopped at."""
@@ -66,7 +85,7 @@ class Life:
                 result = Result.UNTESTED if waits else Result.FAIL
                 self.proof.judge(subject.step, about, result, None if blocked else problem)
                 blocked = True
-            elif about is Property.UNDO and not subject.keeps:
+            elif about is Property.UNDO and subject.must_go:
                 self.proof.judge(subject.step, about, Result.PASS)
         unowned = {part: it for part, it in stage.problems.items() if not stage.undoes.get(part)}
         if not (stage.ok or blocked) or unowned:
@@ -89,9 +108,10 @@ class Life:
             if deployment.name not in looked_at and not witness.is_clear(trial.of(deployment).look()):
                 raise Refusal(Diagnostic("a thing is already there"))
 
-        trial.say("Applying it")
+        trial.say("Making a pass" if self._plan.runbook else "Applying it")
         stage = trial.apply(witness.perform, require_clear)
-        if not stage.ok:
+        self.judge_finally(stage)
+        if not stage.ok or witness.stopped_at:
             # What the witness stopped, it has explained.
             stage.other_problems = [it for it in stage.other_problems if it.file or not self.proof.findings]
             if stage.problems or stage.other_problems or not self.proof.findings:
@@ -114,6 +134,15 @@ class Life:
             if step in self.proof.rows or not any(is_within(it, step) for it in self.proof.rows):
                 self.proof.row(step, titles[step]).due.add(Property.APPLIES)
 
+    def _judge_second_pass(self, stage: Stage) -> None:
+        self.judge_finally(stage, "after a second pass, ")
+        for step in (it.step for it in self.subjects if it.step in stage.titles):
+            if Property.AGAIN in self.proof.row(step).due:
+                self.proof.judge(step, Property.AGAIN, Result.PASS)
+        if not stage.ok:
+            fix = "Let the Finally remove what is in its way, or give each pass names of its own."
+            self.blame(stage, Property.AGAIN, "in a second pass, ", fix)
+
     def _judge_second_apply(self, stage: Stage) -> None:
         for subject in self.subjects:
             step, results = subject.step, self.proof.row(subject.step).results
@@ -134,7 +163,7 @@ class Life:
         step = subject.step
         if problem := stage.problem_of_undo(step):
             return self.reworded(problem, "", "Mend the undo.")
-        if subject.keeps:
+        if not subject.must_go:
             return None
         meant = "If it is meant to stay, mark {} `keeps`."
         left = [(at, it) for at, _, it in self.trial.state.things() if at.step == step and it.owned]

@@ -33,6 +33,7 @@ class Subject:
     # Its probe may pass before it acts; its thing may stay.
     borrows: bool
     keeps: bool
+    in_runbook: bool
 
     @classmethod
     def of(cls, run: StepRun) -> Self:
@@ -56,7 +57,13 @@ class Subject:
             follows=bool(step.follows),
             borrows=bool(probe) and all(it.always for it in probe),
             keeps=any(it.keeps for it in (*active.blocks, *undo, *rollback)),
+            in_runbook=run.site.run.plan.runbook,
         )
+
+    @property
+    def must_go(self) -> bool:
+        """A teardown should remove its thing. A runbook's back-up is there to stay."""
+        return self.has_thing and not self.keeps and bool(self.undo or not self.in_runbook)
 
     def label(self, host: str = "") -> str:
         return step_label(self.step, self.title, [host])

@@ -13,7 +13,7 @@ from director.run.deployment import Deployment
 from director.run.ports import UNSURE_GATE, Answer, Console, Gate, Options, Ports, Unattended, by_flag
 from director.run.runner import RunResult
 from director.run.step import StepRun
-from director.schedule import applying, commands
+from director.schedule import applying, commands, passes
 from director.schedule.testing.subject import Subject
 from director.state import events as ev
 from director.state.instance import open_record
@@ -133,7 +133,8 @@ class Trial:
             return applying.apply(paths, options, ports, require=require)
 
         self.is_torn_down = False
-        return self._run(verb, self.options, perform)
+        # Each of a runbook's passes begins anew, even after one that waits.
+        return self._run(verb, replace(self.options, restart=self.deployment.plan.runbook), perform)
 
     def look(self) -> dict[tuple[str, At], Sighting]:
         """What each probe says now, by plan and step. It is a dry run that takes no step."""
@@ -146,6 +147,18 @@ class Trial:
 
         self._run(applying.apply, replace(self.options, dry_run=True), note)
         return found
+
+    def finish_pass(self) -> None:
+        """A runbook's pass that waits, or was killed, has yet to run its Finally."""
+
+        def verb(_: Sequence[Path], options: Options, ports: Ports) -> list[RunResult]:
+            deployment = Deployment(self.path, options.env)
+            with deployment.locked("finally", ports) as lock:
+                result = passes.finish(deployment, options, ports, lock)
+            return [result or RunResult.without_run(deployment, Outcome.UNCHECKED, "")]
+
+        if self.state.final_due:
+            self._run(verb, self._once_applied())
 
     def verify(self) -> Stage:
         return self._run(commands.verify, self._once_applied())
@@ -161,9 +174,11 @@ class Trial:
 
     def tear_down(self, *, force: bool = False) -> Stage:
         """As much as can go. An undo that fails doesn't hold back the others."""
+        self.finish_pass()
         stage, state = Stage(self.deployment.name, ok=True), self.state
         owns = any(thing.owned for _, _, thing in state.things())
         if not (self.deployment.plan.teardown and (state.up or owns)):
+            self.is_torn_down = True
             return stage
         options = replace(self._once_applied(), force=force and state.up)
         tried: set[frozenset[str]] = set()

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from director.plan.diagnostics import Diagnostic
-from director.plan.model import Block, Role
+from director.plan.model import Block, Role, StepKind
 from director.run import probe
 from director.run.active import ActiveStep, Unset
 from director.run.blocks import run_block
@@ -25,9 +25,9 @@ _CAN_FAIL = "Make it test what this step does. If it is meant to pass anyway, ma
 class Witness:
     """Its `perform` takes the place of a run's own."""
 
-    def __init__(self, proof: Proof, plan: str, *, returns: bool) -> None:
-        """`plan` names the record under test. With `returns`, it will be torn down and applied again."""
-        self._proof, self._plan, self._returns = proof, plan, returns
+    def __init__(self, proof: Proof, plan: str, later: set[Property]) -> None:
+        """`plan` names the record under test. Each step that acts will be judged on `later` too."""
+        self._proof, self._plan, self._later = proof, plan, later
         self.subjects: dict[str, Subject] = {}
         # The steps that acted; and those of them whose thing the plan can show to be its own.
         self.acted: set[str] = set()
@@ -51,6 +51,9 @@ class Witness:
 
     def perform(self, run: StepRun) -> None:
         plan, active, host = run.site.run.deployment.name, run.active, run.site.host
+        if run.step.kind is not StepKind.NUMBERED:
+            run.perform()
+            return
         subject = Subject.of(run)
         sight = sight_before(run) if subject.has_thing or active.observes else Sight()
         # An earlier step's package may well have brought the file that this one rewrites.
@@ -69,14 +72,14 @@ class Witness:
             self._judge_skipped(run, subject, borrowed=borrowed)
             return
         self._judge_checks(run, subject, sight)
-        if subject.has_thing and not (borrowed or sight.answer is Answer.ABSENT):
+        if subject.must_go and not (borrowed or sight.answer is Answer.ABSENT):
             self._require_probe(run, subject, sight)
         try:
             run.perform()
         finally:
             self._note_what_it_made(run, subject, borrowed=borrowed)
         self._proof.judge(subject.step, Property.APPLIES, Result.PASS)
-        if not borrowed and (subject.has_thing or active.observes):
+        if not borrowed and _is_probed(active, subject):
             self._judge_probe(run, subject)
 
     def _note_what_is_due(self, run: StepRun, subject: Subject, *, borrowed: bool) -> None:
@@ -85,12 +88,10 @@ class Witness:
             due.add(Property.APPLIES)
         if not active.actions or (borrowed and not run.starts):
             return
-        due.add(Property.SETTLES)
-        if self._returns:
-            due.add(Property.RETURNS)
-        if not borrowed and (subject.has_thing or active.observes):
+        due |= self._later
+        if not borrowed and _is_probed(active, subject):
             due.add(Property.PROBE)
-        if not borrowed and subject.has_thing and not subject.keeps:
+        if not borrowed and subject.must_go:
             due.add(Property.UNDO)
 
     def _judge_skipped(self, run: StepRun, subject: Subject, *, borrowed: bool) -> None:
@@ -156,7 +157,7 @@ class Witness:
             self.made.add(subject.step)
         elif borrowed and subject.borrows:
             self.strays.append(f"{label}: it changed what it found, and no undo puts that back")
-        elif record.done and any(it.owned and not it.seen for it in record.things):
+        elif subject.must_go and record.done and any(it.owned and not it.seen for it in record.things):
             self.strays.append(f"{label}: it acted, but its probe never saw what it made")
 
     def _judge_probe(self, run: StepRun, subject: Subject) -> None:
@@ -166,7 +167,7 @@ class Witness:
         if not seen:
             message = f"step {step} has acted, and its probe still says absent"
             line, fix = subject.probe, "Make it look for what the action makes."
-        elif unsure:
+        elif unsure and subject.must_go:
             message = f"nothing shows that step {step} made its thing: {DOUBTS.get(unsure.doubt)}"
             line, fix = subject.undo, "Make the probe look for all that the undo removes."
         else:
@@ -191,6 +192,10 @@ class Witness:
         if plan == self._plan:
             self.stopped_at = subject.step
         return Stop(Outcome.FAILED, f"failed at step {subject.step}: the test stopped it")
+
+
+def _is_probed(active: ActiveStep, subject: Subject) -> bool:
+    return bool(active.observes or subject.must_go or (subject.has_thing and subject.probe))
 
 
 def _there(subject: Subject, sight: Sight, host: str) -> Diagnostic:
