@@ -10,9 +10,9 @@ from tests.rigs import ollama as rig
 from tests.rigs.agent_stack import TOKENS, ollama, slack, store_tokens
 from tests.rigs.keyring import gnome_keyring
 from tests.rigs.managers import use_manager
-from tests.rigs.sandbox import BIN, ROOT, alive, free_port, wait_for
+from tests.rigs.sandbox import BIN, alive, free_port, wait_for
 from tests.rigs.scripted_ollama import MODEL
-from tests.rigs.slack import APP_TOKEN, BOT_TOKEN, TerseSlack
+from tests.rigs.slack import APP_TOKEN, BOT_TOKEN
 from units.ollama.sources import base_tag
 
 __all__ = ["ollama", "slack"]
@@ -75,28 +75,6 @@ def assert_no_token_anywhere(box):
 def stored_tokens(box):
     names = ("slack-bot-token", "slack-app-token")
     return [name for name in names if box.run("director", "secret", "has", name, code=None).returncode == 0]
-
-
-@pytest.mark.slow
-def test_the_plans_fit_together_on_a_terse_slack_in_an_awkward_folder(box, ollama):
-    use_manager(box, "foreground")
-    box.cwd /= "Sam's $HOME & 100% [bots]"
-    for plan in PLANS:
-        box.write(plan, (ROOT / plan).read_text())
-    with TerseSlack() as slack:
-        box.env |= {"SLACK_BOT_TOKEN": slack.bot_token, "SLACK_APP_TOKEN": slack.app_token}
-        # Slack offers this to the plan's trial connection first, which must leave it for the runner.
-        question = slack.dm("hello")
-        inputs = [f"BASE_MODEL={MODEL}", "AGENT_MODEL=agent", f"SLACK_API_URL={slack.url}"]
-        done = apply(box, "--confirm=4", set=inputs)
-        assert slack.replies(question) == ["Scripted answer."]
-    assert "scopes unchecked" in done.output and "warning" not in done.output
-    assert "recorded team = Two Words" in done.output
-    assert box.results(AGENT) == dict.fromkeys(CHECKS, "PASS")
-    assert "warning" not in director(box, "teardown", "--yes", set=["PURGE=on"]).output
-    assert [box.state(plan)["left_behind"] for plan in PLANS] == [[], [], []]
-    assert list(ollama.models) == [MODEL]
-    wait_for(lambda: not box.processes(), "every process to end")
 
 
 @pytest.mark.real

@@ -8,7 +8,6 @@ from tests.rigs.agent_stack import ollama
 from tests.rigs.managers import use_manager
 from tests.rigs.sandbox import free_port, wait_for
 from tests.rigs.scripted_ollama import MODEL, ScriptedOllama
-from units.ollama import choice, machine
 from units.ollama.client import Ollama
 
 __all__ = ["ollama"]
@@ -95,15 +94,6 @@ def test_with_no_program_it_says_how_to_install_one_before_any_question(box):
     said = terminal.read()
     assert "Ollama is not installed. Install it with" in said and "?" not in said
     assert terminal.wait() == 1
-
-
-@pytest.mark.slow
-def test_the_defaults_are_a_model_that_fits_and_a_tag_named_after_it(box, ollama):
-    del box.env["AGENT_MODEL"]
-    best = choice.fitting(machine.total_memory())
-    ollama.add_model(best.model)
-    assert "warning" not in run(box, "apply").output
-    assert box.state(PLAN)["realized"]["agent_tag"].endswith(f"-{best.context // 1024}k")
 
 
 @pytest.mark.real

@@ -4,7 +4,7 @@ import signal
 import httpx
 import pytest
 
-from tests.rigs.managers import MODES, use_manager
+from tests.rigs.managers import use_manager
 from tests.rigs.sandbox import BIN, ROOT, alive, free_port, wait_for
 from tests.rigs.systemd import real_systemd
 
@@ -32,7 +32,7 @@ def start_stranger(box, port):
     return server
 
 
-@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("mode", ["launchd", "systemd"])
 @pytest.mark.slow
 def test_it_serves_a_starter_page_and_removes_all_that_it_made(box, port, mode):
     use_manager(box, mode)

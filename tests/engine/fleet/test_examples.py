@@ -98,4 +98,4 @@ def test_the_rolling_deploy_passes_director_test(fleet, write, box):
 def test_the_release_passes_director_test(fleet, write, box):
     box.write("orders.db", "orders")
     box.write("dist/shop-1.0", "#!/bin/sh\necho 1.0 healthy\n")
-    example(write, "release.md").test("--yes", "--drill", "--set", "APP=h1 h2", "--set", "VERSION=1.0")
+    example(write, "release.md").test("--yes", "--set", "APP=h1 h2", "--set", "VERSION=1.0")

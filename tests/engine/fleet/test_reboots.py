@@ -135,6 +135,11 @@ def test_the_example_patches_and_restarts_one_host_at_a_time(fleet, write, box):
         assert plan.run("--env", "production", "--approve", "1").stderr == ""
     assert (restarted, pool()) == (["h1", "h3"], ["h1:8080;", "h2:8080;", "h3:8081;"])
 
+    (fleet.srv("h4") / "new").touch()
+    with fleet.agent(box.env), restarting(fleet) as restarted:
+        plan.test("--yes", "--set", "WEB=h4", "--set", "PORT=8080")
+    assert restarted == ["h4"]
+
 
 @real
 def test_a_check_that_waits_keeps_trying_to_connect(fleet, write):
