@@ -56,9 +56,6 @@ def _open(path: Path) -> list[Deployment]:
     plans = [*graph.required_by([named]), named]
     if problems := [problem for plan in plans for problem in graph.missing_values(plan)]:
         raise Refusal(*problems)
-    for plan in (it for it in plans if it.plan.approvers):
-        message = "this plan's gates pass only on signatures, so a test couldn't tear down what it made"
-        raise Refusal(Diagnostic(message, "Test a copy that has no Approvers line.", plan.text.name))
     return plans
 
 
@@ -84,7 +81,10 @@ def _test(
         else:
             proof.left.append(f"the environment {env}, of an earlier test")
 
-    values = consent.settle_inputs(plans, options, ports)
+    plans, values = consent.settle_inputs(plans[-1], options, ports)
+    for plan in (it for it in plans if it.plan.approvers):
+        message = "this plan's gates pass only on signatures, so a test couldn't tear down what it made"
+        raise Refusal(Diagnostic(message, "Test a copy that has no Approvers line.", plan.text.name))
     if not consent.agrees_to_test(plans, values, options, ports, drill=drill):
         proof.stopped = _WAITING, "waiting for approval. Add --yes, or run it in a terminal and type go"
         return

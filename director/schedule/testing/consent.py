@@ -1,6 +1,6 @@
 """What a person is asked before a test: its inputs, and its gate."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from director.common.secret_shapes import hide_secrets, holds_secret
@@ -10,22 +10,35 @@ from director.run.deployment import Deployment
 from director.run.inputs import InputResolver
 from director.run.ports import GATE, Gate, Options, Ports
 from director.run.verbs.apply import APPLY
+from director.schedule.graph import PlanGraph
 from director.state import events as ev
 
 TEST_GATE, CLEAN_UP_GATE = "test", "clean-up"
 
 
-def settle_inputs(plans: Sequence[Deployment], options: Options, ports: Ports) -> dict[str, str]:
-    """Ask once for what every run of the test needs. `plans` has each after those that it requires."""
-    values: dict[str, str] = {}
-    for plan in plans:
-        handed = {name for requirement in plan.plan.requires for name in requirement.values}
-        names = {it.name for it in plan.plan.inputs if not it.secret} - handed - values.keys()
+def settle_inputs(
+    named: Deployment, options: Options, ports: Ports
+) -> tuple[list[Deployment], dict[str, str]]:
+    """Ask once for what every run needs. Also gives the plans that will come up, with `named` last."""
+    graph, plans, values = PlanGraph(), list[Deployment](), dict[str, str]()
+
+    def resolve(plan: Deployment, names: Iterable[str]) -> None:
+        unsettled = {*names} - values.keys()
+        values.update(InputResolver(plan, APPLY, options, ports).resolve(unsettled).values)
+
+    def visit(plan: Deployment, above: set[str]) -> None:
+        requires, own = plan.plan.requires, [it for it in plan.plan.inputs if not it.secret]
+        resolve(plan, (it.when.name for it in requires if it.when))
+        for requirement, required in graph.requirements(plan).items():
+            if required and required not in plans and requirement.applies(values):
+                visit(required, above | {it.name for it in own})
+        handed = {name for it in requires if it.applies(values) for name in it.values}
         # A required plan with no value of its own takes its dependant's.
-        later = (it for other in plans[plans.index(plan) + 1 :] for it in other.plan.inputs)
-        names -= {it.name for it in later} & {it.name for it in plan.plan.inputs if it.default is None}
-        values |= InputResolver(plan, APPLY, options, ports).resolve(names).values
-    return values
+        resolve(plan, {it.name for it in own if it.default is not None or it.name not in above} - handed)
+        plans.append(plan)
+
+    visit(named, set())
+    return plans, values
 
 
 def agrees_to_test(

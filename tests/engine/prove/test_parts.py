@@ -59,3 +59,11 @@ def test_a_flaw_in_a_used_plan_is_shown_in_its_own_file(write):
     proof = proof_of(tenants(write, 'rm -f "crm-$DIRECTOR_ENV"'), code=1)
     assert cells(proof, "FAIL") == [("1[shop].1", "undo")]
     assert [it["file"] for it in proof["findings"]] == ["tenant.md"]
+
+
+def test_a_plan_that_is_not_required_this_time_is_neither_shown_nor_asked_about(write):
+    write(inputs(("SERVER", "free-text", "—")), *make(1, "$SERVER"), name="mail.md")
+    requires = "> **Requires** `mail.md` (only when `MAIL=on`)."
+    plan = write(requires, inputs(("MAIL", "`on` / `off`", "`off`")), *make(1, "a"))
+    assert "mail.md" not in plan.test(code=3).stdout
+    assert "SERVER has no value" in plan.test("--set", "MAIL=on", code=2).stderr
