@@ -10,7 +10,7 @@ from director.cli.tables import show_checks
 from director.plan.diagnostics import Diagnostic
 from director.state import events as ev
 from director.state.cells import tidy
-from director.state.model import BLANK, Check, Leftover, Outcome
+from director.state.model import BLANK, Check, Leftover, Outcome, item_of, machine_of
 
 _GUTTER = "   │ "
 # A step that takes longer than this is worth timing.
@@ -126,17 +126,22 @@ class _RunView:
         self._lines = {"": _StepLines(out)}
         self._hosts: list[str] = []
         self._running: list[str] = []
+        self._would_act, self._step = False, ""
 
     def show(self, event: ev.Event) -> None:
         self.began = self.began or time.monotonic()
+        self._would_act |= isinstance(event, ev.StepWouldAct)
         match event:
             case ev.RunStarted():
                 self.run, self._checks, self.began = event, {}, time.monotonic()
+                self._would_act, self._step = False, ""
                 title = f"{event.verb} {printable(event.plan)}{' (dry run)' if event.dry_run else ''}"
                 self._out.line(self._out.style(title, bold=True))
             case ev.StepStarted():
-                self._end_step()
-                self._out.line(self._out.style(self._out.wrap(f"{event.step}. {event.title}"), bold=True))
+                self._begin_step(event.step, _heading(event.step, event.title))
+            case ev.Checked() if self._would_act:
+                # It was checked in a world that the earlier steps have yet to change.
+                pass
             case ev.Checked() if not event.host:
                 # A row that was cleared at the start takes its place when it is filled.
                 if self._checks.get(event.name, Check(""))[2:] == (BLANK, BLANK):
@@ -159,6 +164,8 @@ class _RunView:
                 # It ends with the whole list.
                 pass
             case ev.Instruction() | ev.Output(raw=True):
+                if event.step != self._step and event.step.isalpha():
+                    self._begin_step(event.step, event.step.capitalize())
                 self._fold([event.host])
                 self._lines[""].show(event)
             case ev.RunEnded():
@@ -178,7 +185,7 @@ class _RunView:
         if host not in self._lines:
             gathering = self._out.is_terminal and host in self._hosts
             self._lines[host] = _StepLines(
-                self._out.gathering() if gathering else self._out.labelled(f"[{host}] ")
+                self._out.gathering() if gathering else self._out.labelled(_label(host))
             )
         return self._lines[host]
 
@@ -193,9 +200,13 @@ class _RunView:
 
     def _problem(self, event: ev.Problem) -> None:
         found = Diagnostic(event.message, event.fix, event.file, event.line, event.source, event.severity)  # type: ignore[arg-type]
-        self._errors.problem(
-            replace(found, message=f"on {event.host}, {found.message}") if event.host else found
-        )
+        place = f"{'on' if machine_of(event.host) else 'for'} {event.host}, " if event.host else ""
+        self._errors.problem(replace(found, message=place + found.message))
+
+    def _begin_step(self, step: str, heading: str) -> None:
+        self._end_step()
+        self._step = step
+        self._out.line(self._out.style(self._out.wrap(heading), bold=True))
 
     def _end_step(self) -> None:
         seconds, self.began = time.monotonic() - (self.began or time.monotonic()), time.monotonic()
@@ -261,6 +272,16 @@ class _StepLines:
                 body = body.replace("\r", "\r" + self._gutter)
             self.out.write(("" if self.mid_line else self._gutter) + body + ending)
         self.mid_line = not event.text.endswith("\n")
+
+
+def _heading(step: str, title: str) -> str:
+    """`Finally`, and not `finally. Finally`."""
+    return title if title.lower() == step else f"{step}. {title}"
+
+
+def _label(key: str) -> str:
+    """`[web1]`, `[crm]` or `[web1 crm]`."""
+    return f"[{printable(' '.join(filter(None, (machine_of(key), item_of(key)))))}] "
 
 
 def _duration(seconds: float) -> str:

@@ -11,7 +11,10 @@ from director.plan.source import Source
 
 _UNDOES = r"(?i)\bundo(?:es)?\s+((?:(?:§+|steps?)?\s*+\d[\w.]*(?:\s|[,&+/–-]|and\b)*)+)"
 _STEP_ID = r"(\d+(?:\.\d+)*[a-z]?)(?:\s*[–-]\s*§?(\d+)\b)?"
-_OPTION = r"(?i)[(,;]\s*(?:(?:hosts|each)\s*:|approvals\s*[:=]|when\s+(?:\$?\w+!?=|\[?(?:§|steps?\s|\d).*\bacts?\b))"
+_OPTION = (
+    r"(?i)[(,;]\s*(?:(?:hosts|each)\s*:|approvals\s*[:=]"
+    r"|when\s+(?:\$?\w+!?=|\[?(?:§|steps?\s|\d).*\bacts?\b))"
+)
 _NEXT_OPTION = r"(?i)[,;]\s*(?=\w+\s*[:=]|when\s|undoes\s|batch\s|through\s|tolerate\s)"
 _FOLLOWS = r"(?i)(?:(?:§+|steps?)?\s*+\d[\w.]*+(?:\s|[,/–-]|or\b)*+)+acts?"
 

@@ -35,17 +35,23 @@ def apply_warnings(plan: Plan, flow: Flow, sections: list[Section]) -> list[Diag
 def warnings(plan: Plan, flow: Flow, sections: list[Section]) -> list[Diagnostic]:
     """All that lint adds to the parser's errors. The Rollback's own errors are among them."""
     found = [*_literal_secrets(plan), *_teardown(plan, flow), *_choices(plan), *_blocks(plan)]
-    # A roll's first step is usually a drain, which its last takes back, so no check of it would stay true.
-    heads = {step.roll: step for step in reversed(plan.steps) if step.roll}.values()
-    for step in (step for step in plan.steps if step not in heads):
-        if step.blocks and not any(block.is_check for block in step.blocks) and not _is_manual(step):
-            fix = "Add a verify block, or an Expected paragraph."
-            found.append((step.line, f"step {step.id} has no check", fix))
+    found += _unchecked(plan)
     return [
         *apply_warnings(plan, flow, sections),
         *plan.rollback_problems,
         *(plan.source.warning(*warning) for warning in found),
     ]
+
+
+def _unchecked(plan: Plan) -> Iterator[Pitfall]:
+    """Only where a check would tell something: of a state to keep, or of what a job makes or destroys."""
+    # A roll's first step is usually a drain, which its last takes back, so no check of it would stay true.
+    heads = {step.roll: step for step in reversed(plan.steps) if step.roll}.values()
+    for step in plan.steps:
+        is_passing = step in heads or step.follows or (plan.runbook and not (step.creates or step.gate))
+        is_checked = any(block.is_check or block.role is Role.OBSERVE for block in step.blocks)
+        if step.blocks and not (is_passing or is_checked or _is_manual(step)):
+            yield step.line, f"step {step.id} has no check", "Add a verify block, or an Expected paragraph."
 
 
 def _is_manual(step: Step) -> bool:
@@ -82,7 +88,8 @@ def _literal_secrets(plan: Plan) -> Iterator[Pitfall]:
 
 
 def _teardown(plan: Plan, flow: Flow) -> Iterator[Pitfall]:
-    if plan.steps and not (plan.teardown or plan.runbook):
+    makes = any(step.creates or any(block.write for block in step.blocks) for step in plan.steps)
+    if makes and not (plan.teardown or plan.runbook):
         yield (
             0,
             "the plan has no Teardown section",

@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 from director.state.model import Phase, StepRecord
 
+# Why a step is skipped: a probe or a check says so now; the record says so; or it is not wanted.
+ALREADY_SO = "it is already so"
+DONE_EARLIER = "it was done earlier"
 NOT_NOW = "its condition doesn't hold"
 
 
@@ -89,15 +92,15 @@ def decide(record: StepRecord, facts: Facts) -> Decision:
     if settled and facts.needed:
         return Act(f"a later block needs {facts.needed}, which only this step sets")
     if settled and facts.resumed and facts.confirming and not facts.confirmed:
-        return Skip("it finished before, and only waits to be confirmed")
+        return Skip(DONE_EARLIER)
     if facts.observed is False:
         return Act("it is not so yet")
     if facts.observed and facts.configures and facts.change:
         return Act(f"{facts.change} has changed since it last acted", anew=True)
     if facts.observed or (facts.files_match and not facts.has_commands):
-        return Skip("it is already so")
+        return Skip(ALREADY_SO)
     if not facts.has_blocks:
-        return Skip("it has been confirmed") if facts.confirmed else Act("it is done by hand")
+        return Skip(DONE_EARLIER) if facts.confirmed else Act("it is done by hand")
     return _with_nothing_to_observe(record, facts)
 
 
@@ -115,13 +118,11 @@ def _with_nothing_to_observe(record: StepRecord, facts: Facts) -> Decision:
     if facts.has_checks and facts.checks_pass is None:
         return NeedChecks()
     if facts.has_checks:
-        return Skip("it is unchanged, and its checks pass") if facts.checks_pass else Act("its checks fail")
+        return Skip(ALREADY_SO) if facts.checks_pass else Act("its checks fail")
     if facts.follows:
-        return Skip(f"it waits for step {facts.follows} to act")
-    if facts.unsafe_to_repeat or facts.files_match:
-        return Skip("it finished before, and is unchanged")
-    if facts.resumed:
-        return Skip("it finished in the run that this one resumes")
+        return Skip(f"step {facts.follows} has not acted")
+    if facts.unsafe_to_repeat or facts.files_match or facts.resumed:
+        return Skip(DONE_EARLIER)
     return Act("it has no check, so it runs every time", anew=True)
 
 
