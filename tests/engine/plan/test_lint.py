@@ -27,7 +27,7 @@ def problems(tmp_path, *parts):
         (["## Notes", sh("ls"), *GOOD, *DOWN], "outside any step"),
         ([*GOOD, sh("DB_PASSWORD=hunter2hunter2"), *DOWN], "literal secret"),
         ([*GOOD, "Use xoxb-" + "1234567890-abc", *DOWN], "literal secret"),
-        (GOOD, "no Teardown"),
+        (["## 1. A 🟢", sh("touch a"), verify("test -e a")], "no Teardown"),
         (["## 1. A (hosts: a)", verify("cat <<E\n$DB_PASS\nE"), *DOWN], "could reach the host's disk"),
         (["> **Requires** `other.md`", *GOOD, *DOWN], "other.md is missing"),
     ],
@@ -90,3 +90,16 @@ def test_warnings_fail_only_under_strict(write):
     assert "1234567890" not in plan.lint().output
     plan.lint("--strict", code=2)
     assert write(text=NOTES).lint("--strict").stdout == "1 plan: no problems\n"
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        GOOD,
+        [*GOOD, "## 2. Reload (when §1 acts)", sh("nginx -s reload")],
+        ["## 1. Enable", sh("test -e on", "observe"), sh("touch on")],
+        ["> **Runbook**", "## 1. Tell", sh("mail ops"), "## 2. Dump 🟢", sh("dump > d"), verify("test -s d")],
+    ],
+)
+def test_what_does_not_matter_for_that_kind_of_plan_is_not_said(tmp_path, parts):
+    assert problems(tmp_path, *parts) == []
