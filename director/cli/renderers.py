@@ -35,7 +35,8 @@ class JsonRenderer:
 
 
 def event_json(event: ev.Event, plan: str) -> dict[str, object]:
-    return event.as_json() | {"plan": plan or None, "host": event.host or None}
+    host, item = machine_of(event.host), item_of(event.host)
+    return event.as_json() | {"plan": plan or None, "host": host or None, "item": item or None}
 
 
 def describe(event: ev.Event) -> str:
