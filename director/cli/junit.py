@@ -17,7 +17,7 @@ from director.plan.diagnostics import Diagnostic, Refusal
 from director.run.runner import RunResult
 from director.schedule.testing.proof import IN_WORDS, Proof, Result
 from director.state import events as ev
-from director.state.model import Outcome, Verdict
+from director.state.model import Outcome, Verdict, item_of, machine_of
 
 _ELEMENTS = {"error": "failure", "waiting": "skipped"}
 _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
@@ -45,7 +45,8 @@ class _Suite:
     cases: dict[tuple[str, str], _Case] = field(default_factory=dict)
 
     def case(self, host: str = "") -> _Case:
-        name = f"{self.step} on {host}" if host else self.step
+        item, machine = item_of(host), machine_of(host)
+        name = self.step + (f" [{item}]" if item else "") + (f" on {machine}" if machine else "")
         return self.cases.setdefault((self.step, host), _Case(name))
 
     def end(self, outcome: str, summary: str, *, failed: bool) -> None:

@@ -32,7 +32,13 @@ def prove(
     """
     graphs = [_open(path) for path in dict.fromkeys(paths)]
     required = [plan for plans in graphs for plan in plans[:-1]]
-    check_usage([plans[-1] for plans in graphs], required, replace(options, approve=frozenset()))
+    try:
+        check_usage([plans[-1] for plans in graphs], required, replace(options, approve=frozenset()))
+    except Refusal as refusal:
+        # They name the record, which is in a folder that will never be made.
+        names = {plans[-1].name: plans[-1].text.name for plans in graphs}
+        problems = (replace(it, file=names.get(it.file, it.file)) for it in refusal.diagnostics)
+        raise Refusal(*problems) from None
     for plans in graphs:
         require_sound_blocks(plans[-1], options.sets, rollback=drill)
     proofs: list[Proof] = []
@@ -98,7 +104,9 @@ def _test(
             life.live()
             if drill:
                 Drills(life).run()
+            life.name_what_a_runbook_left()
         finally:
+            life.sort_rows()
             _clean_up(life)
 
 

@@ -8,10 +8,11 @@ from director.run.deployment import Deployment
 from director.run.undo import STILL_THERE
 from director.schedule.testing.proof import Proof, Property, Result
 from director.schedule.testing.subject import Subject, is_within
-from director.schedule.testing.trial import Stage, Trial
+from director.schedule.testing.trial import Stage, Trial, is_there
 from director.schedule.testing.witness import Witness
 
 _MEND_STEP = "Mend the block. `director test --verbose` shows all that ran."
+_MEND_TEARDOWN = "Mend the Teardown, or move each of its commands into its step, as a `bash undo` block."
 _NEEDS_PERSON = "If it only waits to be confirmed, add --confirm {}."
 
 
@@ -44,6 +45,25 @@ class Life:
             self.trial.say("Bringing it back, and tearing it down again")
             self._judge_return(self.trial.apply())
 
+    def name_what_a_runbook_left(self) -> None:
+        """Its record forgets a thing with no undo once the pass has ended."""
+        subjects = (self.witness.subjects[step] for step in self.witness.acted)
+        lasting = {it.step for it in subjects if it.in_runbook and it.has_thing and not it.undo}
+        on_record = {at for at, _, _ in self.trial.state.things()}
+        for (plan, at), (subject, sight) in self.trial.look().items() if lasting else ():
+            is_own = plan == self.trial.deployment.name and at.step in lasting and at not in on_record
+            if is_own and is_there(sight):
+                self.witness.strays.append(f"{subject.label(at.host)}: it has no undo")
+
+    def sort_rows(self) -> None:
+        ids = ["0", *(step.id for step in self._plan.steps)]
+
+        def position(step: str) -> int:
+            within = (at for at, it in enumerate(ids) if is_within(step, it))
+            return ids.index(step) if step in ids else max(within, default=len(ids))
+
+        self.proof.rows = {step: self.proof.rows[step] for step in sorted(self.proof.rows, key=position)}
+
     def judge_finally(self, stage: Stage, lead: str = "") -> None:
         """Judge the Finally that followed a pass, and take its trouble out of the stage."""
         if not (final := self._plan.final):
@@ -61,6 +81,8 @@ class Life:
         found = [*stage.problems.items(), *(("", it) for it in stage.other_problems)]
         for step, problem in found or [("", Diagnostic(stage.summary, file=str(self.trial.path)))]:
             waits = problem.severity == "waiting"
+            # A teardown's gate comes straight after step 0.
+            step = "" if waits and step == "0" and about is not Property.APPLIES else step
             if step:
                 self.proof.row(step, stage.titles.get(step, ""))
             problem = self.reworded(problem, lead, _NEEDS_PERSON.format(step) if waits and step else fix)
@@ -68,14 +90,21 @@ class Life:
 
     def reworded(self, problem: Diagnostic, lead: str, fix: str) -> Diagnostic:
         """A run's own advice stands, unless it is to run something in an environment that will be gone."""
-        stands = problem.fix and self.trial.options.env not in problem.fix and not lead
-        return replace(problem, message=f"{lead}{problem.message}", fix=problem.fix if stands else fix)
+        env, own = self.trial.options.env, problem.fix
+        if "director secret set" in own:
+            own = own.replace(f" --env {env}", "")
+        stands = own and env not in own and not lead
+        return replace(problem, message=f"{lead}{problem.message}", fix=own if stands else fix)
 
     def judge_teardown(self, about: Property) -> bool:
         """Tear it down. Returns whether all went that should."""
         stage = self.trial.tear_down()
-        # An undo may fail only because a later step's thing is still in its way.
-        blocked = bool(self.witness.strays) and self.witness.stopped_at != ""
+        # What stopped the teardown as a whole, or a part of it that undoes no one step.
+        unowned = {part: it for part, it in stage.problems.items() if not stage.undoes.get(part)}
+        if unowned or stage.other_problems:
+            self.blame(replace(stage, problems=unowned), about, fix=_MEND_TEARDOWN)
+        # An undo may fail only because of that, or because a later step's thing is still in its way.
+        blocked = bool(unowned or stage.other_problems or (self.witness.strays and self.witness.stopped_at))
         for subject in reversed(self.witness.subjects.values()):
             problem = self._problem_of_undo(subject, stage)
             if subject.step not in self.witness.made:
@@ -87,9 +116,8 @@ class Life:
                 blocked = True
             elif about is Property.UNDO and subject.must_go:
                 self.proof.judge(subject.step, about, Result.PASS)
-        unowned = {part: it for part, it in stage.problems.items() if not stage.undoes.get(part)}
-        if not (stage.ok or blocked) or unowned:
-            self.blame(replace(stage, problems=unowned), about)
+        if not (stage.ok or blocked):
+            self.blame(stage, about, fix=_MEND_TEARDOWN)
         self.is_clean = stage.ok and not blocked
         return self.is_clean
 

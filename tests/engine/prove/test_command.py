@@ -208,3 +208,17 @@ def test_a_drill_catches_what_the_plain_test_cannot(write, about):
     first = make(1, "a") + ((sh('rm "a-$DIRECTOR_ENV"', "rollback"),) if about == "rollback" else ())
     failed = cells(proof_of(write(*first, *DRILLED[about]), "--drill", code=1), "FAIL")
     assert failed == [("2", about), *([("3", "drift")] if about == "kill" else [])]
+
+
+def test_a_plain_teardown_that_is_unsure_is_not_run_and_fails_no_step(write, box):
+    first, last = make(1, "a")[:-1], make(3, "c")[:-1]
+    plan = write(*first, "## 2. Ring ✉", "Ring it.", *last, "## Teardown", sh("echo swept >>did"))
+    proof = proof_of(plan, code=1)
+    assert (cells(proof, "FAIL"), proof["table"]["1"]["undo"], plan.did) == ([], "not tested", [])
+    assert "step 1 (Make a)" in proof["left"][0]
+
+
+def test_a_plan_whose_gates_need_signatures_is_refused(write, box):
+    box.write("approvers", "")
+    plan = write("> **Approvers** `approvers`", *make(1, "a"))
+    assert "only on signatures" in plan.test("--yes", code=2).stderr

@@ -67,3 +67,10 @@ def test_a_plan_that_is_not_required_this_time_is_neither_shown_nor_asked_about(
     plan = write(requires, inputs(("MAIL", "`on` / `off`", "`off`")), *make(1, "a"))
     assert "mail.md" not in plan.test(code=3).stdout
     assert "SERVER has no value" in plan.test("--set", "MAIL=on", code=2).stderr
+
+
+def test_what_a_runbook_leaves_is_named(write):
+    backup = "## 3. Back up 🟢", observe("test -e backup"), sh("touch backup")
+    assert proof_of(runbook(write, "rm -rf scratch", *backup))["left"] == [
+        "plan.md, step 3 (Back up): it has no undo"
+    ]
