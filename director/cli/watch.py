@@ -26,6 +26,7 @@ from director.common.errors import DirectorError
 from director.host.notify import Kind, check_url
 from director.plan.diagnostics import Diagnostic, Refusal
 from director.plan.fences import seconds_in
+from director.run.deployment import Deployment
 from director.run.ports import Ports
 from director.schedule.notices import Notifier
 from director.schedule.watch import Watch
@@ -140,7 +141,7 @@ def _up(paths: Sequence[Path], env: str) -> Iterator[str]:
     for path in paths:
         with suppress(Refusal):
             file = open_record(path, env)
-            if file.state.up:
+            if file.state.up and not Deployment(path, env).plan.runbook:
                 yield file.name
 
 

@@ -124,8 +124,10 @@ class Preview:
     def add_blocks(self, blocks: Sequence[Block], sites: Iterable[Site] = ()) -> "Preview":
         home, flow = self._site.home, self._site.run.flow
         hosts = [site for site in sites if site.host]
-        if hosts:
+        if any(site.machine for site in hosts):
             self.add(f"# on {', '.join(site.host for site in hosts)}")
+        elif hosts:
+            self.add(f"# for {', '.join(site.item for site in hosts)}")
         reads = flow.reads(blocks)
         for site in (home, *hosts):
             self.add_values(site, reads & home.run.deployment.variables if hosts and site is home else reads)

@@ -3,11 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from director.common.masking import MASK
 from director.state import events as ev
 from director.state.cells import one_line, tidy
-from director.state.model import BLANK, LedgerRow, Outcome, Signature, key_of, number_of
+from director.state.model import BLANK, LedgerRow, Outcome, Signature, item_of, key_of, machine_of, number_of
 
 # Past this many, steps are listed by number alone.
 _MOST_TITLES = 30
@@ -17,14 +18,22 @@ _MOST_ITEMS = 6
 # The plan's status says nothing of how these ended.
 _STATUS_ASIDE = ("unlock", "finally")
 # The id of a list's item, or of a step in the plan that the item uses: `2[crm]`, `2[crm].1`.
-_ITEM = re.compile(r"([^\[]+)\[(.*?)\](?=\.\w|\[|$)")
+_ITEM = re.compile(r"([^\[]+)\[([^\[\]]*)\]")
+
+
+class _Taken(NamedTuple):
+    title: str
+    hosts: set[str]
+    # As an ordered set.
+    branches: dict[str, None]
 
 
 class RunSummary:
     def __init__(self, started: ev.RunStarted) -> None:
         self.started = started
-        # The steps that acted, each with its title and its hosts.
-        self._acted: dict[str, tuple[str, list[str]]] = {}
+        self._acted: dict[str, None] = {}
+        # The steps that acted, or took a branch.
+        self._taken: dict[str, _Taken] = {}
         self._consents: dict[tuple[str, str], list[str]] = {}
         self._inputs: dict[str, str] = {}
         self._recorded: dict[str, str] = {}
@@ -33,19 +42,20 @@ class RunSummary:
     def add(self, event: ev.Event) -> None:
         match event:
             case ev.StepActing() | ev.StepFinished(by_hand=True):
-                hosts = self._acted.setdefault(event.step, (event.title, []))[1]
-                if event.host and event.host not in hosts:
-                    hosts.append(event.host)
+                self._acted[_id(event.step, event.host)] = None
+                self._take(event.step, event.host, event.title)
+            case ev.BranchTaken():
+                self._take(event.step, event.host, event.title).branches[event.text] = None
             case ev.FileRestored():
-                self._acted.setdefault(event.step, ("", []))
+                self._acted[_id(event.step, event.host)] = None
                 self._remarks += f"; put back {event.path}"
             case ev.Forgotten():
-                self._acted.setdefault(number_of(event.step), ("", []))
+                self._acted[_id(number_of(event.step), event.host)] = None
                 self._remarks += f"; forgot {event.text}"
             case ev.Approved() | ev.Confirmed():
-                self._consents.setdefault((event.event, event.how), []).append(event.step)
+                self._consents.setdefault((event.event, event.how), []).append(_id(event.step, event.host))
             case ev.Awaited() if self.started.verb == "approve" and (event.given or event.signatures):
-                self._consents.setdefault(_consent(event), []).append(event.step)
+                self._consents.setdefault(_consent(event), []).append(_id(event.step, event.host))
             case ev.InputsSettled():
                 self._inputs |= event.changed
             case ev.ValueRecorded():
@@ -54,8 +64,8 @@ class RunSummary:
                 self._recorded[key_of(event.name, event.host)] = value
             case ev.LeftBehind():
                 old = ", ".join(f"{name}={value}" for name, value in event.old_values.items())
-                place = f" on {event.host}" if event.host else ""
-                steps = id_list(list(map(number_of, event.steps)))
+                place = f" on {machine}" if (machine := machine_of(event.host)) else ""
+                steps = id_list([_id(number_of(step), event.host) for step in event.steps])
                 self._remarks += f"; left behind from step {steps}{place}: {old or event.why}"
             case ev.LeftOut():
                 parts = f"step {id_list(event.steps)}" if event.steps else "", _hosts(event.hosts)
@@ -92,6 +102,12 @@ class RunSummary:
         rest = self._details(), self._version(), self._values(), reason
         return LedgerRow._make([*cells, one_line(consents) or BLANK, outcome, *rest])
 
+    def _take(self, step: str, site: str, title: str) -> _Taken:
+        taken = self._taken.setdefault(_id(step, site), _Taken(title, set(), {}))
+        if machine := machine_of(site):
+            taken.hosts.add(machine)
+        return taken
+
     def _values(self) -> str:
         parts = [tidy(f"{name}={value}") for name, value in list(self._recorded.items())[:_MOST_VALUES]]
         if len(self._recorded) > _MOST_VALUES:
@@ -100,14 +116,18 @@ class RunSummary:
 
     def _details(self) -> str:
         parts = [tidy(f"{name}={value}") for name, value in self._inputs.items()]
-        titled: dict[str, tuple[str, list[str]]] = {}
-        for step, short in _folded_items(self._acted).items():
-            title, hosts = self._acted[step]
-            if title:
-                titled.setdefault(short, (title, []))[1].extend(hosts)
-        for step, (title, hosts) in list(titled.items())[:_MOST_TITLES]:
+        titled: dict[tuple[str, str], _Taken] = {}
+        for step, short in _folded_items(self._taken).items():
+            taken = self._taken[step]
+            if taken.title:
+                folded = titled.setdefault((short, taken.title), _Taken(taken.title, set(), {}))
+                folded.hosts.update(taken.hosts)
+                folded.branches.update(taken.branches)
+        for (step, title), taken in list(titled.items())[:_MOST_TITLES]:
             label = f"{step}. {title}" if step[0].isdigit() else title
-            parts.append(tidy(f"{label} on {_hosts(sorted(set(hosts)))}" if hosts else label))
+            if taken.branches:
+                label += f" ({' / '.join(taken.branches)})"
+            parts.append(tidy(f"{label} on {_hosts(sorted(taken.hosts))}" if taken.hosts else label))
         if len(titled) > _MOST_TITLES:
             parts.append(f"and {len(titled) - _MOST_TITLES:,} more steps")
         return "; ".join(parts) or BLANK
@@ -122,6 +142,12 @@ class RunSummary:
 
 def signed_by(signatures: Iterable[Signature]) -> str:
     return f"signed by {', '.join(dict.fromkeys(it.signer for it in signatures))}"
+
+
+def _id(step: str, site: str) -> str:
+    """`2[crm]` for an item, whichever host it is on."""
+    item = item_of(site)
+    return f"{step}[{item}]" if item else step
 
 
 def _consent(event: ev.Awaited) -> tuple[str, str]:

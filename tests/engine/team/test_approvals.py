@@ -144,6 +144,16 @@ def test_a_row_keeps_its_runs_values_and_reason_for_a_clone_with_no_journal(writ
     plan.log("--since", "lately", code=2)
 
 
+def test_a_row_names_a_few_items_and_counts_many(write):
+    plan = write(inputs(("ALL", "free-text", "`a,b c`")), "## 1. Greet (each: N in $ALL)", sh("true"))
+    plan.apply("--only", "1[a,b]")
+    plan.apply("--set", "ALL=1 2 3 4 5 6 7")
+    assert [(row.acted, row.details.partition("; ")[2]) for row in plan.state.ledger] == [
+        ("1[a,b]", "1[a,b]. Greet"),
+        ("1 (7 items)", "1 (7 items). Greet"),
+    ]
+
+
 @pytest.mark.parametrize(
     ("ids", "cell"),
     [

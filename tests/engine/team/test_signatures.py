@@ -193,8 +193,7 @@ def test_every_kind_of_gate_needs_its_own_signature(write, keys):
     passes("prune", plan.apply, "--prune", people=("ann", "bob"))
     assert (plan.has("1.0"), plan.has("2.0")) == (False, True)
     passes("inputs", plan.apply, "--set", "VERSION=bad", then=1)
-    passes("rollback", plan.rollback, then=3)
-    passes("unsure", plan.rollback)
+    passes("rollback", plan.rollback)
     assert plan.did[-1] == "back"
     passes("teardown", plan.teardown, people=("ann", "bob"), then=3)
     assert plan.has("blind")
@@ -272,6 +271,21 @@ def test_two_people_sign_at_once_and_any_copy_checks_them(write, keys, box):
     plan.run("--yes")
     assert faults(plan.text.replace("Nobody signs.", APPROVERS)) == "nobody signed for it"
     assert faults(plan.text.replace("Nobody signs.", APPROVERS), "--since", "2999-01-01") == ""
+
+
+@pytest.mark.slow
+def test_a_used_plans_gates_and_a_lists_go_by_the_callers_approvers(write, keys):
+    stamp = "## 0. V", sh("NOW=$RANDOM$$")
+    write(VERSION, *stamp, SHIP[0], "It ships `$VERSION` at `$NOW`.", SHIP[1], name="lib/ship.md")
+    calls = "## 1. All (each: V in $ALL)", "> **Uses** `lib/ship.md` (with `VERSION=$V`)."
+    each = "## 2. Tell 💥 (each: V in $ALL)", sh('echo "tell-$V" >>did')
+    plan = write(APPROVERS, "> **Runbook**", inputs(("ALL", "free-text", "`a b`")), *calls, *each)
+    for gate in ("1[a].1", "1[b].1", "2"):
+        plan.run("--yes", code=3)
+        plan.approve(gate, *keys("ann"))
+    plan.run()
+    assert plan.did == ["ship-a", "ship-b", "tell-a", "tell-b"]
+    assert [it["step"] for it in plan.log("--check", "--json").json()] == ["1[a].1", "1[b].1", "2"]
 
 
 def test_format_1_of_what_is_signed_still_checks(box):

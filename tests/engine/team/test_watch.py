@@ -156,6 +156,13 @@ def test_a_teardown_during_a_look_is_no_drift_and_is_not_repaired(write, box):
     assert (watch.communicate()[0], plan.state.status, plan.did) == ("", "gone", ["made"])
 
 
+def test_a_runbook_is_left_alone_even_after_a_pass_that_failed(write, box):
+    plan = write("> **Runbook**", *thing())
+    box.write("broken", "")
+    plan.run(code=1)
+    assert (once(box, "--repair", code=0), once(box, "plan.md", code=0), plan.did) == ([], [], ["made"])
+
+
 def test_a_message_that_is_refused_goes_with_a_later_round(write, box, receiver):
     write(*thing()).apply()
     (box.cwd / "thing").unlink()
