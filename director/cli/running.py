@@ -141,6 +141,7 @@ _APPLYING = (
     ),
     _list_option("--skip", "Leave this step out."),
     _flag("--rollback", "If a step fails, go on to the plan's Rollback."),
+    _flag("--restart", "Give up an unfinished pass, and begin a new one."),
     _flag("--resume", "Go on with a runbook's failed pass, instead of beginning anew."),
     _flag("--prune", "Also remove what the plan made and no longer wants. That is a gate."),
     *_ACTING,
@@ -158,7 +159,7 @@ def apply(plans: Sequence[Path], **flags: Any) -> int:
 
 
 @click.command(epilog=example("director run plans/release.md --set VERSION=2.0"))
-@_options(*_APPLYING, _flag("--restart", "Give up an unfinished pass, and begin a new one."))
+@_options(*_APPLYING)
 def run(plans: Sequence[Path], **flags: Any) -> int:
     """Make a fresh pass through a runbook.
 
@@ -181,7 +182,7 @@ def verify(plans: Sequence[Path], **flags: Any) -> int:
     """
 
     def verb(paths: Sequence[Path], options: Options, ports: Ports) -> list[RunResult]:
-        up, unreadable = (paths, []) if paths else plans_up(options, ports)
+        up, unreadable = (paths, []) if paths else plans_up(options, ports, runbooks=False)
         return unreadable + commands.verify(up, options, ports)
 
     return _command(verb, plans, **flags)
@@ -358,7 +359,7 @@ def _cut_short(plans: Sequence[Path], env: str, error: BaseException) -> RunResu
     return RunResult(name, Outcome.REFUSED, str(error) or "interrupted", 1, LiveState(), Inputs())
 
 
-def plans_up(options: Options, ports: Ports) -> tuple[list[Path], list[RunResult]]:
+def plans_up(options: Options, ports: Ports, *, runbooks: bool = True) -> tuple[list[Path], list[RunResult]]:
     """The plans here that are up in the environment, and a result for each that can't be read."""
     paths, unreadable = [], []
     for path in find_plans([], options.env):
@@ -367,7 +368,8 @@ def plans_up(options: Options, ports: Ports) -> tuple[list[Path], list[RunResult
             for warning in catch_up_if_idle(file) if options.writes else ():
                 ports.report(warning, file.name)
             # Inside an environment's folder, its records are still not reached without its name.
-            paths += [path] if file.state.up and env_of(file) == options.env else []
+            if file.state.up and env_of(file) == options.env and (runbooks or not commands.is_runbook(file)):
+                paths.append(path)
         except Refusal as refusal:
             unreadable.append(RunResult.refused(str(path), refusal, ports))
     if not paths:

@@ -26,8 +26,8 @@ from director.common.errors import DirectorError
 from director.host.notify import Kind, check_url
 from director.plan.diagnostics import Diagnostic, Refusal
 from director.plan.fences import seconds_in
-from director.run.deployment import Deployment
 from director.run.ports import Ports
+from director.schedule.commands import is_runbook
 from director.schedule.notices import Notifier
 from director.schedule.watch import Watch
 from director.state.instance import open_record
@@ -141,7 +141,7 @@ def _up(paths: Sequence[Path], env: str) -> Iterator[str]:
     for path in paths:
         with suppress(Refusal):
             file = open_record(path, env)
-            if file.state.up and not Deployment(path, env).plan.runbook:
+            if file.state.up and not is_runbook(file):
                 yield file.name
 
 

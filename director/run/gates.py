@@ -1,6 +1,8 @@
 """Where a run stops for a person: gates, confirmations, and steps done by hand."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
 
 from director.common.masking import MASK
 from director.common.secret_shapes import holds_secret
@@ -26,6 +28,7 @@ from director.state.model import At, Pending
 from director.state.recovery import timestamp
 
 _LONGEST_VALUE = 200
+_UNITS = (86_400, "day"), (3600, "hour"), (60, "minute"), (1, "second")
 _NOBODY = Unattended(lambda _: None)
 
 
@@ -142,6 +145,7 @@ def ask_gate(
     With a `prompt` of its own it is one question of several, and a no answers it for good.
     Every gate comes through here. One that needs signatures is put to no flag, terminal or page.
     """
+    _tell_of_age(site.home, name)
     if needed := approvals or default_approvals(site.run):
         site.home.emit(ev.Instruction(name, text, [*preview.lines, *preview.diff]))
         return ask_signers(site.home, name, needed, preview.digest, text, preview.lines, preview.diff)
@@ -267,6 +271,18 @@ def _ask(
     elif gate.kind == GATE:
         site.emit(ev.Approved(gate.name, answer.how))
     return answer
+
+
+def _tell_of_age(site: Site, name: str) -> None:
+    """What the earlier steps found may have gone stale meanwhile."""
+    earlier = site.run.state.pending.get(At(name), Pending())
+    # An older record has no such time.
+    with suppress(ValueError, TypeError):
+        seconds = (datetime.now(UTC) - datetime.fromisoformat(earlier.since)).total_seconds()
+        size, unit = next(((size, unit) for size, unit in _UNITS if seconds >= size), _UNITS[-1])
+        count = max(int(seconds // size), 0)
+        age = f"{count} {unit}" if count == 1 else f"{count} {unit}s"
+        site.emit(ev.Remark(name, f"it has waited since {earlier.since} ({age})"))
 
 
 def _still_waiting(gate: Gate, text: str, lines: Sequence[str], diff: Sequence[str]) -> ev.Awaited:

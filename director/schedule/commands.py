@@ -1,6 +1,7 @@
 """The other verbs over the graph. None of them brings up a required plan."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -20,10 +21,13 @@ from director.run.verbs.teardown import TEARDOWN
 from director.run.verbs.unlock import require_consent, unlocking
 from director.run.verbs.update import UPDATE
 from director.run.verbs.verify import NOTHING_TO_CHECK, VERIFY, has_checks
+from director.schedule import passes
 from director.schedule.graph import PlanGraph, required_paths
 from director.schedule.scheduler import Scheduler, Waiting
 from director.state import events as ev
+from director.state.instance import plan_of
 from director.state.model import Outcome, Status
+from director.state.plan_file import PlanFile
 from director.state.recovery import lacking_run
 
 _Single = Callable[[Deployment], RunResult]
@@ -45,6 +49,10 @@ def verify(paths: Sequence[Path], options: Options, ports: Ports) -> list[RunRes
         for name in (question.name for question in deployment.plan.inputs if question.name in options.sets):
             message = f"--set {name}: verify checks the plan with the inputs that it was applied with"
             raise Refusal(Diagnostic(message, "Change an input with `director apply`.", deployment.name))
+        if deployment.plan.runbook:
+            summary = "a runbook, whose checks are judged in each pass"
+            ports.tell(ev.Note(f"{deployment.name} is {summary}."), deployment.name)
+            return RunResult.without_run(deployment, Outcome.UNCHECKED, f"it is {summary}")
         settled = deployment.file.state.status in (
             Status.NOT_CREATED,
             Status.LIVE,
@@ -61,6 +69,16 @@ def verify(paths: Sequence[Path], options: Options, ports: Ports) -> list[RunRes
 
     named = list(dict.fromkeys(named))
     return refused + _schedule(named, check, {}, options, ports, keep_going=len(paths) > 1)
+
+
+def is_runbook(record: PlanFile) -> bool:
+    """Such a plan is a job, so even its failed pass is no state to keep. One that can't be read is not."""
+    with suppress(Refusal):
+        plan = plan_of(record)
+        text = (PlanFile(plan) if plan else record).source.text
+        # Most plans are spared a second parse.
+        return "runbook" in text.lower() and Deployment(Path(record.name)).plan.runbook
+    return False
 
 
 def update(paths: Sequence[Path], options: Options, ports: Ports) -> list[RunResult]:
@@ -215,7 +233,11 @@ def _run_once(
         require_sound_blocks(
             deployment, deployment.flow.step_zero if idle else inputs.overrides, rollback=verb is ROLLBACK
         )
-        return run(deployment, verb, inputs, options, ports, None if idle else lock)
+        result = run(deployment, verb, inputs, options, ports, None if idle else lock)
+        # A rollback or a teardown ends a runbook's pass too.
+        if verb.removes and result.outcome is Outcome.DONE:
+            return passes.ended(result, deployment, options, ports, lock)
+        return result
 
 
 def _schedule(

@@ -126,8 +126,7 @@ class Watch:
             if not is_caught_up(file):
                 with (deployment := Deployment(path, self.env)).locked("verify", self._unseen):
                     file = deployment.file
-            # A runbook is a job, and its failed pass is no state to keep.
-            if not file.state.up or Deployment(path, self.env).plan.runbook:
+            if not file.state.up or commands.is_runbook(file):
                 return None
             before = file.state
             result = self._verify(path, no_write=True)

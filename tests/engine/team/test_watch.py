@@ -161,6 +161,7 @@ def test_a_runbook_is_left_alone_even_after_a_pass_that_failed(write, box):
     box.write("broken", "")
     plan.run(code=1)
     assert (once(box, "--repair", code=0), once(box, "plan.md", code=0), plan.did) == ([], [], ["made"])
+    assert "No plan is up" in director(box, "verify").stdout and "is a runbook" in plan.verify().stdout
 
 
 def test_a_message_that_is_refused_goes_with_a_later_round(write, box, receiver):
