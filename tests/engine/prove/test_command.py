@@ -79,6 +79,7 @@ def test_nothing_acts_if_a_thing_is_already_there(write, box, step):
     assert (files(box), box.read("real")) == (["plan.md", "real"], "mine")
 
 
+@pytest.mark.slow
 def test_a_probe_that_needs_a_required_plans_value_is_asked_before_its_plan_acts(write, box):
     box.write("real", "mine")
     write(inputs(("NAME", "free-text", "`real`")), *make(1, "db"), name="db.md")
@@ -107,6 +108,7 @@ def test_a_step_that_needs_a_person_is_not_tested_and_that_is_no_pass(write, box
     assert proof_of(plan, "--confirm", "2")["passed"]
 
 
+@pytest.mark.slow
 def test_a_failed_undo_holds_back_no_other_and_the_next_test_uses_the_mended_one(write, box):
     plan = write(*make(1, "a"), *make(2, "b", undo='rm "typo-$DIRECTOR_ENV"'))
     shown = plan.test("--yes", code=1).stdout
@@ -124,6 +126,7 @@ def test_an_undo_that_does_nothing_is_caught_though_its_folder_goes(write, box):
     assert files(box) == ["plan.md"]
 
 
+@pytest.mark.slow
 def test_what_is_unsure_is_named_and_never_undone(write, box):
     box.write("data/mine", "")
     step = "## 2. Fill 🟢", observe("test -e data/new"), sh("touch data/new"), sh("rm -r data", "undo")

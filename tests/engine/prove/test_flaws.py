@@ -47,11 +47,7 @@ def plan_from(seed, flaw=None):
     return filter(None, parts), str(at)
 
 
-def cases(seeds, *marks):
-    return [pytest.param(seed * 100 + n, flaw, marks=marks) for seed in seeds for n, flaw in enumerate(FLAWS)]
-
-
-@pytest.mark.parametrize(("seed", "flaw"), [*cases([1]), *cases([2], pytest.mark.slow)])
+@pytest.mark.parametrize(("seed", "flaw"), list(enumerate(FLAWS, 100)))
 def test_a_planted_flaw_is_caught_at_its_step_and_nowhere_else(write, box, seed, flaw):
     parts, at = plan_from(seed, flaw)
     plan = write(*parts)

@@ -20,6 +20,7 @@ def test_a_runbook_is_judged_on_two_passes_and_its_finally(write, box):
     assert (plan.did, proof["left"], files(box)) == (["dump", "dump"], [], ["did", "plan.md"])
 
 
+@pytest.mark.slow
 def test_a_step_that_trips_over_the_last_pass_is_caught(write):
     plan = runbook(write, "rm -rf scratch", "## 3. Lock", sh("mkdir lock"))
     assert cells(proof_of(plan, code=1), "FAIL") == [("3", "again")]
@@ -55,6 +56,7 @@ def test_a_call_and_a_list_pass_the_drills(write, box):
     assert files(box) == ["plan.md", "tenant.md"]
 
 
+@pytest.mark.slow
 def test_a_flaw_in_a_used_plan_is_shown_in_its_own_file(write):
     proof = proof_of(tenants(write, 'rm -f "crm-$DIRECTOR_ENV"'), code=1)
     assert cells(proof, "FAIL") == [("1[shop].1", "undo")]
