@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from concurrent.futures import Future
 from threading import Thread
 from typing import TYPE_CHECKING, TypeVar
 
@@ -51,6 +50,8 @@ def delete(name: str, account: str) -> bool:
 
 
 def _ask(request: Callable[["KeyringBackend"], T]) -> T:
+    from concurrent.futures import Future
+
     # A keyring can wait for ever on a dialog that nobody sees, and only a daemon thread can be abandoned.
     answer: Future[T] = Future()
 

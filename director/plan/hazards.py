@@ -8,8 +8,6 @@ from tree_sitter import Node
 from director.plan.diagnostics import Diagnostic
 from director.plan.fences import OTHER_SHELLS, SHELLS, asks_to_run, is_illustration, is_runnable, language_of
 from director.plan.grammar import arguments_of, name_of, parse_shell, text_of
-from director.plan.guide import cues
-from director.plan.guide.commands import destroyer
 from director.plan.markdown import Fence, Hidden, Paragraph
 from director.plan.model import Block, Condition, Plan, Role, Step
 from director.plan.pitfalls import Pitfall, hides_failure, line_of
@@ -187,7 +185,12 @@ def _dead_branches(plan: Plan) -> Iterator[Pitfall]:
 
 
 def _destroying_guide(plan: Plan, sections: list[Section]) -> Iterator[Pitfall]:
-    for step in plan.steps if may_be_a_guide(plan, sections) else ():
+    if not may_be_a_guide(plan, sections):
+        return
+    from director.plan.guide import cues
+    from director.plan.guide.commands import destroyer
+
+    for step in plan.steps:
         prose = [text for text, _ in step.prose]
         is_choice = cues.is_cleanup(step.title) or cues.caution_for([step.title], prose)
         for block in step.blocks if is_choice else ():

@@ -57,6 +57,8 @@ class Event:
 
     def __init_subclass__(cls) -> None:
         cls.event = re.sub(r"(?<=.)(?=[A-Z])", "_", cls.__name__).lower()
+        # Without one, `dataclass` works out a signature, which doubles its cost at every start.
+        cls.__doc__ = cls.__doc__ or cls.event
         _TYPES[cls.event] = dataclass(eq=False, repr=False, match_args=False)(cls)
         texts = (name for name, kind in cls.__annotations__.items() if kind not in (int, float, bool))
         cls.to_mask = tuple(name for name in texts if name not in _STRUCTURAL and name not in cls.vetted)
