@@ -46,7 +46,9 @@ push_option = click.option(
 _LIVE_STATE = re.compile(
     rb"^(?:##[^\n\r#][^\n\r]{0,40}live[^a-z\n\r]{1,3}state|live state\s*\n--)", re.I | re.M
 )
-_SHELL_FENCE = re.compile(rb"^[ \t>]*(?:```|~~~)[^\n]*(?:bash|sh|shell|console|write=|with=)", re.I | re.M)
+_RUNNABLE = re.compile(
+    rb"(?im)^[ \t>]*(?:(?:```|~~~).*(?:sh|console|write=|with=)|[*_]*uses\b.*\.md|[*_]*ask[*_]*:)"
+)
 
 
 def span_in(text: str) -> float | None:
@@ -130,7 +132,7 @@ def _has_steps(path: Path) -> bool:
     from director.plan.source import Source
 
     try:
-        if not path.is_file() or not _SHELL_FENCE.search(path.read_bytes()):
+        if not path.is_file() or not _RUNNABLE.search(path.read_bytes()):
             return False
         return any(section.kind is Kind.STEP for section in read_sections(Source.read(path)))
     except (OSError, Refusal):
