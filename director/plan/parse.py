@@ -15,6 +15,7 @@ from director.plan.inventory import with_inventory
 from director.plan.markdown import Fence
 from director.plan.model import Hosts, Plan, Step, StepKind
 from director.plan.placeholders import quoted, unfilled_in
+from director.plan.records import with_tested_values
 from director.plan.requires import read_clauses
 from director.plan.sections import MAX_STEPS, Kind, Section, declares, is_runbook, read_sections
 from director.plan.source import Source
@@ -50,7 +51,8 @@ def _parse(
     updates, teardowns = _with_commands(of_kind[Kind.UPDATE]), _with_commands(of_kind[Kind.TEARDOWN])
     _refuse_repeats(source, of_kind[Kind.STEP] + updates + teardowns + of_kind[Kind.FINALLY], problems)
     steps = [read_step(source, section, problems) for section in of_kind[Kind.STEP]]
-    steps = _with_rolls(source, steps, problems)
+    runbook = is_runbook(of_kind[Kind.OPENING])
+    steps = with_tested_values(_with_rolls(source, steps, problems), in_branches=runbook)
     used, size = {}, len(steps)
     for index, step in enumerate(steps):
         if step.call:
@@ -79,7 +81,7 @@ def _parse(
         _with_own_undos(StepKind.TEARDOWN, teardown, steps),
         _with_own_undos(StepKind.ROLLBACK, rollback, steps),
         portable=declares(of_kind[Kind.OPENING], "Portable"),
-        runbook=is_runbook(of_kind[Kind.OPENING]),
+        runbook=runbook,
         final=next((read_step(source, section, problems) for section in of_kind[Kind.FINALLY]), None),
         approvers=read_approvers(source, sections, problems),
     )

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from director.plan.inline import split_spans
 from director.plan.markdown import Paragraph
-from director.plan.model import Ask, Branch, Call, Record, Value
+from director.plan.model import Ask, Branch, Call, Record, Step, Value
 from director.plan.script import NAME
 from director.plan.template import sole_variable
 
@@ -34,6 +35,23 @@ def recording(
     for name, line, under in sources:
         if name not in recorded:
             yield Record(line, under, (Value(name.lower(), f"${name}", name),), ())
+
+
+def with_tested_values(steps: Sequence[Step], *, in_branches: bool) -> list[Step]:
+    """Record each variable that a later step's `(when …)` tests, and with `in_branches` its branches too.
+
+    Otherwise a resumed run would look again, after the mend, and take another way.
+    """
+    recorded = {value.variable for step in steps for record in step.records for value in record.values}
+    tested, found = set[str](), []
+    for step in reversed(steps):
+        sets = {name for block in step.blocks for name in block.script.assigns & tested} - recorded
+        if sets and step.id != "0":
+            values = tuple(Value(name.lower(), f"${name}", name) for name in sorted(sets))
+            step = replace(step, records=(*step.records, Record(step.end, step.branch, values, ())))
+        tested.update(it.name for it in (step.conditions if in_branches else step.branch))
+        found.append(step)
+    return found[::-1]
 
 
 def read_record(line: int, paragraph: str, branch: Branch) -> Record | None:

@@ -215,6 +215,8 @@ def is_being_confirmed(site: Site, step: Step) -> bool:
 
 def show_task(site: Site, step: Step, text: str) -> None:
     shown = site.run.progress.tasks_shown
+    if step.asks and not text:
+        return
     if site.host and (step.id, text) in shown:
         return
     shown.add((step.id, text))

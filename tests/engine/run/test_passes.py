@@ -161,3 +161,22 @@ def test_in_any_other_plan_finally_is_prose(write):
     )
     plan.apply()
     assert not plan.did and plan.state.status == "live"
+
+
+def test_a_resumed_pass_keeps_to_its_diagnosis_though_the_cause_is_mended(write, box):
+    plan = write(
+        *(RUNBOOK, "## 1. Diagnose", sh("CAUSE=$(cat cause)")),
+        *("## 2. Mend (when CAUSE=disk)", sh("echo none > cause")),
+        *(
+            "## 3. Tell 💥",
+            "### CAUSE=disk",
+            sh("echo disk >> did"),
+            "### Otherwise",
+            sh("echo other >> did"),
+        ),
+    )
+    box.write("cause", "disk")
+    plan.apply(code=3)
+    plan.apply("--approve", "3")
+    plan.apply("--yes")
+    assert plan.did == ["disk", "other"]
