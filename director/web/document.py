@@ -84,4 +84,4 @@ def _state_of(state: LiveState, at: At, record: StepRecord) -> str:
         return "failed" if record.open.phase == Phase.FAILED else "unfinished"
     if record.hidden:
         return "edited"
-    return "acted" if record.done else ""
+    return "done" if record.done else ""

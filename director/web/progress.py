@@ -4,11 +4,13 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from director.run.blocks import WITHHELD
+from director.run.capture import JOURNAL_KEEPS
 from director.state import events as ev
 from director.state.model import BLANK, Outcome, Verdict
 
-# Of each step's output at each site. The journal keeps as much of each block's.
-_KEPT = 64 * 1024
+_NO_ACTION = "no action"
+_CUT = f"(only the last {JOURNAL_KEEPS // 1024} KB of this block's output are kept)\n…"
 
 
 @dataclass
@@ -16,17 +18,15 @@ class Cell:
     """A step at one site."""
 
     # What it has come to so far, and what stopped it, if anything.
-    reached: str = "looked"
+    reached: str = _NO_ACTION
     stopped: str = ""
     # While it runs: when it began to, or when its last block ended.
     since: float | None = None
     block_seconds: float = 0
     remarks: list[str] = field(default_factory=list)
     diff: str = ""
-    output: str = ""
-    lines_dropped: int = 0
-    # The running block's output has come as it was printed, so its end brings nothing new.
-    streamed: bool = False
+    _ended: list[str] = field(default_factory=list)
+    _live: str = ""
 
     @property
     def state(self) -> str:
@@ -40,12 +40,9 @@ class Cell:
     def seconds(self) -> float:
         return self.block_seconds + (0 if self.since is None else time.monotonic() - self.since)
 
-    def write(self, text: str) -> None:
-        self.output += text
-        if len(self.output) > _KEPT:
-            cut = self.output.find("\n", -_KEPT, -1) + 1 or len(self.output) - _KEPT
-            self.lines_dropped += self.output.count("\n", 0, cut)
-            self.output = self.output[cut:]
+    @property
+    def output(self) -> str:
+        return "".join([*self._ended, self._live])
 
     def add(self, event: ev.Event) -> None:
         match event:
@@ -54,7 +51,7 @@ class Cell:
                 self.remarks.append(f"Acts: {event.reason}.")
             case ev.BlockStarted():
                 self.reached = "acting"
-                self.write("".join(f"$ {line}\n" for line in event.code.strip("\n").split("\n")))
+                self._ended += (f"$ {line}\n" for line in event.code.strip("\n").split("\n"))
             case ev.StepFinished() if self.reached != "skipped":
                 self.reached = "done"
             case ev.StepSkipped():
@@ -71,24 +68,30 @@ class Cell:
                 self.stopped = "waiting"
             case ev.Checked(result=Verdict.FAIL):
                 self.stopped = self.stopped or "failed"
-            case ev.Checked(result=Verdict.PASS) if self.reached == "looked":
+            case ev.Checked(result=Verdict.PASS) if self.reached == _NO_ACTION:
                 self.reached = "passed"
             case ev.Output():
-                self.streamed = True
-                self.write(event.text)
+                self._live += event.text
+                if len(self._live) > JOURNAL_KEEPS:
+                    self._live = _CUT + self._live[-JOURNAL_KEEPS:]
             case ev.BlockEnded():
                 self._block_ended(event)
 
     def _block_ended(self, event: ev.BlockEnded) -> None:
-        if not self.streamed:
-            self.write(event.output)
-        if self.output and not self.output.endswith("\n"):
-            self.write("\n")
-        self.streamed = False
+        # The record's copy replaces the live one, since it also masks the secrets that the block assigned.
+        if event.output == WITHHELD and self._live:
+            text = self._live
+        elif len(event.output.encode(errors="replace")) > JOURNAL_KEEPS - 4:
+            text = _CUT + event.output
+        else:
+            text = event.output
+        if text:
+            self._ended.append(text if text.endswith("\n") else text + "\n")
+        self._live = ""
         self.block_seconds += event.seconds
         if self.since is not None:
             self.since = time.monotonic()
-        if event.role == "action" and self.reached == "looked" and not event.exit_code:
+        if event.role == "action" and self.reached == _NO_ACTION and not event.exit_code:
             # Step 0 acts with no attempt.
             self.reached = "done"
 
@@ -112,7 +115,7 @@ class StepProgress:
     def state(self) -> str:
         states = {cell.state for cell in self.cells.values()}
         order = "running", "failed", "waiting", "unfinished", "would act", "done", "skipped", "passed"
-        return next((state for state in order if state in states), "looked")
+        return next((state for state in order if state in states), _NO_ACTION)
 
 
 class RunProgress:
@@ -183,7 +186,7 @@ class RunProgress:
             self.stop()
             self._current = name
             step = self.steps.setdefault(name, StepProgress(name, len(self.steps)))
-            if step.state == "looked":
+            if step.state == _NO_ACTION:
                 # A step may be probed long before its turn, which is where it belongs.
                 self.steps[name] = self.steps.pop(name)
         return self.steps[name]

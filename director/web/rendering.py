@@ -10,19 +10,21 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from director import __version__
-from director.common.secret_shapes import hide_secrets
+from director.common.masking import MASK
+from director.common.secret_shapes import secret_spans
 from director.common.text import printable
-from director.state.model import BLANK
+from director.state.model import BLANK, LedgerRow
 
 # Each state has a sign and a word as well as a colour.
 _TONES = {
-    ("good", "✓"): "live done pass passed approved",
+    ("good", "✓"): "live done pass passed approved confirmed",
     ("bad", "✕"): "failed fail drifted refused killed error unreadable",
     ("warn", "!"): "waiting manual partial warning edited interrupted unfinished unsure",
     ("busy", "▸"): "running applying rolling-back tearing-down would",
     ("plain", "↺"): "rolled-back",
 }
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
+_SPAN = re.compile(r"`([^`\n]+)`|(?<![^\s(])\*\*(\w[^*`\n]*)\*\*")
 
 
 def render(template: str, **values: Any) -> str:
@@ -64,15 +66,30 @@ def _markdown() -> mistune.Markdown:
 
 
 def _from_markdown(text: str) -> Markup:
-    return Markup(_markdown()(printable(hide_secrets(text))))
+    return Markup(_markdown()(printable(_masked(text))))
 
 
 def _with_code(text: str) -> Markup:
-    """Director's messages put commands between backticks."""
-    parts = re.split(r"`([^`\n]+)`", printable(text))
-    return Markup().join(
-        Markup("<code>{}</code>").format(part) if index % 2 else part for index, part in enumerate(parts)
-    )
+    """Only code spans and bold, which can hide nothing."""
+
+    def marked(found: re.Match[str]) -> str:
+        return f"<code>{found[1]}</code>" if found[1] else f"<strong>{found[2]}</strong>"
+
+    return Markup(_SPAN.sub(marked, str(escape(printable(text)))))
+
+
+def _masked(text: str) -> str:
+    """A key of many lines leaves as many, so that those after it keep their numbers."""
+    for start, end in reversed(secret_spans(text)):
+        text = text[:start] + MASK + "\n" * text.count("\n", start, end) + text[end:]
+    return text
+
+
+def outcome_of(row: LedgerRow) -> str:
+    """An approval's own cell has the plan's status, which says nothing of the answer."""
+    if row.verb == "approve" and row.approvals != BLANK:
+        return row.approvals.partition(" ")[0]
+    return row.outcome
 
 
 def _as_on_a_terminal(output: str) -> str:
@@ -120,6 +137,7 @@ def _environment() -> Environment:
         terminal=_as_on_a_terminal,
         duration=_duration,
         moment=_moment,
-        masked=hide_secrets,
+        masked=_masked,
+        outcome=outcome_of,
     )
     return environment

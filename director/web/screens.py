@@ -26,7 +26,7 @@ from director.web import plans
 from director.web.document import owner_of, parts_of
 from director.web.jobs import Job, Jobs
 from director.web.progress import Progress
-from director.web.rendering import render
+from director.web.rendering import outcome_of, render
 
 Query = Mapping[str, str]
 
@@ -225,6 +225,7 @@ def _consequences(deployment: Deployment, name: str) -> dict[str, Any]:
             if (blocks := [it for part in parts for it in part.blocks if it.role is Role.ACTION])
         },
         "writes": any(block.write for block in step.blocks),
+        "runs_commands": any(block.role is Role.ACTION and not block.write for block in step.blocks),
         "general": [
             title for title, parts in sections.items() if any(it.blocks and not it.undoes for it in parts)
         ],
@@ -248,7 +249,7 @@ def _key(run: Run) -> str:
 
 def _outcome(row: LedgerRow) -> str:
     """`failed at step 2: …` is `failed`."""
-    return re.split(r"[:;,]| at step", re.sub(r"^step \S+ was ", "", row.outcome))[0]
+    return re.split(r"[:;,]| at step", re.sub(r"^step \S+ was ", "", outcome_of(row)))[0]
 
 
 def _matches(query: Query, env: str, row: LedgerRow) -> bool:
