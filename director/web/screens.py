@@ -205,7 +205,7 @@ class Screens:
 
 
 def _consequences(deployment: Deployment, name: str) -> dict[str, Any]:
-    """How a step will be checked, and how it would be undone."""
+    """What a step says, how it will be checked, and how it would be undone."""
     plan, flow = deployment.plan, deployment.flow
     steps = {step.id: step for step in plan.steps}
     step = steps.get(owner_of(name, steps))
@@ -218,6 +218,7 @@ def _consequences(deployment: Deployment, name: str) -> dict[str, Any]:
     sections = {"Rollback": plan.rollback, "Teardown": plan.teardown}
     return {
         "step": step,
+        "text": "\n".join(plan.source.lines[step.line : step.end]),
         "checks": [it for it in step.blocks if it.is_check and it.role is not Role.REQUIRES],
         "undos": {
             lead: blocks
