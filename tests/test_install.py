@@ -37,9 +37,17 @@ def test_a_built_wheel_works_outside_the_checkout(box):
     box.run("director", "teardown", "--yes")
     box.run("director", "new", "mine")
     assert "[web]" in box.run("director", "serve", code=2).stderr
-    page = {f"director/web/{it}/{path.name}" for it in ("static", "templates") for path in ROOT.glob(f"director/web/{it}/*")}
+    page = {
+        f"director/web/{it}/{path.name}"
+        for it in ("static", "templates")
+        for path in ROOT.glob(f"director/web/{it}/*")
+    }
     with ZipFile(wheel) as packed:
-        assert {"director/web/static/page.js", "director/web/templates/base.html"} <= page <= {*packed.namelist()}
+        assert (
+            {"director/web/static/page.js", "director/web/templates/base.html"}
+            <= page
+            <= {*packed.namelist()}
+        )
     for command, extra in [("magenta", "magenta"), ("memory-record", "memory")]:
         assert f"[{extra}]" in box.run(commands / command, "--help", code=2).stderr
     box.run(commands / "slack-agent", "--help")

@@ -1,7 +1,7 @@
 """A plan's text in sections, each with what the record says of its steps."""
 
 from collections import Counter
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 from director.plan.model import Step
@@ -10,7 +10,7 @@ from director.plan.sections import Kind
 from director.run.deployment import Deployment
 from director.run.ports import is_answered
 from director.state.cells import row_name
-from director.state.model import BLANK, At, Check, LiveState, Phase, RowIndex, StepRecord
+from director.state.model import BLANK, At, Check, LiveState, Phase, RowIndex, StepRecord, Verdict
 
 
 class Standing(NamedTuple):
@@ -82,6 +82,16 @@ def _state_of(state: LiveState, at: At, record: StepRecord) -> str:
         return "approved" if is_answered(gate) else "waiting"
     if record.open:
         return "failed" if record.open.phase == Phase.FAILED else "unfinished"
+    if any(result == Verdict.FAIL for result in _results(state, at, record)):
+        return "failed"
     if record.hidden:
         return "edited"
-    return "done" if record.done else ""
+    if record.done and record.passed != state.open_pass and record.done.number < state.open_pass:
+        return "due"
+    return "acted" if record.done else ""
+
+
+def _results(state: LiveState, at: At, record: StepRecord) -> Iterator[str]:
+    if at.host:
+        return (state.host_checks.get(row, {}).get(at.host, [BLANK])[-1] for row in record.rows)
+    return (check.result for check in state.checks if check.name in record.rows)

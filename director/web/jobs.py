@@ -186,7 +186,11 @@ class Jobs:
         raise Refusal(Diagnostic("this server no longer has that run", "Look for it under History."))
 
     def of_run(self, run: str) -> Job | None:
-        return next((job for job in self.newest_first() if job.progress.find(run)), None)
+        """The job that is at this run, or ended with it."""
+        for job in self.newest_first():
+            if any(last.started.run == run for last in job.progress.runs[-1:]):
+                return job
+        return None
 
     def stopped_at(self, record: str, step: str, digests: Collection[str]) -> Job | None:
         """The job that could go on, once that gate is answered."""

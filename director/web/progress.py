@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from director.run.blocks import WITHHELD
 from director.run.capture import JOURNAL_KEEPS
+from director.run.deployment import Deployment
 from director.state import events as ev
 from director.state.model import BLANK, Outcome, Verdict
 
@@ -51,7 +52,7 @@ class Cell:
                 self.remarks.append(f"Acts: {event.reason}.")
             case ev.BlockStarted():
                 self.reached = "acting"
-                self._ended += (f"$ {line}\n" for line in event.code.strip("\n").split("\n"))
+                self._show_code(event.code)
             case ev.StepFinished() if self.reached != "skipped":
                 self.reached = "done"
             case ev.StepSkipped():
@@ -77,6 +78,9 @@ class Cell:
             case ev.BlockEnded():
                 self._block_ended(event)
 
+    def _show_code(self, code: str) -> None:
+        self._ended += (f"$ {line}\n" for line in code.strip("\n").splitlines())
+
     def _block_ended(self, event: ev.BlockEnded) -> None:
         # The record's copy replaces the live one, since it also masks the secrets that the block assigned.
         if event.output == WITHHELD and self._live:
@@ -85,8 +89,11 @@ class Cell:
             text = _CUT + event.output
         else:
             text = event.output
+        self._show_code(event.code)
         if text:
             self._ended.append(text if text.endswith("\n") else text + "\n")
+        if event.exit_code:
+            self._ended.append(f"(exit {event.exit_code})\n")
         self._live = ""
         self.block_seconds += event.seconds
         if self.since is not None:
@@ -128,11 +135,14 @@ class RunProgress:
         self.awaited: dict[str, ev.Awaited] = {}
         # By host, the step that it was last seen at.
         self._at: dict[str, str] = {}
+        self._listed: dict[str, None] = {}
         self._current: str | None = None
 
     @property
     def hosts(self) -> list[str]:
-        return list(dict.fromkeys(host for step in self.steps.values() for host in step.hosts))
+        """In the plan's order. A journal lacks that, so there they go by name."""
+        seen = {host for step in self.steps.values() for host in step.hosts}
+        return [*self._listed, *sorted(seen - self._listed.keys())]
 
     def add(self, event: ev.Event) -> None:
         match event:
@@ -143,6 +153,7 @@ class RunProgress:
                 self._enter(event.step, "")
                 self.steps[event.step].title = event.title
             case ev.HostsStarted():
+                self._listed |= dict.fromkeys(event.hosts)
                 for host in event.hosts:
                     self._turn_to(event.step).cells.setdefault(host, Cell())
                 self._leave("")
@@ -231,8 +242,12 @@ class Progress:
         for run in self.runs:
             run.stop()
 
-    def find(self, run: str) -> RunProgress | None:
-        return next((each for each in self.runs if each.started.run == run), None)
+    def name_steps(self, deployment: Deployment) -> None:
+        """A journal has the titles only of the steps that acted. The plan has the rest, unless it was edited."""
+        titles = {step.id: step.title for step in (*deployment.plan.all_steps, *deployment.plan.rollback)}
+        for run in (run for run in self.runs if run.started.digest == deployment.digest):
+            for step in run.steps.values():
+                step.title = step.title or titles.get(step.id, "")
 
     @property
     def outcome(self) -> str:

@@ -21,6 +21,7 @@ def report(deployment: Deployment) -> str:
     for run in history(deployment.file):
         progress = Progress(run.events or ())
         progress.stop()
+        progress.name_steps(deployment)
         runs.append((run.row, progress))
     return render(
         "report.html",

@@ -162,6 +162,8 @@ class Screens:
         progress = Progress(events)
         if not running:
             progress.stop()
+        with suppress(Refusal):
+            progress.name_steps(Deployment(path, env))
         return self._run(query, path.name, env, progress, running, row=row)
 
     def _run(

@@ -200,10 +200,10 @@ def test_the_overview_and_the_plan_follow_the_record(server, visitor):
     top.edit("touch top", "touch -m top")
     overview = words(visitor.get("")).partition("In stage")[2]
     assert "Required by top.md" in overview and "✓ live ! edits to apply" in overview
-    assert "✓ done made ✓ PASS Make it base" in words(visitor.get("plan", plan=base.name, env="stage"))
+    assert "– acted made ✓ PASS Make it base" in words(visitor.get("plan", plan=base.name, env="stage"))
     (server.box.cwd / "base").unlink()
     assert "✕ drifted" in words(visitor.run(base, "verify", env="stage"))
-    assert "✕ FAIL Make it" in words(visitor.get("plan", plan=base.name, env="stage"))
+    assert "✕ failed made ✕ FAIL Make it" in words(visitor.get("plan", plan=base.name, env="stage"))
 
 
 def test_history_is_filtered_and_a_row_opens_its_run(server, visitor):
@@ -222,7 +222,7 @@ def test_history_is_filtered_and_a_row_opens_its_run(server, visitor):
     assert reasons(since="2999-01-01") == reasons(until="2001-01-01") == []
     listed = visitor.get("history", plan=plan.name, outcome="failed")
     run = visitor.follow(listed, "apply past.md")
-    assert "test -e past 42" in words(run) and "source?plan=past.md#L5" in run.text
+    assert "test -e past 42 (exit 1)" in words(run) and "source?plan=past.md#L5" in run.text
     for journal in server.box.cwd.glob(".director/past.md.runs/*"):
         journal.unlink()
     pruned = words(visitor.follow(visitor.get("history", plan=plan.name, outcome="failed"), "apply past.md"))
