@@ -42,11 +42,14 @@ class Folder:
             raise Refusal(
                 Diagnostic("there is no such plan", f"The plans are: {', '.join(plans) or 'none'}.")
             )
+        self.require_inside(path, env, PlanGraph())
+        return path
+
+    def require_inside(self, path: Path, env: str, graph: PlanGraph) -> None:
         # A plan that can't be read runs nothing, and the tool itself says what is wrong with it.
         reached = [path, self.path / env / path.name]
         with suppress(Refusal):
             reached += filter(None, [plan_of(open_record(path, env))])
-            graph = PlanGraph()
             deployments = [graph.open(path, env)]
             for each in deployments:
                 reached += [each.file.path, *map(each.required_path, each.plan.requires)]
@@ -58,7 +61,6 @@ class Folder:
             raise Refusal(
                 Diagnostic("its record or a plan that it requires is outside the folder", fix, path.name)
             )
-        return path
 
     def _holds(self, path: Path) -> bool:
         try:

@@ -18,6 +18,7 @@ from director.run.verbs.apply import APPLY
 from director.run.verbs.rollback import can_roll_back, has_backups
 from director.schedule.documents import hidden_changes, is_edited
 from director.schedule.folder import Folder, is_settable
+from director.schedule.graph import PlanGraph
 from director.schedule.notices import unanswered
 from director.state.claims import left_behind_lines
 from director.state.instance import instances_of, open_record
@@ -55,8 +56,11 @@ class Field(NamedTuple):
 
 
 def locate(folder: Folder, name: str, env: str) -> Path:
+    return _short(folder.locate(name, env))
+
+
+def _short(path: Path) -> Path:
     """From where the server was started, if it can be, so that the commands in messages are short."""
-    path = folder.locate(name, env)
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
@@ -72,21 +76,25 @@ def record_of(path: Path, env: str) -> PlanFile:
 
 
 def deployment_of(path: Path, env: str) -> Deployment:
-    deployment = Deployment(path, env)
+    return _caught_up(Deployment(path, env))
+
+
+def _caught_up(deployment: Deployment) -> Deployment:
     if not is_held(deployment.file):
         catch_up_if_idle(deployment.file)
     return deployment
 
 
 def summaries(folder: Folder) -> list[Summary]:
-    found = []
-    for path in folder.plans():
+    found, graph = [], PlanGraph()
+    for path in map(_short, folder.plans()):
         for env in environments_of(folder, path):
             try:
-                found.append(summary_of(deployment_of(locate(folder, path.name, env), env), path.name))
+                folder.require_inside(path, env, graph)
+                found.append(summary_of(_caught_up(graph.open(path, env)), path.name))
             except Refusal as refusal:
                 found.append(Summary(path.name, env, problem=refusal.diagnostics[0]))
-    return sorted(found, key=lambda summary: summary.env)
+    return found
 
 
 def summary_of(deployment: Deployment, name: str) -> Summary:

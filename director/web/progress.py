@@ -243,7 +243,7 @@ class Progress:
             run.stop()
 
     def name_steps(self, deployment: Deployment) -> None:
-        """A journal has the titles only of the steps that acted. The plan has the rest, unless it was edited."""
+        """A journal names only the steps that acted. The plan has the rest, unless it has been edited."""
         titles = {step.id: step.title for step in (*deployment.plan.all_steps, *deployment.plan.rollback)}
         for run in (run for run in self.runs if run.started.digest == deployment.digest):
             for step in run.steps.values():

@@ -15,6 +15,7 @@ from director.run.deployment import Deployment
 from director.run.ports import Ports, Unattended
 from director.run.verbs.approve import diff_of, digest_of, waiting_at
 from director.schedule.folder import Folder
+from director.schedule.graph import PlanGraph
 from director.schedule.notices import approve_command, unanswered
 from director.schedule.review import review
 from director.state import events as ev
@@ -119,10 +120,12 @@ class Screens:
 
     def history(self, query: Query) -> Page:
         rows, problems, names = list[tuple[str, str, str, LedgerRow]](), [], self._folder.plans()
+        graph = PlanGraph()
         for path in (it for it in names if query.get("plan", "") in ("", it.name)):
             for env in plans.environments_of(self._folder, path):
                 try:
-                    runs = history(plans.record_of(plans.locate(self._folder, path.name, env), env))
+                    self._folder.require_inside(path, env, graph)
+                    runs = history(plans.record_of(path, env))
                 except Refusal as refusal:
                     problems.append(refusal.diagnostics[0])
                     continue

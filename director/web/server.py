@@ -26,6 +26,8 @@ def serve(
 ) -> int:
     """`ready` is given the first address, and `renewed` each later one. Returns the exit code."""
     with _listen(port) as listener:
+        # Or each answer's body waits 40 ms behind its headers. Accepted sockets inherit it.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         access, jobs = Access(listener.getsockname()[1], renewed), Jobs()
         config = uvicorn.Config(
             Guard(application(folder, jobs, access.root), access),

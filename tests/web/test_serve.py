@@ -169,6 +169,7 @@ def test_a_gate_that_needs_a_signature_says_how_and_is_not_passed(server, visito
     assert not plan.has("signed")
 
 
+@pytest.mark.slow
 def test_a_person_confirms_and_does_a_task_but_a_tty_block_needs_a_terminal(server, visitor):
     task = ["## 2. Plug it in ✉", "Use the blue cable.", verify("test -e plugged")]
     plan = server.write("hand.md", "## 1. Look ✉", "Is it on?", *task, "## 3. Log in", sh("true", "tty"))
@@ -238,6 +239,7 @@ def test_a_plan_with_errors_shows_them_at_their_lines(server, visitor):
     plan.path.unlink()
 
 
+@pytest.mark.slow
 def test_ending_the_server_is_like_ctrl_c(box):
     server = Server(box, "--env", "stage")
     with visiting(server) as visitor:

@@ -20,10 +20,11 @@ function update(node, fresh) {
     if (fresh.hasAttribute(name)) node.setAttribute(name, fresh.getAttribute(name));
     else node.removeAttribute(name);
   }
-  const following = node.scrollHeight - node.scrollTop - node.clientHeight < 8;
+  // Measuring lays the whole page out, so only output is measured.
+  const following = node.matches(".output") && node.scrollHeight - node.scrollTop - node.clientHeight < 8;
   let child = node.firstChild;
   for (const wanted of [...fresh.childNodes]) {
-    const kept = wanted.id && node.querySelector(`:scope > #${CSS.escape(wanted.id)}`);
+    const kept = wanted.id && child?.id !== wanted.id && node.querySelector(`:scope > #${CSS.escape(wanted.id)}`);
     while (kept && child && child !== kept) child = removed(child);
     if (child && child.nodeName === wanted.nodeName && child.id === wanted.id) {
       update(child, wanted);
@@ -34,7 +35,7 @@ function update(node, fresh) {
     }
   }
   while (child) child = removed(child);
-  if (following && node.matches(".output")) node.scrollTop = node.scrollHeight;
+  if (following) node.scrollTop = node.scrollHeight;
 }
 
 function removed(node) {
