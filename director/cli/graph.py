@@ -17,7 +17,7 @@ from director.schedule.graph import PlanGraph
 from director.state.instance import instances_of
 
 _STYLES = {
-    "good": ("fill:#d3f2d9,stroke:#1a7f37,color:#000", ("live",)),
+    "good": ("fill:#d3f2d9,stroke:#1a7f37,color:#000", ("live", "done")),
     "bad": ("fill:#ffd8d3,stroke:#cf222e,color:#000", ("drifted", "failed", "missing", "unreadable")),
     "absent": ("fill:#eee,stroke:#888,stroke-dasharray:4,color:#000", ("not-created", "gone")),
     "unfinished": ("fill:#fff1b8,stroke:#9a6700,color:#000", ()),
@@ -96,7 +96,9 @@ def _mermaid(nodes: dict[tuple[str, str], _Node]) -> Iterator[str]:
     for key, node in nodes.items():
         for edge in node.requires:
             label = ", ".join(f"{word} {edge[word]}" for word in ("when", "for") if edge[word])
-            arrow = ("-.->" if edge["when"] else "-->") + f'|"{_text(label)}"|' * bool(label)
+            arrow = "-.->" if edge["when"] else "-->"
+            if label:
+                arrow += f'|"{_text(label)}"|'
             if target := ids.get(_key(edge["plan"], node.env)):
                 yield f"  {ids[key]} {arrow} {target}"
     yield from (f"  classDef {name} {style}" for name, (style, _) in _STYLES.items())

@@ -8,7 +8,7 @@ import click
 from director.cli.arguments import PLAN, env_option, example, json_option
 from director.cli.screen import Screen, hide_tokens, wants_json
 from director.plan.inline import Marker
-from director.plan.model import Block, Step
+from director.plan.model import Block, Call, Plan, Step, StepKind
 from director.run.deployment import Deployment
 from director.schedule.documents import batch_of, branch_of, info_words, is_gate, plan_json, tolerance_of
 
@@ -25,6 +25,8 @@ def show(plan: Path, env: str) -> None:
         return
     out.line(out.style(out.wrap(read.title or str(plan)), bold=True))
     facts = [f"provides {token}" for token in read.provides]
+    if read.runbook:
+        facts.append("runbook: each run is a pass, which ends")
     if read.portable:
         facts.append("portable: its things don't live on the machine that runs it")
     for requirement in read.requires:
@@ -35,20 +37,39 @@ def show(plan: Path, env: str) -> None:
         options = (
             " / ".join([*question.options, *([] if question.closed else ["…"])]) if question.options else ""
         )
+        if question.pattern:
+            options = question.allowed
         default = "no default" if question.default is None else f"default {question.default or 'empty'}"
         kind = "secret" if question.secret else ", ".join(filter(None, [default, options]))
         facts.append(f"input {question.name}: {kind}")
     for fact in facts:
         out.line(out.wrap(fact, "  "))
-    for step in (*read.all_steps, *read.rollback):
-        out.line(out.style(out.wrap(f"{step.id}. {step.title}{_traits(step)}"), bold=True))
+    _show_steps(out, read, "")
+
+
+def _show_steps(out: Screen, plan: Plan, indent: str) -> None:
+    under = f"{indent}   "
+    for step in (*plan.all_steps, *plan.rollback):
+        out.line(out.style(out.wrap(f"{step.id}. {step.title}{_traits(step)}", indent), bold=True))
         for block in step.blocks:
-            out.line(out.wrap(hide_tokens(_describe(block)), "   "))
+            out.line(out.wrap(hide_tokens(_describe(block)), under))
+        for ask in step.asks:
+            out.line(out.wrap(f"line {ask.line}: asks for {ask.name}: {ask.question}", under))
+        if step.call and step.call.plan:
+            out.line(out.wrap(hide_tokens(_describe_call(step.call)), under))
+            _show_steps(out, step.call.plan, under)
+
+
+def _describe_call(call: Call) -> str:
+    given = ", ".join(f"{name}={value}" for name, value in call.given.items())
+    clauses = {"with": given, "for": ", ".join(call.results)}
+    said = "; ".join(f"{word} {names}" for word, names in clauses.items() if names)
+    return f"line {call.line}: uses {call.file}{f' ({said})' if said else ''}"
 
 
 def _traits(step: Step) -> str:
     markers = {marker for marker, _ in step.marks} | ({Marker.GATE} if is_gate(step) else set())
-    if not step.blocks and step.id not in ("0", "teardown", "rollback"):
+    if not (step.blocks or step.call or step.removes or step.kind is StepKind.VARIABLES):
         markers.add(Marker.MANUAL)
     traits = [marker.name.lower() for marker in Marker if marker in markers]
     if step.hosts:
@@ -59,6 +80,10 @@ def _traits(step: Step) -> str:
         traits.append(f"through {step.roll}")
     if tolerance := tolerance_of(step):
         traits.append(f"tolerates {tolerance}")
+    if step.each:
+        traits.append(f"each {step.each.name} in {step.each.items}")
+    if step.branch:
+        traits.append(f"when {branch_of(step)}")
     if step.follows:
         traits.append(f"when {' or '.join(step.follows)} acts")
     return f"  [{', '.join(traits)}]" if traits else ""
@@ -74,7 +99,8 @@ def _describe(block: Block) -> str:
         text += f"\n  answers {', '.join(f'`{answer.prompt}`' for answer in block.answers)}"
     if expected := block.expected:
         wanted = [
-            " or ".join(f"{'no ' * span.absent}`{span.text}`" for span in group) for group in expected.groups
+            " or ".join(f"{'no ' if span.absent else ''}`{span.text}`" for span in group)
+            for group in expected.groups
         ]
         wanted += [f"in order {', '.join(f'`{line}`' for line in expected.lines)}"] if expected.lines else []
         if block.needs_person:

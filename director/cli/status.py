@@ -25,7 +25,9 @@ _MOST_CLAIMS = 20
 @click.command(epilog=example("director status", "director status --json plans/web.local.md"))
 @click.argument("plans", metavar="[PLAN]...", nargs=-1, type=PLAN)
 @env_option
-@click.option("--exit-code", is_flag=True, help="Exit 1 unless every plan is live, with no change to act on.")
+@click.option(
+    "--exit-code", is_flag=True, help="Exit 1 unless all are live or done, with no change to act on."
+)
 @json_option
 def status(plans: Sequence[Path], env: str, exit_code: bool) -> int:
     """Show what each plan last observed, in each environment. Runs nothing."""
@@ -46,7 +48,8 @@ def status(plans: Sequence[Path], env: str, exit_code: bool) -> int:
         out.json([status_json(file, edited=edited[file]) for file in files])
     else:
         _show(out, files, edited)
-    pending = (edited[it] or it.state.status != Status.LIVE or hidden_changes(it.state) for it in files)
+    settled = Status.LIVE, Status.DONE
+    pending = (edited[it] or it.state.status not in settled or hidden_changes(it.state) for it in files)
     return code or int(exit_code and any(pending))
 
 
@@ -55,9 +58,12 @@ def _show(out: Screen, files: Sequence[PlanFile], edited: dict[PlanFile, bool]) 
     for file in files:
         if env_of(file) != heading:
             heading = env_of(file)
-            out.line("\n" * (file is not files[0]) + (f"In {heading}:" if heading else "In no environment:"))
+            if file is not files[0]:
+                out.line()
+            out.line(f"In {heading}:" if heading else "In no environment:")
         name = out.style(f"{printable(file.name):{width}}", bold=True)
-        out.line(f"{name}  {out.word(file.state.status)}{', but edited since it was applied' * edited[file]}")
+        remark = ", but edited since it was applied" if edited[file] else ""
+        out.line(f"{name}  {out.word(file.state.status)}{remark}")
         _show_details(out, file.state)
 
 

@@ -6,9 +6,12 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from director.common.secret_shapes import is_secret_name
 from director.plan.diagnostics import Diagnostic, problem_json
 from director.run.deployment import Deployment
+from director.run.ports import ANSWER
 from director.run.runner import RunResult
+from director.schedule.documents import site_json
 from director.schedule.folder import Folder
 from director.schedule.notices import failing_checks
 from director.state import events as ev
@@ -20,7 +23,9 @@ _MOST = 20
 _LONGEST = 2000
 # A client gives up on a call that is silent for long.
 _PROGRESS_EVERY = 5
-_FOR_A_PERSON = re.compile(r"--(approve|confirm|yes|force|restart|redo|with-deps)\b|director (unlock|secret)")
+_FOR_A_PERSON = re.compile(
+    r"--(approve|confirm|yes|force|restart|resume|redo|with-deps)\b|director (unlock|secret)"
+)
 
 
 class Transcript:
@@ -46,7 +51,7 @@ class Transcript:
             case ev.StepActing():
                 self._acted.append(event.step)
             case ev.StepWouldAct():
-                host = {"host": event.host} if event.host else {}
+                host = {name: value for name, value in site_json(event.host).items() if value}
                 self._would_act.append({"step": event.step, **host, "why": event.reason, "gate": event.gated})
             case ev.Awaited():
                 self._awaited[event.step] = event
@@ -90,13 +95,18 @@ class Transcript:
 def problems_json(problems: Sequence[Diagnostic], folder: Folder) -> list[dict[str, object]]:
     entries = []
     for found in sorted(problems, key=lambda found: found.severity != "error")[:_MOST]:
-        fix = "Only a person can do this: " * bool(_FOR_A_PERSON.search(found.fix)) + found.fix
+        fix = f"Only a person can do this: {found.fix}" if _FOR_A_PERSON.search(found.fix) else found.fix
         entry = problem_json(found) | {"file": folder.name_of(found.file), "fix": _clip(fix), "source": ""}
         entries.append({name: value for name, value in entry.items() if value})
     return entries
 
 
 def _waiting(event: ev.Awaited, deployment: Deployment) -> dict[str, str]:
+    if event.kind == ANSWER:
+        advice = f"Ask the person, then make the same call with their answer as `set`'s {event.shown}."
+        if is_secret_name(event.shown):
+            advice = "It is secret, so a person has to run the plan in a terminal."
+        return {"step": event.step, "kind": event.kind, "text": _clip(event.text), "next": advice}
     command = shlex.join(
         ["director", "approve", deployment.arguments[0], event.step, *deployment.arguments[1:]]
     )

@@ -46,7 +46,9 @@ class OnPlan(InEnvironment):
 
 
 class WithInputs(OnPlan):
-    set: dict[str, str] = Field({}, description="Values for inputs that the plan declares. Never a secret.")
+    set: dict[str, str] = Field(
+        {}, description="Values for the plan's inputs, or a person's answer to its question. Never a secret."
+    )
 
 
 @dataclass(frozen=True)
@@ -93,9 +95,15 @@ def _show(call: Call, arguments: OnPlan) -> Document:
         entry["question"] = question.question
         if not is_settable(question):
             entry |= {"secret": True, "default": None}
-    for step in document["steps"]:
-        step["blocks"] = [block["role"] for block in step["blocks"]]
+    _shorten_blocks(document["steps"])
     return document
+
+
+def _shorten_blocks(steps: list[Document]) -> None:
+    for step in steps:
+        step["blocks"] = [block["role"] for block in step["blocks"]]
+        if "uses" in step:
+            _shorten_blocks(step["uses"]["steps"])
 
 
 def _lint(call: Call, arguments: OnPlan) -> Document:

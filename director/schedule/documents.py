@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from operator import attrgetter
 
-from director.plan.model import Block, Plan, Step
+from director.plan.model import Block, Call, Plan, Step
 from director.state.claims import shown_things
 from director.state.instance import env_of, plan_of
-from director.state.model import DOUBTS, Claim, LiveState
+from director.state.model import DOUBTS, Claim, LiveState, item_of, machine_of
 from director.state.plan_file import PlanFile
 
 
@@ -33,7 +33,12 @@ def is_edited(file: PlanFile, *, since_live: bool = False) -> bool:
 
 def hidden_changes(state: LiveState) -> list[dict[str, str | None]]:
     changed = ((at, record) for at, record in state.records() if record.hidden and at.step[0].isdigit())
-    return [{"step": at.step, "host": at.host or None, "change": record.hidden} for at, record in changed]
+    return [{"step": at.step, **site_json(at.host), "change": record.hidden} for at, record in changed]
+
+
+def site_json(key: str) -> dict[str, str | None]:
+    item = item_of(key)
+    return {"host": machine_of(key) or None} | ({"item": item} if item else {})
 
 
 def status_json(file: PlanFile, *, edited: bool) -> dict[str, object]:
@@ -49,42 +54,51 @@ def status_json(file: PlanFile, *, edited: bool) -> dict[str, object]:
         "realized": state.realized,
         "checks": list(_checks(state)),
         "claims": [
-            {"step": at.step, "host": at.host or None, "title": record.title, "claim": thing.claim}
+            {"step": at.step, **site_json(at.host), "title": record.title, "claim": thing.claim}
             | {"why": DOUBTS.get(thing.doubt) if thing.claim == Claim.UNSURE else None, "values": thing.shown}
             for at, record, thing in shown_things(state)
         ],
         "hidden_changes": hidden_changes(state),
-        "left_behind": [entry._asdict() | {"host": entry.host or None} for entry in state.left_behind],
+        "left_behind": [entry._asdict() | site_json(entry.host) for entry in state.left_behind],
         "waiting": [
-            {"step": at.step, "host": at.host or None, "kind": gate.kind, "given": gate.given or None}
+            {"step": at.step, **site_json(at.host), "kind": gate.kind, "given": gate.given or None}
             for at, gate in state.pending.items()
         ],
     }
 
 
-def _checks(state: LiveState) -> Iterator[dict[str, str]]:
+def _checks(state: LiveState) -> Iterator[dict[str, str | None]]:
     for check in state.checks:
         hosts = state.host_checks.get(check.name)
         if not hosts:
             yield check._asdict()
         for host, (observed, result) in (hosts or {}).items():
-            yield check._replace(observed=observed, result=result)._asdict() | {"host": host}
+            yield check._replace(observed=observed, result=result)._asdict() | site_json(host)
 
 
 def plan_json(plan: Plan) -> dict[str, object]:
     return {
         "title": plan.title,
+        "runbook": plan.runbook,
         "provides": plan.provides,
         "requires": list(dict.fromkeys(requirement.file for requirement in plan.requires)),
         "takes": {name: required.file for required in plan.requires for name in required.values},
         "inputs": [
             {"name": asked.name, "options": asked.options, "default": asked.default, "secret": asked.secret}
+            | ({"pattern": asked.pattern} if asked.pattern else {})
             for asked in plan.inputs
         ],
-        "steps": [
-            _step_json(step) for step in sorted((*plan.all_steps, *plan.rollback), key=attrgetter("line"))
-        ],
+        "steps": _steps_json(plan),
     }
+
+
+def _steps_json(plan: Plan) -> list[dict[str, object]]:
+    return [_step_json(step) for step in sorted((*plan.all_steps, *plan.rollback), key=attrgetter("line"))]
+
+
+def _call_json(call: Call) -> dict[str, object]:
+    steps = _steps_json(call.plan) if call.plan else []
+    return {"file": call.file, "with": dict(call.given), "for": call.results, "steps": steps}
 
 
 def _step_json(step: Step) -> dict[str, object]:
@@ -95,6 +109,10 @@ def _step_json(step: Step) -> dict[str, object]:
         "through": step.roll,
         "tolerate": tolerance_of(step),
         "when": step.follows,
+        "branch": branch_of(step),
+        "each": step.each and {"name": step.each.name, "in": step.each.items},
+        "asks": [{"name": ask.name, "question": ask.question} for ask in step.asks],
+        "uses": step.call and _call_json(step.call),
     }
     return {
         "id": step.id,
@@ -115,7 +133,9 @@ def is_gate(step: Step) -> bool:
 
 
 def batch_of(step: Step) -> str | None:
-    return f"{step.hosts.batch}{'%' * step.hosts.percent}" if step.hosts and step.hosts.batch else None
+    if not (step.hosts and step.hosts.batch):
+        return None
+    return f"{step.hosts.batch}{'%' if step.hosts.percent else ''}"
 
 
 def tolerance_of(step: Step) -> str | None:
@@ -140,5 +160,5 @@ def info_words(block: Block) -> list[str]:
     return words
 
 
-def branch_of(block: Block) -> str | None:
-    return " and ".join(map(str, block.branch)) or None
+def branch_of(part: Block | Step) -> str | None:
+    return " and ".join(map(str, part.branch)) or None

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from director.plan.diagnostics import Diagnostic, Refusal
@@ -11,6 +12,7 @@ from director.plan.parse import parse
 from director.plan.rows import rows_of
 from director.plan.sections import Section, read_sections
 from director.plan.source import Source
+from director.run.table import row_names
 from director.run.verbs.preparation import unmatched_watches, unsound_blocks
 from director.schedule.graph import PlanGraph
 from director.state.cells import row_name
@@ -32,9 +34,22 @@ def review(path: Path, env: str = "") -> list[Diagnostic]:
     problems += unsound_blocks(plan, (), rollback=True)
     problems += unmatched_watches(plan, str(path.resolve().parent))
     problems += warnings(plan, flow, sections)
+    problems += _used_plans(plan)
     problems += _live_state(plan, sections)
     problems += _requirements(path, plan)
-    return sorted(problems, key=lambda problem: (problem.file != source.name, problem.line))
+    return sorted(dict.fromkeys(problems), key=lambda it: (it.file != source.name, it.file, it.line))
+
+
+def _used_plans(caller: Plan) -> list[Diagnostic]:
+    """Each file once, read alone, so that its steps have the ids that are written in it."""
+    problems = []
+    for source in {used.source.path: used.source for used in caller.used}.values():
+        sections = read_sections(source)
+        plan, flow, _ = parse(source, sections)
+        problems += unsound_blocks(plan, (), rollback=True)
+        # What a runbook calls needs no Teardown either.
+        problems += warnings(replace(plan, runbook=plan.runbook or caller.runbook), flow, sections)
+    return problems
 
 
 def _live_state(plan: Plan, sections: list[Section]) -> list[Diagnostic]:
@@ -43,7 +58,7 @@ def _live_state(plan: Plan, sections: list[Section]) -> list[Diagnostic]:
     except Refusal as refusal:
         return list(refusal.diagnostics)
     index = RowIndex(section.state.checks)
-    filled = set()
+    filled = {index.find(row_name(name)) for name in row_names(plan.used)}
     for step in plan.all_steps:
         if any(block.role is Role.OBSERVE for block in step.blocks):
             filled.add(index.find(row_name(step.title)))

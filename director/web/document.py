@@ -1,25 +1,36 @@
 """A plan's text in sections, each with what the record says of its steps."""
 
-from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
+from director.plan.ids import items_in, without_items
 from director.plan.model import Step
 from director.plan.rows import rows_of
 from director.plan.sections import Kind
 from director.run.deployment import Deployment
 from director.run.ports import is_answered
 from director.state.cells import row_name
-from director.state.model import BLANK, At, Check, LiveState, Phase, RowIndex, StepRecord, Verdict
+from director.state.model import (
+    BLANK,
+    At,
+    Check,
+    LiveState,
+    Phase,
+    RowIndex,
+    StepRecord,
+    Verdict,
+    item_of,
+    machine_of,
+)
 
 
 class Standing(NamedTuple):
-    """A step, or one item or called step under it, over all of its hosts."""
+    """A step, or a used plan's step under it, over all of its hosts and items."""
 
     step: str
     title: str
-    # How many of its sites are in each state.
-    states: dict[str, int]
+    # The sites that are in each state.
+    states: dict[str, list[str]]
     claims: list[str]
 
 
@@ -34,11 +45,12 @@ class Part(NamedTuple):
 def parts_of(deployment: Deployment) -> list[Part]:
     """Live State is left out, since the screen shows what it holds."""
     plan, state = deployment.plan, deployment.file.state
-    steps, index = {step.line: step for step in plan.steps}, RowIndex(state.checks)
+    steps = {step.line: step for step in (*plan.steps, plan.final) if step}
+    index = RowIndex(state.checks)
     records: dict[str, dict[At, StepRecord]] = {}
-    ids = {step.id for step in plan.steps}
+    ids = {step.id for step in steps.values()}
     for at in dict.fromkeys([*(state.steps or ()), *state.pending]):
-        records.setdefault(owner_of(at.step, ids), {})[at] = state.step(at)
+        records.setdefault(_owner_of(at.step, ids), {})[at] = state.step(at)
     parts = []
     for section in deployment.sections:
         first = section.line + 1 if section.kind is Kind.OPENING else section.line
@@ -57,7 +69,7 @@ def parts_of(deployment: Deployment) -> list[Part]:
     return parts
 
 
-def owner_of(step: str, ids: Container[str]) -> str:
+def _owner_of(step: str, ids: Container[str]) -> str:
     """The plan's own step that an id stands under: `2` for `2[crm].1`. Empty if there is none."""
     cuts = [len(step), *(at for at in reversed(range(len(step))) if step[at] in ".[")]
     return next((step[:cut] for cut in cuts if step[:cut] in ids), "")
@@ -66,10 +78,14 @@ def owner_of(step: str, ids: Container[str]) -> str:
 def _standings(state: LiveState, records: dict[At, StepRecord]) -> list[Standing]:
     by_step: dict[str, dict[At, StepRecord]] = {}
     for at, record in records.items():
-        by_step.setdefault(at.step, {})[at] = record
+        by_step.setdefault(without_items(at.step).replace("[]", ""), {})[at] = record
     standings = []
     for step, sites in by_step.items():
-        states = Counter(filter(None, (_state_of(state, *site) for site in sites.items())))
+        states: dict[str, list[str]] = {}
+        for at, record in sites.items():
+            if word := _state_of(state, at, record):
+                names = *items_in(at.step), machine_of(at.host), item_of(at.host)
+                states.setdefault(word, []).append(" ".join(filter(None, names)))
         things = (thing for record in sites.values() for thing in record.things)
         claims = dict.fromkeys("left behind" if thing.left else thing.claim for thing in things)
         if states or claims:
@@ -92,6 +108,6 @@ def _state_of(state: LiveState, at: At, record: StepRecord) -> str:
 
 
 def _results(state: LiveState, at: At, record: StepRecord) -> Iterator[str]:
-    if at.host:
-        return (state.host_checks.get(row, {}).get(at.host, [BLANK])[-1] for row in record.rows)
+    if key := " ".join(filter(None, [at.host, *(f"[{item}]" for item in items_in(at.step))])):
+        return (state.host_checks.get(row, {}).get(key, [BLANK])[-1] for row in record.rows)
     return (check.result for check in state.checks if check.name in record.rows)

@@ -52,7 +52,7 @@ class Order:
 
     def again(self) -> "Order":
         """Going on with a pass must not begin it anew."""
-        return replace(self, options=replace(self.options, restart=False), answers={})
+        return replace(self, options=replace(self.options, restart=False, resume=False), answers={})
 
 
 @dataclass(frozen=True)

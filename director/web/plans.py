@@ -14,7 +14,7 @@ from director.run.deployment import Deployment
 from director.run.inputs import InputResolver
 from director.run.ports import Options, Ports
 from director.run.vault import is_reference
-from director.run.verbs.apply import APPLY
+from director.run.verbs.apply import APPLY, RUN
 from director.run.verbs.rollback import can_roll_back, has_backups
 from director.schedule.documents import hidden_changes, is_edited
 from director.schedule.folder import Folder, is_settable
@@ -127,12 +127,13 @@ def run_id(journal: Path) -> str:
 def fields_of(deployment: Deployment, ports: Ports) -> list[Field]:
     known, stored = dict[str, str](), deployment.file.state.resolved_inputs
     with suppress(DirectorError):
-        known = InputResolver(deployment, APPLY, Options(env=deployment.env), ports).known()
+        verb = RUN if deployment.plan.runbook else APPLY
+        known = InputResolver(deployment, verb, Options(env=deployment.env), ports).known()
     fields = []
     for question in deployment.plan.inputs:
         held = known.get(question.name, question.default)
         private = is_reference(stored.get(question.name.lower(), "")) or has_secret(held or "")
-        secret = private or not (is_settable(question) or question.closed)
+        secret = private or not (is_settable(question) or (question.closed and question.options))
         fields.append(Field(question, secret, None if secret else held))
     return fields
 

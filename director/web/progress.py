@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from director.plan.ids import without_items
 from director.run.blocks import WITHHELD
 from director.run.capture import JOURNAL_KEEPS
 from director.run.deployment import Deployment
@@ -65,6 +66,8 @@ class Cell:
                 self.remarks.append(f"{event.event.capitalize()} ({event.how}).")
             case ev.Remark():
                 self.remarks.append(event.text)
+            case ev.BranchTaken():
+                self.remarks.append(f"Takes the branch {event.text}.")
             case ev.Awaited() if not event.given:
                 self.stopped = "waiting"
             case ev.Checked(result=Verdict.FAIL):
@@ -139,6 +142,10 @@ class RunProgress:
         self._current: str | None = None
 
     @property
+    def went_well(self) -> bool:
+        return self.ended is not None and self.ended.outcome in (Outcome.DONE, Outcome.UNCHECKED)
+
+    @property
     def hosts(self) -> list[str]:
         """In the plan's order. A journal lacks that, so there they go by name."""
         seen = {host for step in self.steps.values() for host in step.hosts}
@@ -171,7 +178,7 @@ class RunProgress:
                 self._checked(event)
             case ev.StillRunning() | ev.Output() | ev.BlockStarted() | ev.BlockEnded() | ev.Remark():
                 self._enter(event.step, event.host).add(event)
-            case ev.StepActing() | ev.StepFinished():
+            case ev.StepActing() | ev.StepFinished() | ev.BranchTaken():
                 self._enter(event.step, event.host).add(event)
                 self.steps[event.step].title = self.steps[event.step].title or event.title
             case ev.StepSkipped() | ev.StepWouldAct() | ev.Approved() | ev.Confirmed():
@@ -188,7 +195,8 @@ class RunProgress:
         if not event.host:
             self.checks[event.name] = event
         # Rows are written once their step is over, so they don't set it running again.
-        if event.step in self.steps and (cell := self.steps[event.step].cells.get(event.host)):
+        host = event.host.removesuffix(event.within).rstrip()
+        if event.step in self.steps and (cell := self.steps[event.step].cells.get(host)):
             cell.add(event)
 
     def _turn_to(self, name: str) -> StepProgress:
@@ -244,17 +252,25 @@ class Progress:
 
     def name_steps(self, deployment: Deployment) -> None:
         """A journal names only the steps that acted. The plan has the rest, unless it has been edited."""
-        titles = {step.id: step.title for step in (*deployment.plan.all_steps, *deployment.plan.rollback)}
+        plans = deployment.plan, *deployment.plan.used
+        titles = {step.id: step.title for plan in plans for step in (*plan.all_steps, *plan.rollback)}
         for run in (run for run in self.runs if run.started.digest == deployment.digest):
             for step in run.steps.values():
-                step.title = step.title or titles.get(step.id, "")
+                step.title = step.title or titles.get(without_items(step.id), "")
 
     @property
     def outcome(self) -> str:
         """Once it is over."""
-        ends = [run.ended.outcome if run.ended else "not ended" for run in self.runs]
-        if bad := [outcome for outcome in ends if outcome not in (Outcome.DONE, Outcome.UNCHECKED)]:
-            return bad[-1]
+        main = self.main
+        if main and not main.went_well:
+            return main.ended.outcome if main.ended else "not ended"
         if any(problem.severity == "error" for problem in self.problems):
-            return Outcome.FAILED if ends else Outcome.REFUSED
-        return ends[-1] if ends else Outcome.UNCHECKED
+            return Outcome.FAILED if main else Outcome.REFUSED
+        return main.ended.outcome if main and main.ended else Outcome.UNCHECKED
+
+    @property
+    def main(self) -> RunProgress | None:
+        """The run that sums the command up. A Finally that went well says nothing of its pass."""
+        telling = [run for run in self.runs if run.started.verb != "finally" or not run.went_well]
+        failed = [run for run in telling if not run.went_well]
+        return next(reversed(failed or telling or self.runs), None)

@@ -4,6 +4,7 @@ import time
 from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 from urllib.parse import parse_qsl
 
 import anyio
@@ -19,7 +20,7 @@ from director.common.errors import DirectorError
 from director.plan.diagnostics import Diagnostic, Refusal
 from director.run.deployment import Deployment
 from director.run.ports import ANSWER, Options
-from director.run.verbs.approve import digest_of, waiting_at
+from director.run.verbs.approve import waiting_at
 from director.schedule.folder import Folder
 from director.state.instance import open_record
 from director.web.jobs import VERBS, Job, Jobs, Order, Reply
@@ -27,7 +28,7 @@ from director.web.rendering import link
 from director.web.screens import Page, Query, Screens
 
 _INPUT = "input."
-_SWITCHES = ("with_deps", "prune", "restart")
+_SWITCHES = ("with_deps", "prune", "restart", "resume")
 # A stream rests this many times as long as its screen took to draw, so that it never crowds out the runs.
 _REST = 5
 
@@ -110,8 +111,8 @@ class _Actions:
         secrets = {name: value for name, value in given.items() if declared[name].secret}
         sets = {name: value for name, value in given.items() if name not in secrets}
         applies = verb in ("dry run", "apply", "run")
-        with_deps, prune, restart = (applies and name in form for name in _SWITCHES)
-        options = replace(_options(form, env), sets=sets, with_deps=with_deps, prune=prune, restart=restart)
+        switches: dict[str, Any] = {name: applies and name in form for name in _SWITCHES}
+        options = replace(_options(form, env), sets=sets, **switches)
         return self._jobs.start(Order(path, verb, options, secrets))
 
     def again(self, form: Query) -> Job:
@@ -124,16 +125,16 @@ class _Actions:
         return self._jobs.start(self._order(form) if granted and "job" in form else None, reply)
 
     def answer(self, form: Query) -> Job:
-        """The record says which variable the step asks for, so the form can't name another."""
+        """Only a variable that the record says the step is asking for can be set."""
         path, env = self._screens.subject(form)
         waiting = waiting_at(open_record(path, env).state, form.get("step", ""))
-        names = {gate.shown for gate in waiting.values() if gate.kind == ANSWER}
-        if not names or digest_of(waiting) != form.get("digest"):
+        name = form.get("asked", "")
+        if not any((gate.kind, gate.shown) == (ANSWER, name) for gate in waiting.values()):
             raise Refusal(Diagnostic("that question is no longer being asked", "Go on from the plan's page."))
         if not (value := form.get("value", "").strip()):
             raise Refusal(Diagnostic("the answer is empty", "Go back, and type one."))
         order = self._order(form) if "job" in form else Order(path, "apply", Options(env=env))
-        return self._jobs.start(replace(order, answers=dict.fromkeys(names, value)))
+        return self._jobs.start(replace(order, answers={name: value}))
 
     def cancel(self, form: Query) -> Job:
         job = self._jobs.get(form.get("job", ""))

@@ -7,12 +7,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from director.common.cancel import Cancel
+from director.common.secret_shapes import is_secret_name
 from director.common.text import digest
 from director.plan.diagnostics import Diagnostic, Refusal
+from director.plan.flow import Flow
+from director.plan.ids import without_items
 from director.plan.model import Role
 from director.plan.source import Source
 from director.run.deployment import Deployment
-from director.run.ports import Ports, Unattended
+from director.run.ports import ANSWER, Ports, Unattended
 from director.run.verbs.approve import diff_of, digest_of, waiting_at
 from director.schedule.folder import Folder
 from director.schedule.graph import PlanGraph
@@ -24,7 +27,7 @@ from director.state.journal import read_run, run_files
 from director.state.ledger import RunSummary
 from director.state.model import LedgerRow
 from director.web import plans
-from director.web.document import owner_of, parts_of
+from director.web.document import parts_of
 from director.web.jobs import Job, Jobs
 from director.web.progress import Progress
 from director.web.rendering import outcome_of, render
@@ -111,6 +114,7 @@ class Screens:
             step_id=name,
             kind=gates[0].kind,
             gates=[(gate, diff_of(deployment.file, gate)) for gate in gates],
+            secret=gates[0].kind == ANSWER and is_secret_name(gates[0].shown),
             hosts=list(filter(None, waiting)),
             digest=digest_of(waiting),
             job=self._jobs.stopped_at(deployment.name, name, [gate.digest for gate in gates]),
@@ -211,11 +215,12 @@ class Screens:
 
 def _consequences(deployment: Deployment, name: str) -> dict[str, Any]:
     """What a step says, how it will be checked, and how it would be undone."""
-    plan, flow = deployment.plan, deployment.flow
-    steps = {step.id: step for step in plan.steps}
-    step = steps.get(owner_of(name, steps))
+    written = without_items(name)
+    steps = ((plan, step) for plan in (deployment.plan, *deployment.plan.used) for step in plan.steps)
+    plan, step = next((found for found in steps if found[1].id == written), (deployment.plan, None))
     if not step:
         return {"step": None}
+    flow = Flow(plan)
     undos = {
         "A rollback runs": flow.rollbacks.get(step.id, ()),
         "Teardown runs": flow.undos.get(step.id, ()),

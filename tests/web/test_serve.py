@@ -85,6 +85,8 @@ def test_it_listens_on_loopback_alone(server):
         ({"plan": "../outside.md"}, "there is no such plan"),
         ({"plan": "link.md"}, "there is no such plan"),
         ({"plan": "needy.md"}, "outside the folder"),
+        ({"plan": "caller.md"}, "outside the folder"),
+        ({"plan": "miscaller.md"}, "outside the folder"),
         ({"env": "../home"}, "outside the folder"),
         ({"env": "a b"}, "can't be an environment's name"),
         ({"verb": "reset"}, "there is no such verb"),
@@ -96,6 +98,8 @@ def test_it_reaches_only_the_folders_plans_and_their_inputs(server, visitor, for
     box, body = server.box, ["## 0. Variables", sh("TOOL=touch"), "## 1. Do", sh("$TOOL reached$WORD")]
     server.write("inside.md", inputs(("WORD", "free-text", "`x`")), *body)
     server.write("needy.md", "> **Requires** `link.md`.", *body)
+    server.write("caller.md", "## 1. Call", "> **Uses** `../outside.md`.", "## Live State")
+    server.write("miscaller.md", "## 1. Call", "> **Uses** `../outside.md` (with `NO=1`).", "## Live State")
     box.write("../outside.md", text_of(*body))
     if not (box.cwd / "link.md").is_symlink():
         (box.cwd / "link.md").symlink_to("../outside.md")
@@ -179,6 +183,21 @@ def test_a_person_confirms_and_does_a_task_but_a_tty_block_needs_a_terminal(serv
     assert "Use the blue cable." in words(asked)
     server.box.write("plugged", "")
     assert "step 3 is waiting for a terminal" in words(visitor.submit(asked, "again"))
+
+
+def test_a_runbook_with_calls_and_a_question_is_taken_to_its_end(server, visitor):
+    server.write("lib/one.md", inputs(("NAME", "free-text", "—")), gated("db-$NAME"))
+    call = "## 1. Each (each: ITEM in $ITEMS)", "> **Uses** `lib/one.md` (with `NAME=$ITEM`)."
+    rest = "## 2. Post ✉", "Ask: Which link? → `LINK`", "## Finally", sh('echo "$LINK" >link')
+    plan = server.write("book.md", "> **Runbook**", inputs(("ITEMS", "free-text", "—")), *call, *rest)
+    gate = visitor.follow(visitor.run(plan, "run", {"ITEMS": "crm"}), "Review step 1[crm].1")
+    assert "checked ls db-$NAME" in words(gate) and "Teardown runs: rm db-$NAME" in words(gate)
+    question = visitor.follow(visitor.submit(gate, "reply", choice="approve"), "Review step 2")
+    sent = visitor.post("answer", 400, plan=plan.name, step="2", asked="ITEMS", value="x")
+    assert "Which link?" in words(question) and "no longer being asked" in words(sent)
+    visitor.submit(question, "answer", value="a $(link)")
+    assert (server.box.read("link"), plan.state.status) == ("a $(link)\n", "done")
+    assert "1.1 Each: Make it – acted crm made" in words(visitor.get("plan", plan=plan.name))
 
 
 def test_a_run_from_a_terminal_shows_up_and_streams_to_its_end(server, visitor):

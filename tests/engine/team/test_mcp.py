@@ -108,6 +108,7 @@ def test_it_reaches_only_the_folder_and_its_environment(write, box):
     write(*steps, name="plans/inside.md")
     write("> **Requires** `../outside.md`.", *steps, name="plans/needy.md")
     write("> **Instance of** [outside.md](../outside.md)", "## Live State", name="plans/record.md")
+    write("## 1. Call", "> **Uses** `../outside.md`.", "## Live State", name="plans/caller.md")
     (box.cwd / "plans/link.md").symlink_to(outside.path)
     (box.cwd / "plans/prod").symlink_to(box.cwd / "elsewhere")
     (box.cwd / "elsewhere").mkdir()
@@ -116,6 +117,8 @@ def test_it_reaches_only_the_folder_and_its_environment(write, box):
         async with connected(box, "plans") as (_, call):
             for name in ("../outside.md", str(outside.path), "link.md", "needy.md", "record.md", "", "\0"):
                 assert (await call("apply", plan=name))["outcome"] == "refused", name
+            for tool in ("apply", "show", "lint"):
+                assert "outside the folder" in (await call(tool, plan="caller.md"))["problems"][0]["message"]
             assert (await call("apply", plan="inside.md", env="prod"))["outcome"] == "refused"
         async with connected(box, "plans", "--env", "staging") as (_, call):
             assert (await call("apply", plan="inside.md", env="dev"))["outcome"] == "refused"
@@ -123,6 +126,21 @@ def test_it_reaches_only_the_folder_and_its_environment(write, box):
             assert (await call("apply", plan="inside.md"))["env"] == "staging"
 
     anyio.run(journey)
+
+
+@pytest.mark.slow
+def test_it_passes_on_an_answer_only_once_the_question_is_put(write, box):
+    plan = write("## 1. Post ✉", "Ask: Which link? → `LINK`", "## 2. Tell", sh('echo "$LINK" >>did'))
+
+    async def journey():
+        async with connected(box) as (_, call):
+            assert (await call("apply", plan=plan.name, set={"LINK": "early"}))["outcome"] == "refused"
+            (question,) = (await call("apply", plan=plan.name))["waiting"]
+            assert question["text"] == "Which link?" and "LINK" in question["next"]
+            assert (await call("apply", plan=plan.name, set={"LINK": "theirs"}))["status"] == "live"
+
+    anyio.run(journey)
+    assert plan.did == ["theirs"]
 
 
 def test_it_reports_progress_and_records_a_run_that_is_cancelled_or_whose_server_is_stopped(write, box):
