@@ -17,12 +17,16 @@ from director.run.runner import RunResult
 from director.run.verbs.apply import RUN
 from director.schedule import applying, commands
 from director.schedule.notices import Notifier
+from director.schedule.testing import prove
+from director.schedule.testing.proof import Proof
 from director.state import events as ev
 from director.web.progress import Progress
 
+TEST = "test"
+
 _KEPT = 50
 # Any other verb outdates the orders that had stopped in its plan.
-_ONLY_LOOK = ("dry run", "verify")
+_LEAVE_THE_RECORD = ("dry run", "verify", TEST)
 
 VERBS: dict[str, Callable[[Sequence[Path], Options, Ports], list[RunResult]]] = {
     "dry run": lambda paths, options, ports: applying.apply(paths, replace(options, dry_run=True), ports),
@@ -49,10 +53,14 @@ class Order:
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     # To a step's question, for this once.
     answers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    # A test's gates are in no record, so it is started again with the digest of the one that was approved.
+    approved: str = ""
 
     def again(self) -> "Order":
         """Going on with a pass must not begin it anew."""
-        return replace(self, options=replace(self.options, restart=False, resume=False), answers={})
+        return replace(
+            self, options=replace(self.options, restart=False, resume=False), answers={}, approved=""
+        )
 
 
 @dataclass(frozen=True)
@@ -85,6 +93,10 @@ class Job:
         self.order = order
         self.running = True
         self.progress = Progress()
+        # A test's result; and by digest, the gates that it had no approval for.
+        self.proof: Proof | None = None
+        self.unapproved: dict[str, ev.Instruction] = {}
+        self._instruction: ev.Instruction | None = None
         # Held to change or read `progress`, and to trip a token that is about to be closed.
         self.lock = threading.RLock()
         self._cancel, self._passed_on = Cancel(), 0
@@ -98,6 +110,12 @@ class Job:
     @property
     def cancelled(self) -> bool:
         return bool(self._cancel.signals)
+
+    @property
+    def outcome(self) -> str:
+        if not self.proof:
+            return self.progress.outcome
+        return {0: "passed", 3: "waiting", 130: "interrupted"}.get(self.proof.exit_code, "unproven")
 
     def pass_on(self, signals: Sequence[int]) -> None:
         """Those of the server's signals that it hasn't had yet."""
@@ -114,12 +132,7 @@ class Job:
                     return
             if order:
                 ports = replace(ports, environ={**os.environ, **order.secrets})
-                options = replace(order.options, sets={**order.options.sets, **order.answers})
-                results = VERBS[order.verb]([order.path], options, ports)
-                finished = not any(result.exit_code for result in results)
-                if order.verb != "dry run" and not self.cancelled:
-                    # Its tab may be closed by now.
-                    Notifier(None, self.env, ports).tell_of(order.verb, results)
+                finished = self._test(order, ports) if order.verb == TEST else self._run(order, ports)
         except Refusal as refusal:
             for problem in refusal.diagnostics:
                 ports.report(problem)
@@ -139,8 +152,30 @@ class Job:
                 if finished:
                     self.order = None
 
+    def _run(self, order: Order, ports: Ports) -> bool:
+        options = replace(order.options, sets={**order.options.sets, **order.answers})
+        results = VERBS[order.verb]([order.path], options, ports)
+        if order.verb != "dry run" and not self.cancelled:
+            # Its tab may be closed by now.
+            Notifier(None, self.env, ports).tell_of(order.verb, results)
+        return not any(result.exit_code for result in results)
+
+    def _test(self, order: Order, ports: Ports) -> bool:
+        def approver(gate: Gate, *_: object) -> Answer | None:
+            if gate.digest == order.approved:
+                return Answer(True, ON_THE_PAGE)
+            with self.lock:
+                assert self._instruction
+                self.unapproved[gate.digest] = self._instruction
+            return None
+
+        (self.proof,) = prove([order.path], order.options, replace(ports, approvers=(approver,)))
+        return not (self.proof.exit_code or self.unapproved)
+
     def _add(self, event: ev.Event) -> None:
         with self.lock:
+            if isinstance(event, ev.Instruction):
+                self._instruction = event
             self.progress.add(event)
 
 
@@ -155,7 +190,7 @@ class Jobs:
             if self.closed:
                 raise Refusal(Diagnostic("the server is stopping", "Start it again with `director serve`."))
             job = Job(next(self._numbers), order, reply)
-            if order and order.verb not in _ONLY_LOOK:
+            if order and order.verb not in _LEAVE_THE_RECORD:
                 for other in self._jobs.values():
                     if (other.plan, other.env) == (job.plan, job.env) and not other.running:
                         other.order = None

@@ -142,6 +142,11 @@ class RunProgress:
         self._current: str | None = None
 
     @property
+    def shown_steps(self) -> list[StepProgress]:
+        """Less those that were only probed, as a removal does before and after its undos."""
+        return [step for step in self.steps.values() if step.title or step.state != _NO_ACTION]
+
+    @property
     def went_well(self) -> bool:
         return self.ended is not None and self.ended.outcome in (Outcome.DONE, Outcome.UNCHECKED)
 

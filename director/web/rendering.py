@@ -18,7 +18,7 @@ from director.state.model import BLANK, LedgerRow
 # Each state has a sign and a word as well as a colour.
 _TONES = {
     ("good", "✓"): "live done pass passed approved confirmed",
-    ("bad", "✕"): "failed fail drifted refused killed error unreadable",
+    ("bad", "✕"): "failed fail drifted refused killed error unreadable unproven",
     ("warn", "!"): "waiting manual partial warning edited interrupted unfinished unsure",
     ("busy", "▸"): "running applying rolling-back tearing-down would",
     ("plain", "↺"): "rolled-back",

@@ -23,7 +23,7 @@ from director.run.ports import ANSWER, Options
 from director.run.verbs.approve import waiting_at
 from director.schedule.folder import Folder
 from director.state.instance import open_record
-from director.web.jobs import VERBS, Job, Jobs, Order, Reply
+from director.web.jobs import TEST, VERBS, Job, Jobs, Order, Reply
 from director.web.rendering import link
 from director.web.screens import Page, Query, Screens
 
@@ -35,7 +35,7 @@ _REST = 5
 
 def application(folder: Folder, jobs: Jobs, root: str) -> Starlette:
     screens = Screens(folder, jobs)
-    actions = _Actions(screens, jobs)
+    actions = _Actions(folder, screens, jobs)
 
     def shows(path: str, screen: Callable[[Query], Page], every: float = 1) -> Route:
         def draw(query: Query) -> tuple[Page, int]:
@@ -95,13 +95,17 @@ def application(folder: Folder, jobs: Jobs, root: str) -> Starlette:
 
 
 class _Actions:
-    def __init__(self, screens: Screens, jobs: Jobs) -> None:
+    def __init__(self, folder: Folder, screens: Screens, jobs: Jobs) -> None:
+        # A test makes an environment of its own.
+        self._verbs = [*VERBS] if folder.env else [*VERBS, TEST]
         self._screens, self._jobs = screens, jobs
 
     def start(self, form: Query) -> Job:
         path, env = self._screens.subject(form)
-        if (verb := form.get("verb", "")) not in VERBS:
-            raise Refusal(Diagnostic("there is no such verb", f"The verbs are: {', '.join(VERBS)}."))
+        if (verb := form.get("verb", "")) not in self._verbs:
+            raise Refusal(
+                Diagnostic("there is no such verb here", f"The verbs are: {', '.join(self._verbs)}.")
+            )
         declared = {question.name: question for question in Deployment(path, env).plan.inputs}
         given = {key.removeprefix(_INPUT): value for key, value in form.items() if key.startswith(_INPUT)}
         # On the command line any variable can be set, which would be a way to change what a block runs.
@@ -116,7 +120,7 @@ class _Actions:
         return self._jobs.start(Order(path, verb, options, secrets))
 
     def again(self, form: Query) -> Job:
-        return self._jobs.start(self._order(form))
+        return self._jobs.start(replace(self._order(form), approved=form.get("approved", "")))
 
     def reply(self, form: Query) -> Job:
         path, env = self._screens.subject(form)

@@ -21,6 +21,7 @@ from director.schedule.folder import Folder
 from director.schedule.graph import PlanGraph
 from director.schedule.notices import approve_command, unanswered
 from director.schedule.review import review
+from director.schedule.testing.proof import IN_WORDS
 from director.state import events as ev
 from director.state.history import Run, history
 from director.state.journal import read_run, run_files
@@ -206,6 +207,7 @@ class Screens:
             job=job,
             row=row,
             gates=gates,
+            properties=IN_WORDS,
             may_roll_back=may_roll_back,
         )
 

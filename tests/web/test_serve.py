@@ -200,6 +200,19 @@ def test_a_runbook_with_calls_and_a_question_is_taken_to_its_end(server, visitor
     assert "1.1 Each: Make it – acted crm made" in words(visitor.get("plan", plan=plan.name))
 
 
+@pytest.mark.slow
+def test_a_test_runs_only_once_approved_and_shows_what_it_found(server, visitor):
+    plan = server.write("proved.md", touching("made-$DIRECTOR_ENV").replace("ls made-$DIRECTOR_ENV", "ls ."))
+    asking = visitor.run(plan, "test")
+    assert "It will run" in words(asking) and "touch made-" in words(asking)
+    plan.edit("touch made-", "touch did made-")
+    asking = visitor.submit(asking, "again")
+    assert "touch did" in words(asking) and not plan.has("did")
+    result = words(visitor.submit(asking, "again"))
+    assert "unproven failed at step 1" in result and "1. Make it ✓ PASS ✕ FAIL ✓ PASS" in result
+    assert plan.has("did") and not list(server.box.cwd.glob("made-*"))
+
+
 def test_a_run_from_a_terminal_shows_up_and_streams_to_its_end(server, visitor):
     plan = server.write("outer.md", "## 1. Wait", until_there("outer"), "## 2. Say", sh("echo $((6 * 7))"))
     running = plan.start("apply")
@@ -265,6 +278,7 @@ def test_ending_the_server_is_like_ctrl_c(box):
         assert "director new" in words(visitor.get(""))
         plan = server.write("long.md", "## 1. Wait", until_there("never"))
         assert "only the environment stage" in words(visitor.start(plan, "apply", env="prod", status=400))
+        assert "no such verb" in words(visitor.start(plan, "test", status=400))
         visitor.once(visitor.start(plan, "apply"), lambda page: "\nbegun<" in page.text)
         assert server.stop() == 130
     assert plan.log("--env", "stage", "--json").json()[0]["outcome"] == "interrupted at step 1 by SIGINT"

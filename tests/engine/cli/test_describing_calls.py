@@ -14,7 +14,7 @@ def plan(write):
         inputs(("NAME", "free-text", "—")),
         "## 1. Make",
         sh("true"),
-        verify("test -d ."),
+        verify("true"),
         "## 2. Guess",
         sh("true"),
     )
@@ -47,6 +47,6 @@ def test_show_has_them_all(plan):
 def test_lint_warns_of_a_used_file_once_and_status_names_items(plan):
     plan.apply("--set", "LINK=x")
     found = [(it.file.rpartition("/")[2], it.message) for it in review(plan.path)]
-    assert found == [("used.md", "step 2 has no check")]
+    assert found == [("used.md", "this check cannot fail: it ends with exit 0 whatever it finds")]
     check = plan.status("--json").json()[0]["checks"][0]
     assert (check["name"], check["host"], check["item"]) == ("Each: Make", None, "crm")
