@@ -161,6 +161,10 @@ class RunProgress:
             case ev.RunEnded():
                 self.ended = event
                 self.stop()
+                # A walk says of no step that it has finished.
+                for step in self.steps.values() if self.went_well else ():
+                    for cell in (it for it in step.cells.values() if it.reached == "acting"):
+                        cell.reached = "done"
             case ev.StepStarted():
                 self._enter(event.step, "")
                 self.steps[event.step].title = event.title

@@ -5,7 +5,9 @@ import shutil
 
 import pytest
 
-from tests.engine.writing import PlanOnDisk, inputs, sh, text_of, verify
+from director.state.journal import read_run
+from director.web.progress import Progress
+from tests.engine.writing import SAMPLES, PlanOnDisk, inputs, sh, text_of, verify
 from tests.web.serving import words
 
 
@@ -39,6 +41,20 @@ def test_one_file_has_the_plan_its_checks_its_ledger_and_its_output(plan, box):
     plan.report("--env", "prod", "-o", "out.html")
     said = words(box.read("out.html"))
     assert "the quarterly test" in said and "never on this machine" in said and "restored 42" not in said
+
+
+@pytest.mark.parametrize("journal", sorted(SAMPLES.glob("live-state*/journal/*1-apply.jsonl")))
+def test_a_journal_of_each_format_gives_its_steps(journal):
+    (run,) = Progress(read_run(journal)).runs
+    assert run.ended and any(step.state == "done" and step.cells[""].output for step in run.steps.values())
+
+
+@pytest.mark.slow
+def test_a_walk_that_ended_well_has_no_unfinished_step(plan, box):
+    plan.walk("--yes", env={"DUMP": "x"})
+    plan.report("-o", "out.html")
+    runs = words(box.read("out.html")).partition("The runs")[2]
+    assert "✓ done" in runs and "unfinished" not in runs
 
 
 def test_it_replaces_nothing_but_an_html_file(plan, box):
