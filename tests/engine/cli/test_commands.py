@@ -53,7 +53,7 @@ def test_json_runs_print_one_event_a_line_and_nothing_else(write):
         "run_ended",
         "failed",
     )
-    named = {"plan": "plan.md", "host": None}
+    named = {"plan": "plan.md", "host": None, "item": None}
     assert named | {"event": "output", "step": "1", "text": "plain text\n", "raw": False} in events
     assert all(event.items() >= named.items() for event in events)
     (refused,) = plan.apply("--json", "--set", "X=1", code=2).json_lines()
