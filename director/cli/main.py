@@ -63,8 +63,6 @@ def director(as_json: bool) -> None:
 
 
 def main() -> None:
-    # A run makes few cycles, and with thousands of steps in memory the collector is most of what it costs.
-    gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

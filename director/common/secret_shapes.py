@@ -8,8 +8,8 @@ Stored fingerprints depend on that part, so it doesn't grow.
 import re
 import string
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache
+from typing import NamedTuple
 
 MIN_SECRET_LENGTH = 8
 
@@ -33,8 +33,7 @@ _START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
 _SLACK_START = rf"(?:{_START}|(?=.{{5}}[0-9]))"
 
 
-@dataclass(frozen=True)
-class _Token:
+class _Token(NamedTuple):
     prefix: str
     characters: str
     least: int
@@ -44,15 +43,15 @@ class _Token:
     def body(self) -> str:
         return f"{_literal(self.prefix)}{self.characters}{{{self.least},}}"
 
-    @cached_property
+    @property
     def pattern(self) -> re.Pattern[str]:
-        return re.compile(self.start + self.body)
+        return _compiled(self.start + self.body)
 
-    @cached_property
+    @property
     def begun(self) -> re.Pattern[str]:
         """However little has come after the prefix. Slack's may start anywhere, until its digit is seen."""
         start = "" if self.start == _SLACK_START else self.start
-        return re.compile(f"{start}{_literal(self.prefix)}{self.characters}*+")
+        return _compiled(f"{start}{_literal(self.prefix)}{self.characters}*+")
 
 
 def _literal(text: str) -> str:

@@ -18,6 +18,8 @@ def printable(text: str, *, one_line: bool = False, replacement: str | None = No
     # Bulk output is nearly always clean ASCII, which this finds far faster than the pattern does.
     if text.isascii() and len(text.encode().translate(None, _CONTROL_BYTES)) == len(text):
         return text
+    if text.replace("\n", "").isprintable():
+        return text
 
     def shown(found: re.Match[str]) -> str:
         if found[0] in keep:

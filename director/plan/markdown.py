@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from director.plan.commonmark import HIDING_END, MAX_DEPTH, Token, parse_blocks
 from director.plan.diagnostics import Refusal
@@ -19,15 +19,13 @@ _MID_SENTENCE = re.compile(r"\b(?:no|an?|the|any|each|every|with|without|and|or|
 _CUE_LINE = re.compile(r"[*_]*(?:Expected\b|Answers[*_]*:[*_ ]*`|[✔✅✓🔴💥])")
 
 
-@dataclass(slots=True)
-class Heading:
+class Heading(NamedTuple):
     line: int
     level: int
     text: str
 
 
-@dataclass(slots=True)
-class Paragraph:
+class Paragraph(NamedTuple):
     line: int
     text: str
     quoted: bool
@@ -35,8 +33,7 @@ class Paragraph:
     listed: int
 
 
-@dataclass(slots=True)
-class Fence:
+class Fence(NamedTuple):
     line: int
     end: int
     info: str
@@ -44,16 +41,14 @@ class Fence:
     nested: bool
 
 
-@dataclass(slots=True)
-class Hidden:
+class Hidden(NamedTuple):
     """An HTML comment or indented code: nothing in it is read."""
 
     line: int
     end: int
 
 
-@dataclass(slots=True)
-class Summary:
+class Summary(NamedTuple):
     """The title of a <details>; with no text, its end."""
 
     line: int
