@@ -1,25 +1,25 @@
-"""A fleet's cost: `python -m bench.fleet [HOSTS…]`, as root.
+"""A fleet's cost: `python -m bench.fleet [--ansible] [HOSTS…]`, as root.
 
 The work is 20 steps on each host, each `touch fN` checked by `test -e fN`, against real sshd on loopback. The
-figure is CPU time at both ends, as the median of paired ratios to one `ssh HOST bash -s` a host, ten at a
-time. pyinfra and Ansible do the same work with their `shell` operations, if they are on PATH. Ansible's
+figure is CPU time at both ends, as the median of the rounds' ratios to one `ssh HOST bash -s` a host, ten at a
+time. pyinfra, or else Ansible, is installed, and does the same work with its `shell` operation. Ansible's
 shared connections run as daemons, so their time at this end is left out.
 """
 
 import os
 import resource
-import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
+from bench.engine import DIRECTOR, ratio, row
+from tests.rigs.cache import cached, sh
 from tests.rigs.sandbox import wait_for
 from tests.rigs.sshd import Fleet
 
-DIRECTOR = str(Path(sys.executable).with_name("director"))
 STEPS = range(1, 21)
 COMMANDS = [command for step in STEPS for command in (f"touch f{step}", f"test -e f{step}")]
 
@@ -49,17 +49,17 @@ def with_director(_: Fleet, hosts: list[str], folder: Path) -> list[str]:
     return [DIRECTOR, "apply", "plan.md"]
 
 
-def with_pyinfra(fleet: Fleet, hosts: list[str], folder: Path) -> list[str]:
+def with_pyinfra(program: str, fleet: Fleet, hosts: list[str], folder: Path) -> list[str]:
     data = {"ssh_config_file": str(fleet.config), "ssh_known_hosts_file": str(folder / "known")}
     (folder / "inventory.py").write_text(f"web = {[(host, data) for host in hosts]}")
     calls = (
         f"server.shell(commands={COMMANDS[index : index + 2]})\n" for index in range(0, len(COMMANDS), 2)
     )
     (folder / "deploy.py").write_text("from pyinfra.operations import server\n" + "".join(calls))
-    return ["pyinfra", "-y", "--parallel", "10", "inventory.py", "deploy.py"]
+    return [program, "-y", "--parallel", "10", "inventory.py", "deploy.py"]
 
 
-def with_ansible(fleet: Fleet, hosts: list[str], folder: Path) -> list[str]:
+def with_ansible(program: str, fleet: Fleet, hosts: list[str], folder: Path) -> list[str]:
     """With pipelining, a shared connection and no facts, which are its fast settings."""
     (folder / "ansible.cfg").write_text(
         "[defaults]\nforks = 10\ninterpreter_python = /usr/bin/python3\n[ssh_connection]\npipelining = true\n"
@@ -68,7 +68,7 @@ def with_ansible(fleet: Fleet, hosts: list[str], folder: Path) -> list[str]:
     )
     tasks = "".join(f"    - shell: {command}\n" for command in COMMANDS)
     (folder / "play.yml").write_text(f"- hosts: all\n  gather_facts: false\n  tasks:\n{tasks}")
-    return ["ansible-playbook", "-i", ",".join(hosts) + ",", "play.yml"]
+    return [program, "-i", ",".join(hosts) + ",", "play.yml"]
 
 
 def busy(fleet: Fleet, hosts: list[str]) -> float:
@@ -78,15 +78,14 @@ def busy(fleet: Fleet, hosts: list[str]) -> float:
     return usage.ru_utime + usage.ru_stime + sum(sum(fleet.server(host).cpu_times()[:4]) for host in hosts)
 
 
-def measure(tool, fleet: Fleet, hosts: list[str]) -> tuple[float, float]:
-    """CPU seconds and seconds."""
+def measure(tool, fleet: Fleet, hosts: list[str]) -> float:
+    """CPU seconds."""
     with tempfile.TemporaryDirectory() as name:
         command = tool(fleet, hosts, Path(name))
         env = os.environ | {"DIRECTOR_SSH": fleet.ssh, "HOME": name}
-        used, started = busy(fleet, hosts), time.perf_counter()
+        used = busy(fleet, hosts)
         done = subprocess.run(command, cwd=name, env=env, input=b"", capture_output=True)
-        seconds = time.perf_counter() - started
-        result = busy(fleet, hosts) - used, seconds
+        result = busy(fleet, hosts) - used
     made = [file for host in hosts for file in fleet.home(host).glob("f*")]
     if done.returncode or len(made) != len(hosts) * len(STEPS):
         raise SystemExit(f"{command[0]} didn't do the work:\n{(done.stdout + done.stderr).decode()[-2000:]}")
@@ -95,33 +94,37 @@ def measure(tool, fleet: Fleet, hosts: list[str]) -> tuple[float, float]:
     return result
 
 
+def installed(package: str, version: str, program: str) -> str:
+    def install(folder: Path) -> None:
+        sh(sys.executable, "-m", "venv", folder)
+        sh(folder / "bin/pip", "install", "--quiet", f"{package}=={version}.*")
+
+    return str(cached(f"{package}-{version}", install) / "bin" / program)
+
+
 def main() -> None:
     # As in any installed copy, the modules are compiled once and not at every start.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    sizes = [int(size) for size in sys.argv[1:]] or [1, 10, 50]
-    tools = [
-        ("Director", DIRECTOR, with_director),
-        ("pyinfra", "pyinfra", with_pyinfra),
-        ("Ansible", "ansible-playbook", with_ansible),
-    ]
+    sizes = [int(size) for size in sys.argv[1:] if size != "--ansible"] or [1, 10, 50]
+    if "--ansible" in sys.argv:
+        tools = {"Ansible 2.19": partial(with_ansible, installed("ansible-core", "2.19", "ansible-playbook"))}
+    else:
+        pyinfra = partial(with_pyinfra, installed("pyinfra", "3.10", "pyinfra"))
+        tools = {"Director": with_director, "pyinfra 3.10": pyinfra}
+    row("Hosts", "ssh", *tools, head=True)
     with Fleet(max(sizes)) as fleet:
         measure(with_director, fleet, fleet.hosts[:1])
         for size in sizes:
-            hosts = fleet.hosts[:size]
-            for label, program, tool in tools:
-                if not shutil.which(program):
-                    continue
-                pairs = 1 if tool is with_ansible else 5 if size < 50 else 3
-                runs = [(measure(tool, fleet, hosts), measure(with_ssh, fleet, hosts)) for _ in range(pairs)]
-                ratios = sorted(ours[0] / plain[0] for ours, plain in runs)
-                used, base = (statistics.median(run[side][0] for run in runs) for side in (0, 1))
-                print(
-                    f"{size:3} hosts  {label:9} {statistics.median(ratios):5.1f}x "
-                    f"({ratios[0]:.1f}–{ratios[-1]:.1f}, "
-                    f"{pairs} pairs)  {used:6.2f} s of CPU against {base:.2f} s; "
-                    f"{statistics.median(run[0][1] for run in runs):.1f} s in all",
-                    flush=True,
-                )
+            count = 1 if "--ansible" in sys.argv else 5 if size < 50 else 3
+            rounds = [
+                [measure(tool, fleet, fleet.hosts[:size]) for tool in (with_ssh, *tools.values())]
+                for _ in range(count)
+            ]
+            row(
+                f"{size} ({count} rounds)",
+                f"{statistics.median(used[0] for used in rounds):.2f} s",
+                *(ratio([used[at + 1] / used[0] for used in rounds]) for at in range(len(tools))),
+            )
 
 
 if __name__ == "__main__":
