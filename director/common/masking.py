@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 
 from director.common import secret_labels as labels
 from director.common import secret_shapes as shapes
 from director.common.secret_shapes import MIN_SECRET_LENGTH
 
 MASK = "•••"
+_SHORT = 200
 _ALSO_ESCAPED = ("", "|^#", "|^[#~]|(?<=[:=])~", "|[#~]")
 _C_ESCAPES = dict(zip("\a\b\x1b\f\n\r\t\v\\'", "abEfnrtv\\'", strict=True))
 
@@ -50,6 +52,8 @@ class Masker:
                     self.add(value, declared=shapes.always_secret_name(name))
 
     def mask(self, text: str) -> str:
+        if len(text) < _SHORT and _looks_plain(text) and not any(_occurrences(text, self._spellings)):
+            return text
         return _masked_whole(text, self.ranges(text))
 
     def mask_declared(self, text: str) -> str:
@@ -98,6 +102,12 @@ class StreamMasker:
                 at = text.find(secret[0], at + 1, cut)
             cut = cut if at < 0 else at
         return cut
+
+
+@lru_cache(maxsize=256)
+def _looks_plain(text: str) -> bool:
+    """A step's title and its results are in several of its events, and the same on every host."""
+    return not (shapes.has_secret(text) or any(labels.labelled_secrets(text)))
 
 
 def _decoded(text: str) -> str:

@@ -1,6 +1,5 @@
 """Checking a command's --set and step flags against the plans that it names."""
 
-import difflib
 from collections.abc import Sequence
 
 from director.common.secret_shapes import always_secret_name, has_token
@@ -44,6 +43,8 @@ def _set(
     if not any(each.uses(name) for each in named):
         known = sorted({question.name for _, question in inputs})
         variables = {variable for each in named for variable in each.variables}
+        import difflib
+
         meant = difflib.get_close_matches(name.upper(), [*known, *variables], 1)
         fix = f"Did you mean {meant[0]}?" if meant else f"The inputs are: {', '.join(known) or 'none'}."
         return [Diagnostic(f"--set {name}: there is no such input or variable", fix, file)]

@@ -73,8 +73,8 @@ builtin trap "__d_woken=1 __d_ask=TERM" TERM; builtin trap "__d_woken=1 __d_ask=
 builtin eval "__d_first=\$LINENO"; [[ $__d_first != 0 ]] || __d_pad=$__d_newline;
 [[ ! $__d_receipts ]] || builtin printf "\0B%s" "$__d_boot" >>"$__d_receipts";
 builtin set -m;
-while IFS= TMOUT= builtin read -r "$__d_exactly" 10 __d_size <&231 && [[ $__d_size = [0-9]*[0-9] ]] &&
-  __d_size=$((10#$__d_size)) && IFS= TMOUT= builtin read -r "$__d_exactly" "$__d_size" __d_request <&231 &&
+while IFS= TMOUT= builtin read -r -u 231 "$__d_exactly" 10 __d_size && [[ $__d_size = [0-9]*[0-9] ]] &&
+  __d_size=$((10#$__d_size)) && IFS= TMOUT= builtin read -r -u 231 "$__d_exactly" "$__d_size" __d_request &&
   [[ ${#__d_request} = "$__d_size" ]]; do
   __d_ask= __d_stopped= __d_dropped= __d_late= __d_began=$SECONDS; builtin eval "$__d_request"; __d_request=;
   if [[ $__d_question ]]; then '$__d_answer'; builtin continue; fi;

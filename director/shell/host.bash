@@ -78,13 +78,15 @@ __d_discard() {
 }
 
 __d_listen() {
-  local turn=0 order argument request group
+  local turn=0 order argument request limit group
   builtin trap : PIPE HUP
   set -m; (set +m; __d_relay "$__d_fifo$turn") & __d_relaying=$!; set +m
   __d_say "R$__d_fifo"
-  while read -r -t "$__d_lease" order argument <&235; do
+  while read -r -u 235 -t "$__d_lease" order argument; do
     case $order in
-      B) [ -p "$__d_fifo$turn" ] && IFS= read -r -t "$__d_lease" "$__d_exactly" "$argument" request <&235 &&
+      # A short request has come in one packet with its order. With -t, each byte costs two system calls.
+      B) if ((argument < 400)); then limit=; else limit=-t$__d_lease; fi
+         [ -p "$__d_fifo$turn" ] && IFS= read -r -u 235 $limit "$__d_exactly" "$argument" request &&
            [ ${#request} = "$argument" ] && printf '%010d%s' "$argument" "$request" || break ;;
       K) kill "-$argument" $$ ;;
       H) kill -0 $$ && __d_say H || break ;;

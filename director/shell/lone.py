@@ -49,7 +49,7 @@ class Lone(NamedTuple):
 
 def lone_command(job: Job, mirror: Mirror) -> Lone | None:
     """`mirror` must have caught up."""
-    lone = _read(job.code)
+    lone = read_lone(job.code)
     if not lone or job.pinned or job.keep or job.sudo or job.tty or (job.receipt and lone.is_question):
         return None
     if mirror.function(lone.name) or not mirror.held[Kind.OPTION].keys() <= _HARMLESS_OPTIONS:
@@ -67,6 +67,6 @@ def lone_command(job: Job, mirror: Mirror) -> Lone | None:
 
 
 @lru_cache(maxsize=100)
-def _read(code: str) -> Lone | None:
+def read_lone(code: str) -> Lone | None:
     found = _LONE.fullmatch(code)
     return found and Lone(found["name"], found["command"], code.count("\n", 0, found.start("command")) + 1)

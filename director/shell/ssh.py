@@ -133,7 +133,12 @@ class HostDriver(Driver):
         self._scanned = 0
         settings = f"__d_nonce={self._session} __d_name={self._name} __d_lease={LEASE}\n"
         ready = 'builtin printf "\\036%sE" "$__d_nonce"\n'
-        self._send(f"\0{settings}{ready}{script('rule', 'block', 'driver', 'host')}\0".encode())
+        text = f"{settings}{ready}{script('rule', 'block', 'driver', 'host')}"
+        # BOOT reads a byte at a time, so it gets only a line that reads the rest. Bash 3.2 has no -N.
+        read = (
+            f'{{ IFS= read -r -N {len(text)} __d_s 2>/dev/null || IFS= read -rd "" -n {len(text)} __d_s; }}'
+        )
+        self._send(f'\0{read} && eval "$__d_s"\0{text}'.encode("ascii"))
 
     def _take_lock(self, on_wait: Callable[[], object]) -> None:
         # A run whose connection went silent needs a lease to notice that.

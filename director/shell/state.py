@@ -182,6 +182,8 @@ def declaration(name: str, entry: Entry) -> str:
 
 def quote(text: str) -> str:
     """A bash word in printable ASCII, so that its length is the same in every locale."""
+    if text.isascii() and text.isprintable() and "'" not in text and "\\" not in text:
+        return f"$'{text}'"
     return "$'" + _UNSAFE.sub(lambda found: b"\\x%02x" % found[0][0], os.fsencode(text)).decode() + "'"
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from director.plan.diagnostics import Diagnostic
 from director.plan.model import Block, Plan
 from director.shell.local import find_bash
+from director.shell.lone import read_lone
 from director.shell.state import quote
 
 # `return` comes first, so nothing runs. Being inside a compound command makes an unterminated here-document
@@ -29,7 +30,7 @@ _COMPLAINT = re.compile(r"line (\d+): (.*)")
 
 
 def check_syntax(plan: Plan, blocks: Iterable[Block]) -> list[Diagnostic]:
-    judged = [block for block in blocks if not block.write]
+    judged = [block for block in blocks if not (block.write or read_lone(block.interpreter or block.code))]
     requests = "".join(
         f"c {at} {quote(block.interpreter or block.code)}\n" for at, block in enumerate(judged)
     )

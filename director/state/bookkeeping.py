@@ -124,16 +124,20 @@ def as_fields(record: Any) -> dict[str, Any]:
 
 
 def from_fields(kind: type[Record], fields: Mapping[str, Any]) -> Record:
-    values = {}
+    defaults, values = kind._field_defaults, dict[str, Any]()
     for name, value in fields.items():
-        default, nested = kind._field_defaults[name], _NESTED.get(name)
+        default = defaults[name]
+        if type(value) is type(default) and type(value) in (str, int, bool):
+            values[name] = value
+            continue
+        nested = _NESTED.get(name)
         if type(default) is tuple:
             values[name] = tuple(from_fields(nested, it) if nested else like("", it) for it in value)
         else:
             values[name] = (
                 from_fields(nested, value) if nested else like({} if default is None else default, value)
             )
-    return kind(**values)  # type: ignore[arg-type]
+    return kind(**values)
 
 
 def fields_from(records: Mapping[At, StepRecord]) -> dict[str, dict[str, Any]]:

@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections import Counter
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import TypeGuard
 
 from director.plan.diagnostics import Refusal
@@ -206,7 +206,7 @@ class StateSection:
     def _proofread(self, yaml: str, state: LiveState) -> None:
         """YAML has more forms than the splicing knows. One that it gets wrong must never reach the file."""
         with suppress(YamlError):
-            found = read_fields(YamlBlock(split_lines(yaml), ""))
+            found = _read_back(yaml)
             if all(getattr(found, name) == getattr(state, name) for name in YAML_FIELDS):
                 return
         message = "Live State's YAML is in a form that Director can't update in place"
@@ -266,6 +266,12 @@ class StateSection:
         while line > least and not self.source.lines[line - 1].strip(" \t-*_"):
             line -= 1
         return line
+
+
+@lru_cache(maxsize=1)
+def _read_back(yaml: str) -> LiveState:
+    """Most saves of a long run change only the tables and the bookkeeping."""
+    return read_fields(YamlBlock(split_lines(yaml), ""))
 
 
 def section_text(state: LiveState) -> str:
