@@ -1,8 +1,8 @@
 """A fleet's cost: `python -m bench.fleet [--ansible] [HOSTS…]`, as root.
 
 The work is 20 steps on each host, each `touch fN` checked by `test -e fN`, against real sshd on loopback. The
-figure is CPU time at both ends, as the median of the rounds' ratios to one `ssh HOST bash -s` a host, ten at a
-time. pyinfra, or else Ansible, is installed, and does the same work with its `shell` operation. Ansible's
+figure is CPU time at both ends, as the median of the rounds' ratios to one `ssh HOST bash -s` a host, ten at
+a time. pyinfra, or else Ansible, is installed, and does the same work with its `shell` operation. Ansible's
 shared connections run as daemons, so their time at this end is left out.
 """
 

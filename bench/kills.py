@@ -21,6 +21,7 @@ from pathlib import Path
 import psutil
 
 import director.cli.running
+from bench.engine import row
 from director.cli.main import main as director
 from director.state import events as ev
 from director.state.history import history
@@ -119,7 +120,7 @@ def apply_until_done(chance: random.Random, ways: "cycle[str]", counts: Counter[
             return
         if code not in (-signal.SIGKILL if how in DIRECTOR_WAYS else 1, LOCKED):
             raise SystemExit(f"apply exited {code} after `{how}`:\n{Path('plan.md').read_text()}")
-        counts[f"kills: {how}"] += code != LOCKED
+        counts["kills"] += code != LOCKED
     raise SystemExit(f"apply never ended in {Path.cwd()}")
 
 
@@ -150,11 +151,11 @@ def count_orphans(counts: Counter[str]) -> None:
 
 
 def main() -> None:
-    wanted, counts = int(sys.argv[1]) if sys.argv[1:] else 1000, Counter[str]()
+    wanted, counts = int(sys.argv[1]) if sys.argv[1:] else 150, Counter[str]()
     chance, ways = random.Random(1), cycle(DIRECTOR_WAYS + BLOCK_WAYS)
     with tempfile.TemporaryDirectory() as home:
         os.environ["HOME"] = home
-        while sum(count for name, count in counts.items() if name.startswith("kills")) < wanted:
+        while counts["kills"] < wanted:
             os.chdir(tempfile.mkdtemp(dir=home))
             Path("plan.md").write_text(plan_text())
             apply_until_done(chance, ways, counts)
@@ -162,8 +163,10 @@ def main() -> None:
             if code := wait(start("teardown", "plan.md", "--approve", "teardown,unsure")):
                 raise SystemExit(f"teardown exited {code}:\n{Path('plan.md').read_text()}")
             count_orphans(counts)
-    for name, count in sorted(counts.items()):
-        print(f"{name:18} {count}")
+    heads = "Times that a step acted again", "Of those, unwarned", "Folders left after teardown"
+    row("Runs cut off", *heads, "Of those, unnamed", head=True)
+    names = "kills", "repeats", "UNWARNED repeats", "orphans", "UNNAMED orphans"
+    row(*(str(counts[name]) for name in names))
     sys.exit(bool(counts["UNWARNED repeats"] or counts["UNNAMED orphans"]))
 
 

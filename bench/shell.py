@@ -1,18 +1,18 @@
 """What a block costs, and how that grows with the plan's state: `python -m bench.shell`.
 
-The shell is driven directly, with receipts on. Each figure is the median of paired ratios of CPU time, which
-counts this process and every bash.
+The shell is driven directly, with receipts on. Each figure is the median of three, in CPU time, which counts
+this process and every bash.
 """
 
 import os
 import resource
 import statistics
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from bench.engine import ratio, row
 from director.common.cancel import Cancel
 from director.shell.shell import Job, Shell, shell_environment
 
@@ -24,50 +24,48 @@ def cpu() -> float:
     return sum(usage.ru_utime + usage.ru_stime for usage in usages)
 
 
-def work(first: str, block: str, count: int, keep: str = "") -> tuple[float, float]:
-    """CPU seconds and seconds for `count` blocks, each with its number in place of `#`, after the first."""
+def work(first: str, block: str, count: int, keep: str = "", *, acts: bool = True) -> float:
+    """CPU seconds for `count` blocks, each with its number in place of `#`, after the first."""
     cancel = Cancel()
     with tempfile.TemporaryDirectory() as name:
         shell = Shell(Path(name), shell_environment(os.environ), cancel, receipts=Path(name, "receipts"))
-        used, started = cpu(), time.perf_counter()
+        used = cpu()
         shell.run(Job(first))
         for number in map(str, range(count)):
             kept = (keep.replace("#", number),) if keep else ()
-            if shell.run(Job(block.replace("#", number), receipt=number, keep=kept)).exit_code:
+            job = Job(block.replace("#", number), receipt=number if acts else "", keep=kept)
+            if shell.run(job).exit_code:
                 raise SystemExit(f"{block} failed")
         # Only a process that has ended is counted.
         shell.close()
     cancel.close()
-    return cpu() - used, time.perf_counter() - started
+    return cpu() - used
 
 
-def compare(
-    label: str, ours: Callable[[], tuple[float, float]], theirs: Callable[[], tuple[float, float]]
-) -> None:
-    runs = [(ours(), theirs()) for _ in range(3)]
-    ratios = sorted(one[0] / other[0] for one, other in runs)
-    used, base = (statistics.median(run[side][0] for run in runs) for side in (0, 1))
-    print(
-        f"{label:58} {ratios[1]:5.1f}x ({ratios[0]:.1f}–{ratios[-1]:.1f})  {used:.3f} s against {base:.3f} s"
-    )
+def compare(label: str, ours: Callable[[], float], theirs: Callable[[], float]) -> None:
+    row(label, ratio([ours() / theirs() for _ in range(3)]))
 
 
 def main() -> None:
     work(":", ":", 10)
-    used, seconds = work(":", "test -n #", 1000)
-    print(f"a block that does nothing: {used:.2f} ms of CPU, {seconds:.2f} ms")
-    for block in ("echo # | grep -q . && echo $(echo #)", "[ -e /nothing/# ] && :"):
-        used, seconds = work(":", block, 500)
-        print(f"{block}: {used * 2:.2f} ms of CPU, {seconds * 2:.2f} ms")
+    row("Block", "CPU time", head=True)
+    for label, block, acts in (
+        ("`test -d .`, as a check", "test -d .", False),
+        ("`echo N`, in a subshell", "echo #", True),
+        ("`touch fN`, in place of its subshell", "touch f#", True),
+        ("`touch fN; touch gN`", "touch f#; touch g#", True),
+    ):
+        milliseconds = statistics.median(work(":", block, 500, acts=acts) * 2 for _ in range(3))
+        row(label, f"{milliseconds:.1f} ms")
     compare(
-        "2,000 blocks that each record a new variable, against 200",
+        "2,000 that each record a new variable, against 200",
         *(partial(work, ":", "NEW#=value#", count, "NEW#") for count in (2000, 200)),
     )
-    for label, block in (("a block", "test -n #"), ("a block that uses eval", "eval test -n #")):
-        compare(
-            f"{label}, 200 variables and functions set",
-            *(partial(work, first, block, 500) for first in (STATE, ":")),
-        )
+    for label, block in (
+        ("One with 200 variables and 200 functions set, against none", "echo #"),
+        ("The same, if it uses `eval`", "eval echo #"),
+    ):
+        compare(label, *(partial(work, first, block, 500) for first in (STATE, ":")))
 
 
 if __name__ == "__main__":

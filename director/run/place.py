@@ -12,7 +12,7 @@ from director.state.bookkeeping import as_fields
 from director.state.model import Place
 
 # A machine's name changes, on a Mac with every network, so it counts only where there is no id.
-_WHO = """id=$(cat /etc/machine-id 2>/dev/null || :)
+_WHO = """id=; IFS= read -r id </etc/machine-id
 [ -n "$id" ] || id=$(PATH=$PATH:/usr/sbin; ioreg -rd1 -c IOPlatformExpertDevice 2>/dev/null | grep UUID || :)
 printf '%s\\0' "${id:-$HOSTNAME}" "$HOSTNAME" "$EUID" "${HOME-}"
 """
