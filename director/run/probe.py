@@ -148,7 +148,10 @@ def is_edited(step: Step, then: str) -> bool:
 def target(active: ActiveStep) -> str:
     """The same for two records that probe the same thing, as far as the text shows."""
     site = active.site
-    words = [fill(word, site.shell.values) for word in operands(probe_of(active.blocks))]
+    blocks = probe_of(active.blocks)
+    # A function of the plan's may be all that names the thing.
+    texts = [*operands(blocks), *site.run.flow.definitions(blocks)]
+    words = [fill(text, site.shell.values) for text in texts]
     place = site.machine, site.scopes.portable(site.shell.folder), site.scopes.selectors
     return digest((list(map(site.run.masker.mask, words)), place), 8) if words else ""
 

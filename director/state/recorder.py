@@ -1,6 +1,7 @@
 """Keeping a run's record: each event goes to the journal at once, and to the plan file soon after."""
 
 import threading
+import time
 from dataclasses import replace
 
 from director.plan.diagnostics import Diagnostic, Refusal
@@ -12,6 +13,8 @@ from director.state.section import section_text
 
 # With the time that a save takes, this keeps the plan within a quarter of a second of the journal.
 _SAVE_EVERY = 0.18
+# A record of thousands of items is saved less often, or saving would cost the square of their number.
+_REST_AFTER_SAVING = 20
 
 
 class Store:
@@ -131,5 +134,8 @@ class Recorder(Store):
             self._break(error)
 
     def _keep_saving(self) -> None:
-        while not self._closing.wait(_SAVE_EVERY):
+        cost = 0.0
+        while not self._closing.wait(max(_SAVE_EVERY, cost * _REST_AFTER_SAVING)):
+            began = time.thread_time()
             self.save()
+            cost = time.thread_time() - began
