@@ -46,8 +46,8 @@ def draw(lines: list[str]) -> str:
         spans = ""
         for text, style, _ in Text.from_ansi(line).render(console):
             colour = style.color.get_truecolor(MONOKAI).hex if style and style.color else "#e6e6e6"
-            looks = ' font-weight="bold"' * bool(style and style.bold)
-            looks += ' fill-opacity=".65"' * bool(style and style.dim)
+            looks = ' font-weight="bold"' if style and style.bold else ""
+            looks += ' fill-opacity=".65"' if style and style.dim else ""
             spans += f'<tspan fill="{colour}"{looks}>{escape(text)}</tspan>'
         rows.append(f'<text x="14" y="{8 + number * LINE_HEIGHT}" xml:space="preserve">{spans}</text>')
     size = f'width="{COLUMNS * CHARACTER_WIDTH + 28:.0f}" height="{len(lines) * LINE_HEIGHT + 24}"'

@@ -259,7 +259,9 @@ class _Walk:
         in_background = re.search(r"(?m)(?<![&|>])&\s*(?:$|#)", block.code)
         tty = bool(self._person and (block.tty or (re.search(_MAY_ASK, block.code) and not in_background)))
         how = AT_TERMINAL if self._person else "--yes"
-        run.store.record(ev.StepActing(step.id, f"line {entry.line}{', as edited' * edited} ({how})", ""))
+        run.store.record(
+            ev.StepActing(step.id, f"line {entry.line}{', as edited' if edited else ''} ({how})", "")
+        )
         site.emit(ev.BlockStarted(step.id, entry.line, block.code, "", 0))
         run.require_record(sync=True)
         capture = Capture(run.masker, lambda text: site.emit(ev.Output(step.id, text, tty)), keep_escapes=tty)
