@@ -79,6 +79,12 @@ def for_item(plan: Plan, item: str) -> Plan:
     return _renamed(plan, fill, fill, str, None) if item else plan
 
 
+def goes_to_other_hosts(step: Step) -> bool:
+    """Whether a step of its used plan names hosts of its own, which are known only once that runs."""
+    used = (step.call.plan, *step.call.plan.used) if step.call and step.call.plan else ()
+    return any(it.hosts and CALLERS_HOSTS not in it.hosts.names for plan in used for it in plan.all_steps)
+
+
 def faults_of(plan: Plan, step: Step, used: Plan, flow: Flow) -> Iterator[Fault]:
     """Where a call doesn't fit the plan that it uses. `flow` is the used plan's."""
     call = step.call

@@ -7,11 +7,12 @@ from dataclasses import replace
 from director.common.secret_shapes import holds_secret
 from director.plan import ids
 from director.plan.calls import CALLERS_HOSTS, for_item
+from director.plan.flow import Flow
 from director.plan.model import Step
 from director.plan.template import fill, variables_in
 from director.run import selection
 from director.run.active import ActiveStep, branch_holds, require_set
-from director.run.context import Inputs, Site, Stop
+from director.run.context import Inputs, Run, Site, Stop
 from director.run.decide import NOT_NOW
 from director.run.questions import invalid
 from director.run.shells import close_shell, open_shell
@@ -19,7 +20,7 @@ from director.run.sites import EMPTY_LIST, applies, hosts_of, machines_of, withi
 from director.run.table import row_names
 from director.run.values import record_values
 from director.state import events as ev
-from director.state.model import At, Outcome, StepRecord, item_of, site_key, split_key
+from director.state.model import At, Outcome, StepRecord, site_key
 
 # One call: the caller's home, its step, and the item.
 Use = tuple[Site, Step, str]
@@ -74,10 +75,13 @@ def enter(home: Site, step: Step, item: str, *, variables_only: bool = False) ->
     prefix, machines = selection.prefix_of(step, item), _machines(home, step, lenient=verb.removes)
     inputs, by_host = inputs_of(home, step, item, machines, lenient=verb.removes)
     own = {host: {**used.host_values.get(host, {}), **values} for host, values in by_host.items()}
+    approvers = run.plan.approvers
+    if approvers and used.approvers and used.approvers.approvals > approvers.approvals:
+        approvers = approvers._replace(approvals=used.approvers.approvals)
     used = replace(
         used,
         portable=used.portable or run.plan.portable,
-        approvers=run.plan.approvers,
+        approvers=approvers,
         runbook=run.plan.runbook,
         host_values={**used.host_values, **own},
         host_columns=used.host_columns.union(*by_host.values()),
@@ -136,6 +140,8 @@ def inputs_of(
         values = {site.machine: fill(template, site.shell.values) for site in sites}
         for site in () if lenient else sites:
             require_set(site, step, variables_in(template), step.call.line)
+        if not lenient and {*values.values()} - {value}:
+            _require_per_host(run, step, name)
         if question and question.secret:
             run.masker.add(inputs.secrets.setdefault(name, value))
             continue
@@ -158,11 +164,20 @@ def inputs_of(
 
 def forget_call(home: Site, step: Step, item: str) -> None:
     """The call has been removed as a whole, so its next apply starts from nothing."""
-    site = home.on(site_key("", item))
-    site.emit(ev.RecordsCleared(step.id, selection.prefix_of(step, item)))
-    labels = {value.name for record in step.records for value in record.values}
-    keys = ((key, split_key(key)) for key in home.run.state.realized) if labels else ()
-    site.emit(ev.ValuesDropped([key for key, at in keys if at.step in labels and item_of(at.host) == item]))
+    home.on(site_key("", item)).emit(ev.RecordsCleared(step.id, selection.prefix_of(step, item)))
+
+
+def _require_per_host(run: Run, step: Step, name: str) -> None:
+    """A call's step 0 runs once, here, and its secrets are the same everywhere."""
+    assert step.call and step.call.plan
+    flow, file = Flow(step.call.plan), step.call.file
+    if any(it.secret and it.name == name for it in step.call.plan.inputs):
+        why = f"{file}'s secret {name} can't be each host's own"
+        raise run.refusal(step.call.line, why, "Give all the hosts one, or look it up in the used plan.")
+    for other in sorted(filter(str.isidentifier, flow.step_zero - {name})):
+        if name in flow.through_step_zero([other]):
+            why = f"step 0 of {file} runs once, so its ${other} can't follow each host's own ${name}"
+            raise run.refusal(step.call.line, why, f"There, set {other} in the step that uses it.")
 
 
 def _machines(home: Site, step: Step, *, lenient: bool) -> list[str]:
@@ -219,8 +234,6 @@ def _sum_up(
     assert step.call and step.call.plan
     table, names = home.run.table, row_names([step.call.plan, *step.call.plan.used])
     for name in names:
-        if not listed:
-            table.clear(step.id, name)
-        elif step.each:
+        if step.each or not listed:
             table.sum_up_calls(step.id, name, listed, entered, complete)
     return names

@@ -27,10 +27,13 @@ class Table:
         self._results: dict[tuple[str, str], str] = {}
         # In a call under a list, its items. Its results stand under them, as a host's do under the host.
         self._within = ""
+        # By row and such a call, the keys that its sum would be over, and whether this run checked each.
+        self._sums: dict[tuple[str, str], dict[str, bool]] = {}
 
     def within(self, used: Plan, item: str) -> "Table":
         table = Table(used, self._fold, self._emit)
-        table._results, table._within = self._results, f"{site_key('', item)} {self._within}".strip()
+        table._results, table._sums = self._results, self._sums
+        table._within = self._key(site_key("", item))
         return table
 
     @property
@@ -78,8 +81,12 @@ class Table:
 
     def sum_up(self, step: str, name: str, hosts: Sequence[str], taken: Collection[str]) -> None:
         """Fill a row from its hosts' results. Those outside `taken` weren't checked by this run."""
+        if self._within:
+            own = self._sums.setdefault((name, self._within), {})
+            own |= {self._key(host): host in taken for host in hosts}
+            return
         row = self.get(name)
-        if not row or self._within:
+        if not row:
             return
         by_result: dict[str, list[str]] = {}
         for host in hosts:
@@ -96,16 +103,27 @@ class Table:
         self, step: str, name: str, items: Sequence[str], entered: Collection[str], complete: Collection[str]
     ) -> None:
         """Fill a used plan's row from its calls. One that has ended without filling it has no such check."""
-        row = self.get(name)
-        if not row or self._within:
-            return
-        seen: dict[str, list[str]] = {}
-        for key, (_, result) in self._fold.state.host_checks.get(row.name, {}).items():
-            if result != BLANK or item_of(key) not in complete:
-                seen.setdefault(item_of(key), []).append(key)
-        keys = [key for it in items for key in seen.get(it, [] if it in complete else [site_key("", it)])]
-        if keys:
-            self.sum_up(step, name, keys, {key for key in keys if item_of(key) in entered})
+        row, earlier = self.get(name), dict[str, list[str]]()
+        if row and not self._within:
+            for key in self._fold.state.host_checks.get(row.name, ()):
+                earlier.setdefault(item_of(key), []).append(key)
+        keys: dict[str, bool] = {}
+        for item in items:
+            call = self._key(site_key("", item))
+            if (name, call) in self._sums:
+                keys |= self._sums[name, call]
+            elif item not in complete:
+                keys |= {key: key == call and item in entered for key in earlier.get(item, [call])}
+            elif (seen := self.get(name, site_key("", item))) and seen.result != BLANK:
+                keys[call] = True
+            else:
+                # The command may have left the step out.
+                results = self._fold.state.host_checks.get(row.name, {}) if row else {}
+                keys |= {key: False for key in earlier.get(item, ()) if results[key][1] != BLANK}
+        if self._within:
+            self._sums[name, self._within] = keys
+        elif keys:
+            self.sum_up(step, name, list(keys), {key for key in keys if keys[key]})
         else:
             self.clear(step, name)
 

@@ -37,7 +37,7 @@ class UndoGates:
     ) -> None:
         self._site, self._run, self._gate = site, site.run, gate
         self._parts, self._targets, self._jobs, self._doubts = parts, targets, jobs, doubts
-        head = replace(parts[0], id=gate) if parts else Step(gate, gate, 0, 0, (), (), (), ())
+        head = replace(parts[0], id=gate, hosts=None) if parts else Step(gate, gate, 0, 0, (), (), (), ())
         self._head = replace(head, approvals=self._approvals())
 
     def pass_both(self, text: str, also: Sequence[str] = ()) -> None:
@@ -53,10 +53,17 @@ class UndoGates:
         self._pass_unsure_gate()
 
     def _approvals(self) -> int:
-        """What the section's heading asks for, or more if a part that is to run does."""
-        section = self._run.plan.rollback if self._gate == ROLLBACK_GATE else self._run.plan.teardown
-        asked = (section[0].approvals if section else 0) or default_approvals(self._run)
-        return max([asked, *(job.part.approvals for job in self._jobs if job.due)])
+        """What the section's heading asks for, or more if a part that is to run does, or its used plan."""
+        due, callers = [job for job in self._jobs if job.due], default_approvals(self._run)
+        asked = [job.part.approvals for job in due]
+        for home in {self._site, *(job.home for job in due)}:
+            plan, default = home.run.plan, default_approvals(home.run)
+            section = plan.rollback if self._gate == ROLLBACK_GATE else plan.teardown
+            if section and section[0].approvals:
+                asked.append(section[0].approvals)
+            elif home is self._site or default > callers:
+                asked.append(default)
+        return max(asked)
 
     def _unsure(self) -> list[Target]:
         due = (target for job in self._jobs if job.due for target in job.targets)

@@ -5,7 +5,7 @@ from fnmatch import fnmatch
 from functools import partial
 from typing import Any
 
-from director.plan.calls import CALLERS_HOSTS
+from director.plan.calls import goes_to_other_hosts
 from director.plan.diagnostics import Diagnostic, Refusal
 from director.plan.model import DELETED, Plan, Step, StepKind, holds
 from director.plan.placeholders import unfilled
@@ -248,12 +248,7 @@ def _check_sites(site: Site, step: Step) -> None:
 
 def _check_limit(site: Site) -> None:
     run = site.run
-    if not run.options.limit:
-        return
-    # A used plan's own hosts are known only once it runs.
-    if any(
-        it.hosts and CALLERS_HOSTS not in it.hosts.names for used in run.plan.used for it in used.all_steps
-    ):
+    if not run.options.limit or any(map(goes_to_other_hosts, run.plan.steps)):
         return
     known = {machine_of(at.host) for at, _ in run.state.records()}
     for step in (step for step in run.plan.all_steps if step.hosts):

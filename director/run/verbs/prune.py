@@ -1,6 +1,7 @@
 """What a plan no longer wants: `apply` names it, and `apply --prune` removes it."""
 
 from contextlib import suppress
+from typing import NamedTuple
 
 from director.plan import ids
 from director.plan.model import DELETED, Step
@@ -11,7 +12,7 @@ from director.run.calls import Use, enter, forget_call, items_on_record, opened,
 from director.run.context import End, Site, Stop
 from director.run.ports import PRUNE_GATE
 from director.run.selection import chosen_steps, is_chosen
-from director.run.sites import hosts_of
+from director.run.sites import hosts_of, machines_of
 from director.run.targets import held_things
 from director.run.undo import Removal
 from director.run.verbs.preparation import collect_receipts, load_variables
@@ -19,7 +20,26 @@ from director.run.verbs.teardown import is_within_limit, removal_of
 from director.run.verbs.verify import is_checked, recheck_step
 from director.state import events as ev
 from director.state.claims import left_behind_lines
-from director.state.model import At, Left, Outcome, StepRecord, Thing, item_of, key_of, machine_of
+from director.state.model import (
+    At,
+    Left,
+    Outcome,
+    StepRecord,
+    Thing,
+    item_of,
+    key_of,
+    machine_of,
+    site_key,
+    split_key,
+)
+
+
+class _Pruning(NamedTuple):
+    removal: Removal
+    # The calls that go as a whole.
+    whole: list[Use]
+    # The plan and each call in it, with whether that is still wanted.
+    homes: dict[Site, bool]
 
 
 def name_departed(site: Site, steps: list[Step]) -> None:
@@ -50,13 +70,14 @@ def prune(site: Site, steps: list[Step]) -> End | None:
     run = site.run
     unwanted = [(at, thing) for at, _, thing in run.state.things() if thing.unwanted]
     found = _pruning(site, steps) if run.options.prune else None
-    if not found or found[0].is_empty:
-        _forget_departed(site, steps, found[1] if found else None)
+    if not found or found.removal.is_empty:
+        if found and not run.options.dry_run:
+            _forget_departed(found)
         undone = {name for plan in (run.plan, *run.plan.used) for it in plan.teardown for name in it.undoes}
         has_undo = (it.undo or ids.without_items(at.step) in undone or "[" in at.step for at, it in unwanted)
         _tell(site, prunable=not found and any(has_undo))
         return None
-    removal, whole = found
+    removal = found.removal
     held = [it.held for each in removal.with_calls() for it in each.targets if it.held.thing.owned]
     leaving = {(At(it.held.step.id, it.held.host)) for each in removal.with_calls() for it in each.targets}
     in_use = {it.target for at, _, it in run.state.things() if it.target and not (it.left or at in leaving)}
@@ -70,7 +91,7 @@ def prune(site: Site, steps: list[Step]) -> End | None:
     if run.options.dry_run:
         return None
     removal.name_what_stays()
-    _forget_departed(site, steps, whole)
+    _forget_departed(found)
     # An undo may have taken more than its own thing.
     for step in filter(is_checked, () if run.plan.runbook else steps):
         recheck_step(site, step)
@@ -79,14 +100,17 @@ def prune(site: Site, steps: list[Step]) -> End | None:
     return End(Outcome.DONE, f"pruned {gone} of {len(held)} left behind")
 
 
-def _pruning(site: Site, steps: list[Step]) -> tuple[Removal, list[Use]]:
-    """What the plan, or one call, no longer wants; and the calls that go as a whole."""
+def _pruning(site: Site, steps: list[Step]) -> _Pruning:
+    """What the plan, or one call, no longer wants."""
     run, options = site.run, site.run.options
-    calls, whole = [], list[Use]()
+    calls, whole, homes = [], list[Use](), {site: True}
     for step in (step for step in steps if step.call):
         departed = dict(_departed_calls(site, step))
         for item, records in items_on_record(site, step).items():
-            is_due = item in departed or any(thing.unwanted for _, it in records for thing in it.things)
+            # One of its own hosts or items may have left, with a record but no thing.
+            is_due = item in departed or any(
+                at.host or any(thing.unwanted for thing in it.things) for at, it in records
+            )
             if not (is_due and is_chosen(options, step, item)):
                 continue
             with opened(enter(site, step, item, variables_only=True)) as inner:
@@ -95,9 +119,12 @@ def _pruning(site: Site, steps: list[Step]) -> tuple[Removal, list[Use]]:
                     collect_receipts(inner)
                     removal, within = removal_of(inner, PRUNE_GATE)
                     within = within if inner.run.options.only or options.limit else [(site, step, item)]
+                    homes |= {it.site: False for it in removal.with_calls()}
                 else:
-                    removal, within = _pruning(inner, chosen_steps(inner.run.plan, inner.run.options))
-            calls.append((step, removal))
+                    removal, within, own = _pruning(inner, chosen_steps(inner.run.plan, inner.run.options))
+                    homes |= own
+            if not removal.is_empty:
+                calls.append((step, removal))
             whole += within
     is_whole, taken = len(steps) == len(run.plan.steps), set(steps)
     unwanted = [
@@ -120,7 +147,7 @@ def _pruning(site: Site, steps: list[Step]) -> tuple[Removal, list[Use]]:
     removal = Removal(site, PRUNE_GATE, parts, unwanted, calls=calls)
     for target in (it for it in removal.targets if _may_be_in_use(site, it.held)):
         target.doubts.append("the step's values have changed again, so the plan may be using it")
-    return removal, whole
+    return _Pruning(removal, whole, homes)
 
 
 def _wanted_sites(site: Site, step: Step) -> set[str]:
@@ -133,25 +160,41 @@ def _departed_calls(site: Site, step: Step) -> list[tuple[str, list[tuple[At, St
     return [(item, records) for item, records in items_on_record(site, step).items() if item not in wanted]
 
 
-def _forget_departed(site: Site, steps: list[Step], calls: list[Use] | None) -> None:
-    """Once it is pruned, a host or an item that comes back starts from nothing. None: this is no pruning."""
-    run, options = site.run, site.run.options
-    if calls is None or options.dry_run:
-        return
-    for call in calls:
+def _forget_departed(pruning: _Pruning) -> None:
+    """Once it is pruned, a host or an item that comes back starts from nothing."""
+    for home, is_wanted in pruning.homes.items():
+        run, spent = home.run, dict[str, list[str]]()
+        for at, record in run.records():
+            if (at.host or not is_wanted) and not any(thing.owned for thing in record.things):
+                spent.setdefault(at.step, []).append(at.host)
+        for step in (it for it in chosen_steps(run.plan, run.options) if it.call or it.id in spent):
+            with suppress(Stop):
+                _forget_sites(home, step, spent.get(step.id, []), is_wanted=is_wanted)
+    for call in pruning.whole:
         forget_call(*call)
-    by_step: dict[str, list[At]] = {}
-    for at, record in run.records():
-        if at.host and not any(thing.owned for thing in record.things):
-            by_step.setdefault(at.step, []).append(at)
-    for step in (step for step in steps if step.id in by_step and not step.call):
-        with suppress(Stop):
-            wanted = _wanted_sites(site, step)
-            for _, key in (at for at in by_step[step.id] if at.host not in wanted):
-                if is_chosen(options, step, item_of(key)) and is_within_limit(options, key):
-                    run.log.emit(ev.RecordsCleared(step.id), key)
-                    keys = (key_of(it.name, key) for record in step.records for it in record.values)
-                    site.emit(ev.ValuesDropped(list(keys)))
+
+
+def _forget_sites(home: Site, step: Step, spent: list[str], *, is_wanted: bool) -> None:
+    """`spent` are the step's sites that hold no thing."""
+    run, labels = home.run, {value.name for record in step.records for value in record.values}
+    wanted = _wanted_sites(home, step) if is_wanted else set()
+
+    def has_left(key: str) -> bool:
+        is_taken = is_chosen(run.options, step, item_of(key)) and is_within_limit(run.options, key)
+        return is_taken and key not in wanted
+
+    if step.call:
+        # What `for` names is recorded on each host too. The call's own records are its home's to forget.
+        machines = machines_of(home, step) if wanted else []
+        wanted |= {site_key(machine, item_of(key)) for machine in machines for key in wanted}
+        values = [key for key in run.realized_under(labels) if has_left(split_key(key).host)]
+    else:
+        left = list(filter(has_left, spent))
+        for key in left:
+            run.log.emit(ev.RecordsCleared(step.id), key)
+        values = [key_of(label, key) for key in left for label in labels]
+    if values:
+        home.emit(ev.ValuesDropped(values))
 
 
 def _may_be_in_use(site: Site, held: Held) -> bool:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from director.plan.calls import goes_to_other_hosts
 from director.plan.model import Role, Step
 from director.run import doubts
 from director.run.binding import Held
@@ -135,7 +136,9 @@ def _end_of_part(site: Site) -> End:
 
 def _is_listed(site: Site, steps: list[Step]) -> bool:
     try:
-        return any(it.call or site.run.options.limit & {*machines_of(site, it)} for it in steps)
+        return any(
+            goes_to_other_hosts(it) or site.run.options.limit & {*machines_of(site, it)} for it in steps
+        )
     except Stop:
         return True
 

@@ -131,6 +131,20 @@ def test_a_used_plan_s_gate_waits_and_is_approved_by_its_id(write):
     assert plan.did == ["crm", "shop"]
 
 
+def test_a_used_plan_that_asks_for_more_signatures_than_its_caller_gets_them(write, box):
+    people = {name: box.home / name for name in ("ann", "bob")}
+    for key in people.values():
+        box.run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key)
+    box.write(
+        "approvers", "".join(f"{it} {key.with_suffix('.pub').read_text()}" for it, key in people.items())
+    )
+    write("> **Approvers** `approvers` (approvals: 2)", *BEFORE, "## 2. Wipe 💥", sh("true"), name="u.md")
+    plan = write("> **Approvers** `approvers`", "## 1. Call", "> **Uses** `u.md`.")
+    plan.apply(code=3)
+    plan.teardown(code=3)
+    assert {at.step: it.needed for at, it in plan.state.pending.items()} == {"1.2": 2, "teardown": 2}
+
+
 def test_a_rollback_takes_back_only_the_calls_of_the_run_that_failed(write, used):
     plan = write(LIST, *EACH, "## 3. Check", verify("test ! -e db-blog"))
     plan.apply()
@@ -193,6 +207,31 @@ def test_calls_nest_and_lists_with_them(write, used):
     assert plan.has("db-crmb") and not plan.has("db-shopa") and plan.state.checks[0].observed == "2 of 2 PASS"
     plan.teardown("--yes")
     assert not plan.has("db-crma")
+
+
+def test_an_item_of_a_used_plan_s_own_list_is_off_its_row_and_starts_anew_once_pruned(write):
+    act = sh('echo "$T$C" >> did; ID=$(echo "$C")'), "→ Live State: `id` = `$ID`"
+    steps = "## 1. Copy 🟢 (each: C in $COPIES)", *act, sh('echo "un-$T$ID" >> did', "undo")
+    steps += "## 2. Look (each: C in $COPIES)", verify('test "$ID" = "$C"')
+    write(inputs(("T", "free-text", "—"), ("COPIES", "free-text", "—")), *steps, name="u.md")
+    asked = inputs(("TENANTS", "free-text", "`x`"), ("COPIES", "free-text", "`a b`"))
+    plan = write(asked, EACH[0], "> **Uses** `u.md` (with `T=$NAME`, `COPIES=$COPIES`).")
+    plan.apply()
+    plan.apply("--set", "COPIES=a", "--prune", "--yes")
+    assert plan.state.checks[0].observed == "1 of 1 PASS" and list(plan.state.realized) == ["2[x].id[a]"]
+    plan.apply("--set", "COPIES=a b")
+    assert plan.did == ["xa", "xb", "un-xb", "xb"]
+
+
+def test_calls_whose_probe_is_one_function_are_told_apart_by_what_it_reads(write):
+    step = "## 1. Make 🟢", observe("has"), sh('mkdir "$N"'), sh('rmdir "$N"', "undo")
+    write(
+        inputs(("N", "free-text", "—")), "## 0. Variables", sh('has() { test -d "$N"; }'), *step, name="u.md"
+    )
+    plan = write(LIST, EACH[0], "> **Uses** `u.md` (with `N=$NAME`).")
+    plan.apply()
+    plan.apply("--set", "TENANTS=crm", "--prune", "--yes")
+    assert plan.has("crm") and not plan.has("shop")
 
 
 def test_a_used_plan_s_plain_teardown_runs_for_each_call_that_goes(write):
