@@ -23,7 +23,7 @@ from director.run.traces import existing, undo_actions
 from director.run.undo_gates import UndoGates
 from director.run.verbs import dry_run
 from director.state import events as ev
-from director.state.model import NEVER_RECORDED, At, number_of
+from director.state.model import NEVER_RECORDED, At, Scope, number_of
 
 STILL_THERE = "its probe still found it after its undo"
 _PRESUMED_GONE = "its checks fail, so it is taken for gone; `teardown --force` undoes it"
@@ -339,12 +339,25 @@ class Removal:
             if found is Presence.PRESUMED_GONE and not self._run.options.force:
                 target.spared = _PRESUMED_GONE
         elif held.step.blocks and not probe.is_edited(held.step, held.thing.probe):
-            where = elsewhere(site, held.step, held.thing.place)
-            if presence(site, held, given=self._given) is Presence.GONE:
-                target.gone, target.spared = (
-                    not where,
-                    where and f"it was made {where}, and is not to be found here",
-                )
+            found, where = (
+                presence(site, held, given=self._given),
+                elsewhere(site, held.step, held.thing.place),
+            )
+            lost = ", ".join(self._lost_values(site, held))
+            if found is Presence.GONE and where:
+                target.spared = f"it was made {where}, and is not to be found here"
+            elif found is not Presence.THERE and lost:
+                # Today's value names something else, so neither the probe nor the undo would reach it.
+                target.spared = f"it can't be found without the {lost} that it was made with"
+            else:
+                target.gone = found is Presence.GONE
+
+    def _lost_values(self, site: Site, held: Held) -> list[str]:
+        """Those that its probe reads, and that this machine's secret store doesn't have."""
+        flow, scope = self._run.flow, self._run.state.scopes.get(held.thing.scope, Scope())
+        texts = {**scope.inputs, **scope.variables, **held.thing.values}
+        named = flow.reads(probe.probe_of(held.step.blocks)) & texts.keys() - self._given.keys()
+        return sorted(name for name in named if site.scopes.read(texts[name]) is None)
 
     def _begin(self, part: Step, jobs: Sequence[Job]) -> None:
         """What an undo has begun to remove must be made again by the next apply."""

@@ -1,8 +1,10 @@
 """`(each: NAME in $LIST)`: a step for each item, with records by the item's name."""
 
+import re
+
 import pytest
 
-from tests.engine.writing import inputs, observe, sh, verify
+from tests.engine.writing import director, inputs, observe, sh, verify
 
 LIST = inputs(("TENANTS", "free-text", "`crm shop`"))
 FOLDERS = (
@@ -60,6 +62,17 @@ def test_an_item_that_was_found_is_never_removed(write, box):
     plan.apply("--set", "TENANTS=crm", "--prune", "--yes")
     plan.teardown("--yes")
     assert plan.has("shop") and not plan.has("crm")
+
+
+def test_an_item_whose_name_the_secret_store_has_lost_is_named_and_not_taken_for_gone(write, box):
+    folder = observe('test -d "$N$SALT"'), sh('mkdir "$N$SALT"'), sh('rmdir "$N$SALT"', "undo")
+    plan = write("## 0. Variables", sh("SALT=$RANDOM$RANDOM"), "## 1. Folder 🟢 (each: N in crm)", *folder)
+    plan.apply()
+    for name in set(re.findall(r"secret:(plan-[\w-]+)", plan.text)):
+        director(box, "secret", "rm", name)
+    plan.teardown("--approve", "teardown,unsure")
+    (entry,) = plan.left_behind
+    assert "without the SALT that it was made with" in entry and list(box.cwd.glob("crm*"))
 
 
 def test_a_later_step_sees_each_item_s_own_values_and_others_see_none(write):
