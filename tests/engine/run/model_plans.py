@@ -20,6 +20,9 @@ befall() {
   esac
 }"""
 FAULTS = "early", "failure", "signal", "kill", "crash"
+# Under a list, a folder's name ends in its item.
+ITEMS = "+a", "+b"
+EACH = " (each: ITEM in $ITEMS)"
 
 # Director can't see into these: `sh ../tool VERB FOLDER`, and one that finds the folder in its environment.
 TOOLS = {
@@ -31,8 +34,8 @@ case $1 in
   drop) rm -rf "$2" ;;
 esac
 """,
-    "by-input": 'sh ../tool "$1" "$2/$SITE-script"',
-    "by-profile": 'sh ../tool "$1" "$2/$AWS_PROFILE-profile"',
+    "by-input": 'sh ../tool "$1" "$2/$SITE-script$ITEM"',
+    "by-profile": 'sh ../tool "$1" "$2/$AWS_PROFILE-profile$ITEM"',
 }
 
 
@@ -71,6 +74,8 @@ class Style(NamedTuple):
     # Whether an undo stands in its step or under a heading, and whether it shows its `rm`.
     in_step: bool
     plain_rm: bool
+    # Whether there is a folder of each kind for each item of a list.
+    listed: bool
 
 
 def commands(name, style):
@@ -78,14 +83,16 @@ def commands(name, style):
     kind = KINDS[name]
     if kind.script:
         return [f"sh ../{kind.script} {verb} {style.base}" for verb in ("has", "make", "drop")]
-    folder = '"$ID"' if name == "id" else f'"{style.base}/{kind.word}-{name}"'
-    make = f"ID=$(sh ../tool new {style.base}/id.XXXXXX)" if name == "id" else f"sh ../tool make {folder}"
+    item = "$ITEM" if style.listed else ""
+    folder = '"$ID"' if name == "id" else f'"{style.base}/{kind.word}-{name}{item}"'
+    new = f"ID=$(sh ../tool new {style.base}/id.XXXXXX{item})"
+    make = new if name == "id" else f"sh ../tool make {folder}"
     return f"sh ../tool has {folder}", make, f"{'rm -rf' if style.plain_rm else 'sh ../tool drop'} {folder}"
 
 
-def step(number, name, style):
+def step(number, name, style, options):
     kind, (has, make, drop) = KINDS[name], commands(name, style)
-    yield f"## {number}. Make {name} 🟢"
+    yield f"## {number}. Make {name} 🟢{options}"
     if kind.probe == "observe":
         yield observe(has)
     yield sh(f"befall {name} before\n{make}\nbefall {name} after")
@@ -104,12 +111,24 @@ def section(title, names, style):
             yield from (f"### Remove {name} (undoes §{number})", sh(commands(name, style)[2]))
 
 
-def plan_text(names, undos, style, word):
-    """`undos` is the order of the steps that the headings were numbered for."""
-    parts = [inputs(("SITE", "free-text", "`one`")), "## 0. Variables", sh(ZERO)]
+def plan_texts(names, undos, style, word, *, called):
+    """The plan, and the one that it uses if its steps are `called`.
+
+    `undos` is the order of the steps that the headings were numbered for.
+    """
+    site, each = ("SITE", "free-text", "`one`"), EACH if style.listed else ""
+    asked = inputs(site, ("ITEMS", "free-text", '`""`')) if style.listed else inputs(site)
+    steps, sections = ["## 0. Variables", sh(ZERO)], []
     for number, name in enumerate(names, 1):
-        parts += step(number, name, style)
-    parts += f"## {len(names) + 1}. Smoke test", verify("test ! -e ../fault-smoke")
+        steps += step(number, name, style, "" if called else each)
+    smoke = f"## {len(names) + 1}. Smoke test", verify("test ! -e ../fault-smoke")
     if not style.in_step:
-        parts += *section("Rollback", undos, style), *section("Teardown", undos, style)
-    return text_of(*parts).replace("TEXT", word)
+        sections = [*section("Rollback", undos, style), *section("Teardown", undos, style)]
+    if not called:
+        return text_of(asked, *steps, *smoke, *sections).replace("TEXT", word), ""
+    given = "`SITE=$SITE`, `ITEM=$ITEM`" if style.listed else "`SITE=$SITE`"
+    takes = inputs(site, ("ITEM", "free-text", "—")) if style.listed else inputs(site)
+    return (
+        text_of(asked, f"## 1. Things{each}", f"> **Uses** `used.md` (with {given}).", *smoke),
+        text_of(takes, *steps, *sections).replace("TEXT", word),
+    )

@@ -5,6 +5,7 @@ Each seed is one history. It is judged by the folders on disk and by the actions
 
 import os
 import random
+import re
 import shutil
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from director.state.model import NEVER_RECORDED
-from tests.engine.run.model_plans import FAULTS, KINDS, SOURCES, TOOLS, Style, plan_text
+from tests.engine.run.model_plans import FAULTS, ITEMS, KINDS, SOURCES, TOOLS, Style, plan_texts
 from tests.engine.writing import PlanOnDisk
 from tests.rigs.sandbox import wait_for
 
@@ -31,6 +32,8 @@ MOVES = {
     "branch": 1,
     "visit": 2,
 }
+# Whether the steps are under a list, and whether they are in a used plan.
+FORMS = (False, False), (True, False), (True, True), (False, True)
 LENGTH = 10
 WAITING, REFUSED = 3, 4
 
@@ -42,6 +45,8 @@ class Version:
     folder: str
     names: list
     undos: list
+    # Whether its steps are in a plan that it uses.
+    called: bool
     # The text, while another branch is checked out.
     text: str = ""
     # Whether a run has seen each undo's heading with its own step.
@@ -55,11 +60,13 @@ class Version:
 class History:
     def __init__(self, box, seed):
         self.box, self.chance = box, random.Random(seed)
-        self.style = Style(self.chance.choice([".", "../world"]), self.maybe(), self.maybe())
+        listed, called = FORMS[seed % len(FORMS)]
+        self.style = Style(self.chance.choice([".", "../world"]), self.maybe(), self.maybe(), listed)
+        self.items = self.chance.sample(ITEMS, self.chance.randint(1, 2)) if listed else [""]
         # Each kind has its turn.
         self.pool = list(dict.fromkeys([list(KINDS)[seed % len(KINDS)], *self.chance.sample(list(KINDS), 3)]))
         self.words = dict.fromkeys(SOURCES, "one")
-        self.version = Version("first", self.pool[:3], self.pool[:3])
+        self.version = Version("first", self.pool[:3], self.pool[:3], called)
         self.versions, self.checked_out = [self.version], {"first": self.version}
         self.theirs, self.vanished = set(), set()
         for name, text in {**TOOLS, "made": "", "place": "one", "first/plan.md": ""}.items():
@@ -69,7 +76,9 @@ class History:
         for path in self.possible():
             if self.maybe(0.25):
                 self.make_theirs(path)
-        print(self.style, self.pool, "theirs:", *sorted(map(self.short, self.theirs)))
+        print(
+            self.style, f"{called=}", self.items, self.pool, "theirs:", *sorted(map(self.short, self.theirs))
+        )
         self.write_plan()
 
     def play(self):
@@ -87,7 +96,7 @@ class History:
 
     def apply(self, *flags):
         verb = self.chance.choice([["apply"], ["apply"], ["run"], ["run", "--restart"]])
-        result = self.director(*verb, "--yes", "--set", f"SITE={self.words['input']}", *flags)
+        result = self.director(*verb, "--yes", *self.inputs(), *flags)
         if result.returncode == 0:
             self.ended_well(result)
         return result
@@ -100,14 +109,14 @@ class History:
         file = {"outage": "outage", "smoke": "fault-smoke"}.get(fault, f"fault-{name}")
         print(f"{file}: {fault}")
         path = self.box.write(file, fault)
-        code = self.apply(*(["--redo", number] if self.maybe(0.3) else [])).returncode
+        step = f"1.{number}" if self.version.called else number
+        code = self.apply(*(["--redo", step] if self.maybe(0.3) else [])).returncode
         path.unlink(missing_ok=True)
         if code and self.maybe(0.4):
             self.rollback()
 
     def prune(self):
-        flags = "--prune", "--set", f"SITE={self.words['input']}"
-        if (result := self.remove("prune", "apply", *flags)).returncode == 0:
+        if (result := self.remove("prune", "apply", "--prune", *self.inputs())).returncode == 0:
             self.ended_well(result)
 
     def teardown(self):
@@ -118,6 +127,10 @@ class History:
         self.remove("rollback", "rollback", spare=self.version.settled)
 
     def switch(self):
+        if self.style.listed and self.maybe():
+            self.items = self.chance.sample(ITEMS, self.chance.choice([0, 1, 1, 1, 2, 2]))
+            print("items:", self.items)
+            return
         sources = sorted({KINDS[name].source for name in self.version.names} - {""})
         for source in self.chance.sample(sources, min(len(sources), self.chance.randint(1, 3))):
             self.words[source] = "two" if self.words[source] == "one" else "one"
@@ -129,10 +142,11 @@ class History:
         version = self.version
         names = self.chance.sample(self.pool, self.chance.randint(2, len(self.pool)))
         # An undo that no run has seen with its own step may have been meant for the step that it names.
-        if self.maybe() or {*names} != {*version.undos} or not version.undos_seen:
+        moved = self.maybe(0.2)
+        if moved or self.maybe() or {*names} != {*version.undos} or not version.undos_seen:
             version.undos, version.undos_seen = names, False
-        version.names = names
-        print("edit:", names, "with undos for", version.undos)
+        version.names, version.called = names, version.called != moved
+        print("edit:", names, "with undos for", version.undos, f"{version.called=}")
         self.write_plan()
 
     def copy(self):
@@ -177,7 +191,7 @@ class History:
         print(f"$ director {verb}", *flags, f"-> {result.returncode}\n{result.output}")
         print("there:", *sorted(map(self.short, self.there() - self.theirs)))
 
-        lost = {path for path in removed & (self.theirs | spare) if f"(Make {kind_of(path)})" not in unsure}
+        lost = {path for path in removed & (self.theirs | spare) if f"Make {kind_of(path)})" not in unsure}
         assert not lost, "it removed what was there before"
         assert not (removed and result.returncode == WAITING), "it removed something, and then asked"
         assert not (made and version.behind), "it acted on a branch that lacks a run"
@@ -208,13 +222,14 @@ class History:
     def ended_well(self, result):
         version = self.version
         version.settled = self.there()
-        version.undos_seen |= version.undos == version.names
+        version.undos_seen |= version.undos == version.names and bool(self.items)
         for name in version.names:
             # A resumed pass never goes back to a finished step, even one that has changed.
-            passed = f"Make {name}\n   skipped: it finished earlier in this pass" in result.stdout
+            passed = re.search(rf"Make {name}(\n[ \[].*)* it finished earlier in this pass", result.stdout)
             if KINDS[name].source and KINDS[name].probe == "observe" and not passed:
-                path = self.base(version.folder) / f"{self.words[KINDS[name].source]}-{name}"
-                assert path.exists(), "it ended well without what the plan wants"
+                for item in self.items:
+                    path = self.base(version.folder) / f"{self.words[KINDS[name].source]}-{name}{item}"
+                    assert path.exists(), "it ended well without what the plan wants"
 
     def expect_named(self, entries):
         entries = list(entries)
@@ -230,9 +245,16 @@ class History:
     def plan(self):
         return PlanOnDisk(self.box, f"{self.version.folder}/plan.md")
 
+    def inputs(self):
+        items = [f"--set=ITEMS={' '.join(self.items)}"] if self.style.listed else []
+        return f"--set=SITE={self.words['input']}", *items
+
     def write_plan(self):
         version, record = self.version, "".join(self.plan.text.partition("## Live State")[1:])
-        text = plan_text(version.names, version.undos, self.style, self.words["text"])
+        text, used = plan_texts(
+            version.names, version.undos, self.style, self.words["text"], called=version.called
+        )
+        self.box.write(f"{version.folder}/used.md", used)
         self.box.write(self.plan.name, f"{text}\n{record}")
 
     def fork(self, folder):
@@ -259,6 +281,8 @@ class History:
 
     def possible(self):
         folders = [f"{site}-{name}" for site in SITES for name in self.pool if KINDS[name].source]
+        if self.style.listed:
+            folders = [folder + item for folder in folders for item in ITEMS]
         return sorted({self.base(plan) / folder for plan in ("first", "second") for folder in folders})
 
     def there(self):
@@ -286,18 +310,23 @@ class History:
 
 
 def kind_of(path):
-    return "id" if path.name.startswith("id.") else path.name.partition("-")[2]
+    return "id" if path.name.startswith("id.") else path.name.partition("-")[2].partition("+")[0]
+
+
+def is_of_step(entry, path):
+    item = "".join(path.name.partition("+")[1:])
+    return entry.title.endswith(f"Make {kind_of(path)}") and item in entry.step + entry.host
 
 
 def names(entry, path):
     key, word = KINDS[kind_of(path)].shown_as, path.name.partition("-")[0]
-    return entry.title == f"Make {kind_of(path)}" and Path(entry.values.get(key, "")).name == word
+    return is_of_step(entry, path) and Path(entry.values.get(key, "")).name == word
 
 
 def may_name(entry, path):
     """By its step alone, where the plan's own text gives the name or nothing ever learnt it."""
     unknown = not KINDS[kind_of(path)].shown_as or NEVER_RECORDED in entry.values.values()
-    return entry.title == f"Make {kind_of(path)}" and unknown
+    return is_of_step(entry, path) and unknown
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("MODEL_EXAMPLES", "3"))))
