@@ -225,6 +225,10 @@ def _hand_on(inner: Site, home: Site, step: Step, item: str) -> None:
         )
         if None not in values.values():
             target.ran.add(home.run.flow.stand_ins[step.id])
+        # An empty value is not recorded, and the one before it must not come back in a later run.
+        empty = (it for record in step.records for it in record.values if values.get(it.variable or "") == "")
+        if stale := [key for it in empty if (key := target.key(it.name)) in home.run.state.realized]:
+            target.emit(ev.ValuesDropped(stale))
         record_values(ActiveStep(target, step))
 
 

@@ -188,6 +188,10 @@ def _ask_gate(site: Site, steps: list[str], second: dict[tuple[str, str], dict[s
     }
     sets = shlex.join(word for name, value in known.items() for word in ("--set", f"{name}={value}"))
     restore = f"To keep to what it made, add {sets}." if sets else ""
+    if run.call and sets:
+        # `--set` reaches only the caller's inputs.
+        given = shlex.join(f"{name}={value}" for name, value in known.items())
+        restore = f"To keep to what it made, have step {run.call[:-1]} give {given} again."
     subject = f"Each of steps {listed}" if "," in listed else f"Step {listed}"
     text = f"{subject} is about to make a second thing, while the first is still there."
     if run.options.dry_run:
@@ -203,4 +207,6 @@ def _ask_gate(site: Site, steps: list[str], second: dict[tuple[str, str], dict[s
             fix = f"{restore} {signing}".strip()
         problem = Diagnostic("this change is waiting for approval", fix, run.deployment.name)
         summary = f"waiting for approval to make a second thing at step {listed}"
-        raise Stop(Outcome.WAITING, summary, replace(problem, severity="waiting"), status=run.started.status)
+        # A caller has stored its own new inputs by now, so it is no longer as it was.
+        status = None if run.call else run.started.status
+        raise Stop(Outcome.WAITING, summary, replace(problem, severity="waiting"), status=status)

@@ -131,6 +131,24 @@ def test_a_used_plan_s_gate_waits_and_is_approved_by_its_id(write):
     assert plan.did == ["crm", "shop"]
 
 
+def test_a_call_s_changed_input_waits_at_the_inputs_gate(write, used):
+    plan = write(
+        inputs(("T", "free-text", "`crm`")), ONE[0], "> **Uses** `lib/tenant.md` (with `TENANT=$T`)."
+    )
+    plan.apply()
+    assert "have step 2 give TENANT=crm again" in plan.apply("--set", "T=shop", code=3).stderr
+    assert plan.state.status == "waiting" and not plan.has("db-shop")
+
+
+def test_a_result_that_has_become_empty_leaves_the_record(write):
+    write(inputs(("V", "free-text", "—")), "## 1. Look", verify("true"), name="u.md")
+    plan = write(inputs(("W", "free-text", "`x`")), "## 1. Call", "> **Uses** `u.md` (with `V=$W`; for `V`).")
+    plan.apply()
+    assert plan.state.realized == {"v": "x"}
+    plan.apply("--set", "W=")
+    assert not plan.state.realized
+
+
 def test_a_used_plan_that_asks_for_more_signatures_than_its_caller_gets_them(write, box):
     people = {name: box.home / name for name in ("ann", "bob")}
     for key in people.values():
