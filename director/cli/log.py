@@ -13,7 +13,8 @@ from director.cli.screen import Screen, printable, wants_json
 from director.plan.diagnostics import Refusal
 from director.state import events as ev
 from director.state.history import Run, history
-from director.state.instance import open_record
+from director.state.instance import instances_of, open_record
+from director.state.ledger import outcome_of
 from director.state.model import BLANK
 from director.state.plan_file import PlanFile
 from director.state.recovery import catch_up_if_idle, timestamp
@@ -49,6 +50,8 @@ def log(
     """Show the audit history, run by run, with each step's output."""
     if check and (not plan or last or step):
         raise click.UsageError("--check takes a PLAN, and neither --last nor --step")
+    if plan and not wants_json():
+        tell_of_environments(plan, env)
     if check and plan:
         return _check(plan, env, since)
     out, runs = Screen(sys.stdout), list[tuple[str, Run]]()
@@ -85,7 +88,7 @@ def log(
         out.line(out.style(out.wrap(f"{row.time}  {row.verb} {name}  by {row.who}"), bold=True))
         for event in wanted(run):
             _show_event(out, event)
-        facts = {"acted": row.acted, "approvals": row.approvals, "outcome": row.outcome}
+        facts = {"acted": row.acted, "approvals": row.approvals, "outcome": outcome_of(row)}
         facts |= {
             "what ran": row.details,
             "recorded": row.recorded,
@@ -100,6 +103,13 @@ def log(
                 out.style(out.wrap("(its output is pruned, or was never on this machine)", "  "), dim=True)
             )
     return 0
+
+
+def tell_of_environments(plan: Path, env: str) -> None:
+    """An empty history, or a check that finds no fault, must not be taken for production's."""
+    if not env and (names := [record.parent.name for record in instances_of(plan)]):
+        note = f"This leaves out the plan's environments, each of which takes --env: {', '.join(names)}."
+        Screen(sys.stderr).line(note)
 
 
 def _check(plan: Path, env: str, since: str) -> int:

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from director.cli.arguments import PLAN, env_option, example
+from director.cli.log import tell_of_environments
 from director.cli.screen import Screen
 from director.cli.serve import require_web_extra
 from director.common.files import write_atomic
@@ -39,4 +40,5 @@ def report(plan: Path, output: Path, env: str) -> None:
         Screen(sys.stderr).problem(warning)
     # It holds the journal's output, so like the journal it is for its owner alone.
     write_atomic(output, html_of(deployment).encode(), mode=0o600)
+    tell_of_environments(plan, env)
     Screen(sys.stdout).line(f"Wrote {click.format_filename(output)}.")

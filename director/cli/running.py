@@ -233,6 +233,7 @@ def teardown(plans: Sequence[Path], **flags: Any) -> int:
 @click.argument("step")
 @_options(
     click.option("--yes", "-y", is_flag=True, help="Approve it without being asked."),
+    set_option("Answer the step's question."),
     click.option(
         "--for", "valid_for", metavar="TIME", callback=_lifetime, help="Let it expire, as after 4h."
     ),
@@ -245,11 +246,13 @@ def teardown(plans: Sequence[Path], **flags: Any) -> int:
     json_option,
 )
 def approve(plan: Path, step: str, **flags: Any) -> int:
-    """Approve or confirm what a step is waiting for. Runs nothing.
+    """Approve, confirm or answer what a step is waiting for. Runs nothing.
 
     The next run, anyone's, uses the approval once, and only for what was shown.
     In a plan with Approvers it is signed, with your SSH key.
     """
+    # An answer needs no `go` after it.
+    flags["yes"] |= bool(flags["sets"])
     return on_record_alone(partial(commands.approve, plan, step.removeprefix("§")), plan, **flags)
 
 

@@ -13,23 +13,26 @@ from director.state.section import StateSection
 
 class Version(NamedTuple):
     commit: str = ""
-    # The plan is not in that commit, or a tracked file differs from it in more than its Live State.
+    # The commit lacks the plan or one that it uses, or a tracked file differs in more than its Live State.
     dirty: bool = False
 
 
-def version_of(plan: Path) -> Version:
+def version_of(plan: Path, *used: Path) -> Version:
     """Empty outside a repository, and before its first commit."""
     repo = Repo.around(plan.parent)
     if not repo:
         return Version()
+    plans = {plan, *used}
+    names = [repo.name_of(path) for path in plans if path.is_relative_to(repo.root)]
     try:
         commit = repo.text("rev-parse", "--verify", "HEAD")
-        tracked = repo.text("--literal-pathspecs", "ls-tree", commit, "--", repo.name_of(plan))
+        tracked = repo.text("--literal-pathspecs", "ls-tree", "-z", commit, "--", *names).count("\0")
         status = repo.text("status", "--porcelain", "-z", "--no-renames", "--untracked-files=no")
     except GitError:
         return Version()
     changed = (entry[3:] for entry in status.split("\0") if entry)
-    return Version(commit[:10], not tracked or not all(_only_ran(repo, commit, name) for name in changed))
+    clean = tracked == len(plans) and all(_only_ran(repo, commit, name) for name in changed)
+    return Version(commit[:10], not clean)
 
 
 def _only_ran(repo: Repo, commit: str, name: str) -> bool:

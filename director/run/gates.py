@@ -14,6 +14,7 @@ from director.run.ports import (
     AT_TERMINAL,
     CONFIRMATION,
     GATE,
+    ROLLBACK_GATE,
     UNSURE_GATE,
     Answer,
     Gate,
@@ -187,7 +188,9 @@ def how_to_sign(site: Site, name: str) -> str:
     """The way on from a gate that needs signatures. Empty in a plan with no Approvers."""
     if not default_approvals(site.run):
         return ""
-    return f"An approver signs with {site.run.command(name, verb='approve')}. Then run this again."
+    # A run's own --rollback would begin with the steps again.
+    again = f"run {site.run.command()}" if name == ROLLBACK_GATE else "run this again"
+    return f"An approver signs with {site.run.command(name, verb='approve')}. Then {again}."
 
 
 def get_confirmation(site: Site, step: Step, line: int, statements: Sequence[str], fingerprint: str) -> str:

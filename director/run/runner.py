@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 from director.common.errors import DirectorError
 from director.common.masking import Masker
+from director.common.text import digest
 from director.git.version import version_of
 from director.plan.diagnostics import Diagnostic, Refusal
 from director.run.context import End, Inputs, Log, Run, Site, Stop, Verb
 from director.run.deployment import Deployment
+from director.run.fingerprints import authored_digest
 from director.run.ports import Options, Ports, problem_event
 from director.run.shells import close_shell, open_shell
 from director.run.sudo import SudoPassword
@@ -88,6 +90,14 @@ def run(
     )
 
 
+def digest_with_used(deployment: Deployment) -> str:
+    """That of the plan's own text, and after a `+` that of the plans which it uses."""
+    sources = {used.source.path: used.source for used in deployment.plan.used}.values()
+    if not sources:
+        return deployment.digest
+    return f"{deployment.digest}+{digest(list(map(authored_digest, sources)), 10)}"
+
+
 def _open(
     deployment: Deployment, verb: Verb, inputs: Inputs, options: Options, ports: Ports, lock: list[int] | None
 ) -> Run:
@@ -103,9 +113,14 @@ def _open(
     started = ev.RunStarted(
         deployment.name, verb.name, whoami(), timestamp(), status, options.dry_run, run=run_id
     )
-    started.digest, started.reason = deployment.digest, masker.mask(options.reason)
+    started.digest = digest_with_used(deployment)
+    if options.reason:
+        # Not every verb resolves the plan's secret inputs, but the environment may have them.
+        masker.learn(ports.environ)
+        started.reason = masker.mask(options.reason)
     if writing:
-        started.commit, started.dirty = version_of(deployment.text.path)
+        used = (it.source.path.resolve() for it in deployment.plan.used)
+        started.commit, started.dirty = version_of(deployment.text.path, *used)
     store = (Recorder if writing else Store)(deployment.file, started)
     log = Log(deployment.name, store, masker, ports)
     console = ports.console if ports.console.interactive else None

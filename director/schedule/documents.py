@@ -10,17 +10,19 @@ from director.state.model import DOUBTS, Claim, LiveState, item_of, machine_of
 from director.state.plan_file import PlanFile
 
 
-def is_edited(file: PlanFile, *, since_live: bool = False) -> bool:
+def is_edited(file: PlanFile, text: PlanFile | None = None, *, since_live: bool = False) -> bool:
     """Whether the plan is up, and its text or its `watch=` files are no longer what was applied.
 
-    With `since_live`, it need not be up now.
+    `text` is the plan's own file, if that is open. With `since_live`, it need not be up now.
     """
     state = file.state
     if not (since_live or (state.whole and state.applied)):
         return False
-    plan = plan_of(file)
-    text = PlanFile(plan) if plan else file
-    if text.section.plan_digest != state.applied:
+    if not text:
+        plan = plan_of(file)
+        text = PlanFile(plan) if plan else file
+    # The plans that it uses are among the watched files.
+    if text.section.plan_digest != state.applied.partition("+")[0]:
         return True
     if not state.watched:
         return False

@@ -1,6 +1,7 @@
 """What a model or the page may reach: the plans of one folder, and the inputs that they declare."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,13 +49,13 @@ class Folder:
         self.require_inside(path, env, PlanGraph())
         return path
 
-    def require_inside(self, path: Path, env: str, graph: PlanGraph) -> None:
+    def require_inside(self, path: Path, env: str, graph: PlanGraph) -> list[Path]:
+        """Returns the files that the plan reaches."""
         reached = [path, self.path / env / path.name]
         try:
-            reached += filter(None, [plan_of(open_record(path, env))])
             deployments = [graph.open(path, env)]
             for each in deployments:
-                reached += [each.file.path, *map(each.required_path, each.plan.requires)]
+                reached += [each.file.path, each.text.path, *map(each.required_path, each.plan.requires)]
                 reached += (used.source.path for used in each.plan.used)
                 deployments += [
                     it for it in graph.requirements(each).values() if it and it not in deployments
@@ -62,6 +63,8 @@ class Folder:
         except Refusal as refusal:
             # A plan that can't be read runs nothing, but its problems quote the files that it led to.
             reached += _quoted_in(refusal.diagnostics) + _used_by(path)
+            with suppress(Refusal):
+                reached += filter(None, [plan_of(open_record(path, env))])
         if not all(map(self._holds, reached)):
             fix = "A person has to run it, or serve a folder that holds them all."
             raise Refusal(
@@ -69,6 +72,7 @@ class Folder:
                     "its record, or a plan that it requires or uses, is outside the folder", fix, path.name
                 )
             )
+        return reached
 
     def _holds(self, path: Path) -> bool:
         try:

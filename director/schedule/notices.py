@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from director.common.errors import DirectorError
 from director.host.notify import Kind, check_url, flush, notify
 from director.plan.diagnostics import Diagnostic
-from director.run.ports import Ports, is_answered
+from director.run.ports import ANSWER, Ports, is_answered
 from director.run.runner import RunResult
 from director.state.lock import whoami
 from director.state.model import Check, LiveState, Outcome, Pending, Verdict
@@ -44,7 +44,7 @@ class Notifier:
             self.check()
             self.send_kept()
             return
-        names = stopped[0].plan + f" and {len(stopped) - 1} more" * (len(stopped) > 1)
+        names = f"{stopped[0].plan} and {len(stopped) - 1} more" if len(stopped) > 1 else stopped[0].plan
         waiting = all(it.outcome is Outcome.WAITING for it in stopped)
         word = "is waiting" if waiting else "failed"
         lines = []
@@ -65,7 +65,9 @@ def particulars(record: str, state: LiveState, *, waiting: bool) -> list[str]:
     lines = failing[:_MOST_CHECKS]
     if len(failing) > _MOST_CHECKS:
         lines.append(f"and {len(failing) - _MOST_CHECKS} more")
-    return lines + [f"To go on: {approve_command(record, step)}" for step in unanswered(state) if waiting]
+    if waiting:
+        lines += [f"To go on: {approve_command(record, *found)}" for found in unanswered(state).items()]
+    return lines
 
 
 def failing_checks(state: LiveState) -> list[Check]:
@@ -77,9 +79,10 @@ def unanswered(state: LiveState) -> dict[str, Pending]:
     return {at.step: gate for at, gate in state.pending.items() if not (is_answered(gate) or gate.used)}
 
 
-def approve_command(record: str, step: str) -> str:
+def approve_command(record: str, step: str, gate: Pending) -> str:
     """An environment's record stands for the plan in that environment."""
-    return shlex.join(["director", "approve", record, step])
+    answer = ["--set", f"{gate.shown}=VALUE"] if gate.kind == ANSWER else []
+    return shlex.join(["director", "approve", record, step, *answer])
 
 
 def is_nested() -> bool:

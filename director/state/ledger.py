@@ -140,6 +140,13 @@ class RunSummary:
         return tidy(", ".join(parts))
 
 
+def outcome_of(row: LedgerRow) -> str:
+    """An approval's own cell has the plan's status, which says nothing of the answer."""
+    if row.verb == "approve" and row.approvals != BLANK:
+        return row.approvals.partition(" ")[0]
+    return row.outcome
+
+
 def signed_by(signatures: Iterable[Signature]) -> str:
     return f"signed by {', '.join(dict.fromkeys(it.signer for it in signatures))}"
 
@@ -156,7 +163,7 @@ def _consent(event: ev.Awaited) -> tuple[str, str]:
         own = event.signatures[-1]
         what, how, expires = "signed", own["signer"], own.get("expires")
     else:
-        what = "approved" if event.kind == "gate" else "confirmed"
+        what = {"gate": "approved", "answer": "answered"}.get(event.kind, "confirmed")
         how, expires = event.given.rpartition(", ")[2], event.expires
     return what, f"{how}, until {expires}" if expires else how
 

@@ -1,12 +1,13 @@
 """A plan's text in sections, each with what the record says of its steps."""
 
+import os
 from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 from director.plan.ids import items_in, without_items
 from director.plan.model import Step
 from director.plan.rows import rows_of
-from director.plan.sections import Kind
+from director.plan.sections import Kind, read_sections
 from director.run.deployment import Deployment
 from director.run.ports import is_answered
 from director.state.cells import row_name
@@ -17,6 +18,7 @@ from director.state.model import (
     LiveState,
     Phase,
     RowIndex,
+    Status,
     StepRecord,
     Verdict,
     item_of,
@@ -69,6 +71,16 @@ def parts_of(deployment: Deployment) -> list[Part]:
     return parts
 
 
+def used_texts(deployment: Deployment) -> dict[str, str]:
+    """By its path from the plan. The Live State that a used plan may have is not this one's."""
+    texts = {}
+    for source in {used.source.path: used.source for used in deployment.plan.used}.values():
+        sections = (it for it in read_sections(source) if it.kind is not Kind.LIVE_STATE)
+        lines = (line for it in sections for line in source.lines[max(it.line - 1, 0) : it.end])
+        texts[os.path.relpath(source.path, deployment.folder)] = "\n".join(lines)
+    return texts
+
+
 def _owner_of(step: str, ids: Container[str]) -> str:
     """The plan's own step that an id stands under: `2` for `2[crm].1`. Empty if there is none."""
     cuts = [len(step), *(at for at in reversed(range(len(step))) if step[at] in ".[")]
@@ -97,6 +109,9 @@ def _state_of(state: LiveState, at: At, record: StepRecord) -> str:
     if (gate := state.pending.get(at)) and not gate.used:
         return "approved" if is_answered(gate) else "waiting"
     if record.open:
+        # A later run found the step as it should be, and ended well.
+        if record.open.number <= state.live_at and state.status in (Status.LIVE, Status.DONE):
+            return "already so"
         return "failed" if record.open.phase == Phase.FAILED else "unfinished"
     if any(result == Verdict.FAIL for result in _results(state, at, record)):
         return "failed"

@@ -51,21 +51,17 @@ class Order:
     options: Options
     # Typed secrets. They reach the run as the environment's would, and are kept nowhere else.
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
-    # To a step's question, for this once.
-    answers: Mapping[str, str] = field(default_factory=dict, repr=False)
     # A test's gates are in no record, so it is started again with the digest of the one that was approved.
     approved: str = ""
 
     def again(self) -> "Order":
         """Going on with a pass must not begin it anew."""
-        return replace(
-            self, options=replace(self.options, restart=False, resume=False), answers={}, approved=""
-        )
+        return replace(self, options=replace(self.options, restart=False, resume=False), approved="")
 
 
 @dataclass(frozen=True)
 class Reply:
-    """A person's answer to a gate. It holds only for what they were shown."""
+    """A person's answer to a gate or a question. It holds only for what they were shown."""
 
     path: Path
     options: Options
@@ -153,8 +149,7 @@ class Job:
                     self.order = None
 
     def _run(self, order: Order, ports: Ports) -> bool:
-        options = replace(order.options, sets={**order.options.sets, **order.answers})
-        results = VERBS[order.verb]([order.path], options, ports)
+        results = VERBS[order.verb]([order.path], order.options, ports)
         if order.verb != "dry run" and not self.cancelled:
             # Its tab may be closed by now.
             Notifier(None, self.env, ports).tell_of(order.verb, results)

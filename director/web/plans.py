@@ -1,6 +1,7 @@
 """The served folder's plans, as the screens need them."""
 
 import json
+import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,6 +28,9 @@ from director.state.lock import is_held
 from director.state.model import LiveState, Pending
 from director.state.plan_file import PlanFile
 from director.state.recovery import catch_up_if_idle, is_caught_up
+
+# None for a file whose stamp wasn't taken before it was read.
+_Stamps = dict[Path, tuple[int, ...] | None]
 
 
 @dataclass
@@ -85,32 +89,56 @@ def _caught_up(deployment: Deployment) -> Deployment:
     return deployment
 
 
-def summaries(folder: Folder) -> list[Summary]:
-    found, graph = [], PlanGraph()
-    for path in map(_short, folder.plans()):
-        for env in environments_of(folder, path):
-            try:
-                folder.require_inside(path, env, graph)
-                found.append(summary_of(_caught_up(graph.open(path, env)), path.name))
-            except Refusal as refusal:
-                found.append(Summary(path.name, env, problem=refusal.diagnostics[0]))
-    return found
+class Overview:
+    """It is drawn every second, so a plan is parsed again only when a file that it reaches has changed."""
+
+    def __init__(self, folder: Folder) -> None:
+        self._folder, self._lock = folder, threading.Lock()
+        self._read: dict[tuple[Path, str], tuple[Deployment, _Stamps]] = {}
+
+    def summaries(self) -> list[Summary]:
+        with self._lock:
+            # Taken before anything is read, so that an edit during the reading shows next time.
+            now = {file: _stamp(file) for _, stamps in self._read.values() for file in stamps}
+            unchanged = {key: it for key, it in self._read.items() if it[1].items() <= now.items()}
+            found, graph, self._read = [], PlanGraph(), {}
+            for path in map(_short, self._folder.plans()):
+                for env in environments_of(self._folder, path):
+                    try:
+                        if not (read := unchanged.get((path, env))):
+                            reached = self._folder.require_inside(path, env, graph)
+                            read = graph.open(path, env), {file: now.get(file) for file in reached}
+                        self._read[path, env] = read
+                        found.append(summary_of(_caught_up(read[0]), path.name))
+                    except Refusal as refusal:
+                        found.append(Summary(path.name, env, problem=refusal.diagnostics[0]))
+            return found
+
+
+def _stamp(file: Path) -> tuple[int, ...]:
+    try:
+        info = file.stat()
+    except OSError:
+        return ()
+    return info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns
 
 
 def summary_of(deployment: Deployment, name: str) -> Summary:
     file, plan = deployment.file, deployment.plan
-    runs, running = run_files(file), is_running(file)
+    # In this order, so that a run which has only just begun is the one that is named.
+    running, runs = is_running(file), run_files(file)
+    last_run = run_id(runs[-1]) if runs else ""
     return Summary(
         name,
         deployment.env,
         plan.title,
         state=file.state,
-        edited=is_edited(file) or bool(hidden_changes(file.state)),
+        edited=is_edited(file, deployment.text) or bool(hidden_changes(file.state)),
         left_behind=left_behind_lines(file.state),
         requires=list(dict.fromkeys(requirement.file for requirement in plan.requires)),
         waiting={} if running else unanswered(file.state),
-        last_run=run_id(runs[-1]) if runs else "",
-        running=running,
+        last_run=last_run,
+        running=running and bool(last_run),
     )
 
 

@@ -8,6 +8,7 @@ from director.plan.ids import without_items
 from director.run.blocks import WITHHELD
 from director.run.capture import JOURNAL_KEEPS
 from director.run.deployment import Deployment
+from director.run.runner import digest_with_used
 from director.state import events as ev
 from director.state.model import BLANK, Outcome, Verdict
 
@@ -263,7 +264,8 @@ class Progress:
         """A journal names only the steps that acted. The plan has the rest, unless it has been edited."""
         plans = deployment.plan, *deployment.plan.used
         titles = {step.id: step.title for plan in plans for step in (*plan.all_steps, *plan.rollback)}
-        for run in (run for run in self.runs if run.started.digest == deployment.digest):
+        current = digest_with_used(deployment)
+        for run in (run for run in self.runs if run.started.digest == current):
             for step in run.steps.values():
                 step.title = step.title or titles.get(without_items(step.id), "")
 

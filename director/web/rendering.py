@@ -13,11 +13,12 @@ from director import __version__
 from director.common.masking import MASK
 from director.common.secret_shapes import secret_spans
 from director.common.text import printable
-from director.state.model import BLANK, LedgerRow
+from director.state.ledger import outcome_of
+from director.state.model import BLANK
 
 # Each state has a sign and a word as well as a colour.
 _TONES = {
-    ("good", "✓"): "live done pass passed approved confirmed",
+    ("good", "✓"): "live done pass passed approved confirmed answered",
     ("bad", "✕"): "failed fail drifted refused killed error unreadable unproven",
     ("warn", "!"): "waiting manual partial warning edited interrupted unfinished unsure",
     ("busy", "▸"): "running applying rolling-back tearing-down would",
@@ -83,13 +84,6 @@ def _masked(text: str) -> str:
     for start, end in reversed(secret_spans(text)):
         text = text[:start] + MASK + "\n" * text.count("\n", start, end) + text[end:]
     return text
-
-
-def outcome_of(row: LedgerRow) -> str:
-    """An approval's own cell has the plan's status, which says nothing of the answer."""
-    if row.verb == "approve" and row.approvals != BLANK:
-        return row.approvals.partition(" ")[0]
-    return row.outcome
 
 
 def _as_on_a_terminal(output: str) -> str:

@@ -7,11 +7,12 @@ from markupsafe import Markup
 
 from director.run.audit import audit
 from director.run.deployment import Deployment
+from director.run.runner import digest_with_used
 from director.schedule.documents import is_edited
 from director.state.history import history
 from director.state.lock import whoami
 from director.state.recovery import timestamp
-from director.web.document import parts_of
+from director.web.document import parts_of, used_texts
 from director.web.progress import Progress
 from director.web.rendering import render
 
@@ -28,7 +29,9 @@ def report(deployment: Deployment) -> str:
         deployment=deployment,
         name=Path(deployment.text.name).name,
         edited=is_edited(deployment.file),
+        digest=digest_with_used(deployment),
         parts=parts_of(deployment),
+        used=used_texts(deployment),
         runs=runs,
         findings=list(audit(deployment)) if deployment.plan.approvers else None,
         written=timestamp(),

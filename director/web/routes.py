@@ -19,10 +19,8 @@ from starlette.staticfiles import StaticFiles
 from director.common.errors import DirectorError
 from director.plan.diagnostics import Diagnostic, Refusal
 from director.run.deployment import Deployment
-from director.run.ports import ANSWER, Options
-from director.run.verbs.approve import waiting_at
+from director.run.ports import Options
 from director.schedule.folder import Folder
-from director.state.instance import open_record
 from director.web.jobs import TEST, VERBS, Job, Jobs, Order, Reply
 from director.web.rendering import link
 from director.web.screens import Page, Query, Screens
@@ -87,7 +85,6 @@ def application(folder: Folder, jobs: Jobs, root: str) -> Starlette:
         does("/start", actions.start),
         does("/again", actions.again),
         does("/reply", actions.reply),
-        does("/answer", actions.answer),
         does("/cancel", actions.cancel),
     ]
     static = Mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
@@ -120,25 +117,18 @@ class _Actions:
         return self._jobs.start(Order(path, verb, options, secrets))
 
     def again(self, form: Query) -> Job:
-        return self._jobs.start(replace(self._order(form), approved=form.get("approved", "")))
+        order = self._order(form)
+        options = replace(order.options, resume="resume" in form)
+        return self._jobs.start(replace(order, options=options, approved=form.get("approved", "")))
 
     def reply(self, form: Query) -> Job:
         path, env = self._screens.subject(form)
         granted = form.get("choice") == "approve"
-        reply = Reply(path, _options(form, env), form.get("step", ""), form.get("digest", ""), granted)
+        options = _options(form, env)
+        if "asked" in form:
+            options = replace(options, sets={form["asked"]: form.get("value", "").strip()})
+        reply = Reply(path, options, form.get("step", ""), form.get("digest", ""), granted)
         return self._jobs.start(self._order(form) if granted and "job" in form else None, reply)
-
-    def answer(self, form: Query) -> Job:
-        """Only a variable that the record says the step is asking for can be set."""
-        path, env = self._screens.subject(form)
-        waiting = waiting_at(open_record(path, env).state, form.get("step", ""))
-        name = form.get("asked", "")
-        if not any((gate.kind, gate.shown) == (ANSWER, name) for gate in waiting.values()):
-            raise Refusal(Diagnostic("that question is no longer being asked", "Go on from the plan's page."))
-        if not (value := form.get("value", "").strip()):
-            raise Refusal(Diagnostic("the answer is empty", "Go back, and type one."))
-        order = self._order(form) if "job" in form else Order(path, "apply", Options(env=env))
-        return self._jobs.start(replace(order, answers={name: value}))
 
     def cancel(self, form: Query) -> Job:
         job = self._jobs.get(form.get("job", ""))

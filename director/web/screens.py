@@ -25,13 +25,13 @@ from director.schedule.testing.proof import IN_WORDS
 from director.state import events as ev
 from director.state.history import Run, history
 from director.state.journal import read_run, run_files
-from director.state.ledger import RunSummary
-from director.state.model import LedgerRow
+from director.state.ledger import RunSummary, outcome_of
+from director.state.model import LedgerRow, Status
 from director.web import plans
-from director.web.document import parts_of
+from director.web.document import parts_of, used_texts
 from director.web.jobs import Job, Jobs
 from director.web.progress import Progress
-from director.web.rendering import outcome_of, render
+from director.web.rendering import render
 
 Query = Mapping[str, str]
 
@@ -46,7 +46,7 @@ class Page(NamedTuple):
 
 class Screens:
     def __init__(self, folder: Folder, jobs: Jobs) -> None:
-        self._folder, self._jobs = folder, jobs
+        self._folder, self._jobs, self._overview = folder, jobs, plans.Overview(folder)
 
     def subject(self, query: Query) -> tuple[Path, str]:
         env = self._folder.environment(query.get("env", "").strip())
@@ -56,7 +56,7 @@ class Screens:
         return self._page("refusal.html", problems=refusal.diagnostics)
 
     def overview(self, _: Query) -> Page:
-        summaries = plans.summaries(self._folder)
+        summaries = self._overview.summaries()
         return self._page("overview.html", live=True, summaries=summaries, jobs=self._jobs.running())
 
     def plan(self, query: Query) -> Page:
@@ -74,6 +74,7 @@ class Screens:
             environments=plans.environments_of(self._folder, path),
             problems=review(path, env),
             parts=parts_of(deployment),
+            used=used_texts(deployment),
             fields=fields,
             may_roll_back=plans.may_roll_back(deployment),
             jobs=[job for job in self._jobs.running() if (job.plan, job.env) == (path.name, env)],
@@ -119,7 +120,7 @@ class Screens:
             hosts=list(filter(None, waiting)),
             digest=digest_of(waiting),
             job=self._jobs.stopped_at(deployment.name, name, [gate.digest for gate in gates]),
-            command=approve_command(deployment.name, name),
+            command=approve_command(deployment.name, name, gates[0]),
             **_consequences(deployment, name),
         )
 
@@ -186,7 +187,7 @@ class Screens:
         row: LedgerRow | None = None,
     ) -> Page:
         # The ways on come from the record as it is now, since another run may have followed this one.
-        gates, may_roll_back = [], False
+        gates, may_roll_back, starts_anew, may_resume = [], False, False, False
         for run in () if running else progress.runs:
             with suppress(Refusal):
                 plan = Path(run.started.plan).name if job else name
@@ -196,6 +197,9 @@ class Screens:
                 gates += [(plan, step) for step in reached if (plan, step) not in gates]
                 if plan == name and run.started.run == state.acted_run:
                     may_roll_back = plans.may_roll_back(deployment)
+                if plan == name and deployment.plan.runbook and job and job.verb in ("apply", "run"):
+                    starts_anew = state.status != Status.WAITING
+                    may_resume = starts_anew and bool(state.open_pass)
         return self._page(
             "run.html",
             live=running,
@@ -209,6 +213,8 @@ class Screens:
             gates=gates,
             properties=IN_WORDS,
             may_roll_back=may_roll_back,
+            starts_anew=starts_anew,
+            may_resume=may_resume,
         )
 
     def _page(self, template: str, *, live: bool = False, **values: Any) -> Page:

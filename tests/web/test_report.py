@@ -8,6 +8,7 @@ import pytest
 from director.state.journal import read_run
 from director.web.progress import Progress
 from tests.engine.writing import SAMPLES, PlanOnDisk, inputs, sh, text_of, verify
+from tests.rigs.clones import IDENTITY
 from tests.web.serving import words
 
 
@@ -36,11 +37,31 @@ def test_one_file_has_the_plan_its_checks_its_ledger_and_its_output(plan, box):
     assert not re.search(r'hunter2|<script|<link|src=|url\(|href="[^#]', page)
     assert (box.cwd / "out.html").stat().st_mode & 0o077 == 0
 
+    assert "--env: prod" in plan.log().stderr
+
     # As in a fresh clone.
     shutil.rmtree(box.cwd / "prod" / ".director")
     plan.report("--env", "prod", "-o", "out.html")
     said = words(box.read("out.html"))
     assert "the quarterly test" in said and "never on this machine" in said and "restored 42" not in said
+
+
+def test_it_has_the_plans_that_are_used_and_the_ledger_has_their_version(box):
+    box.run("git", "init", "-q")
+    box.write("plan.md", text_of("## 1. Call", "> **Uses** `lib/used.md`"))
+    box.run("git", "add", "plan.md")
+    box.run("git", "commit", "-qm", "Add the caller alone", env=IDENTITY)
+    plan = PlanOnDisk(box, "plan.md")
+    for word in ("one", "two"):
+        box.write("lib/used.md", text_of("## 1. Say", f"It says {word}.", sh(f"echo {word}")))
+        plan.apply()
+    first, second = (row.version for row in plan.state.ledger)
+    assert first != second and first.endswith("(dirty)")
+    plan.report("-o", "out.html")
+    said = words(box.read("out.html"))
+    assert (
+        "It says two." in said and f"digest {second.split()[1].rstrip(',')}" in said and "edited" not in said
+    )
 
 
 @pytest.mark.parametrize("journal", sorted(SAMPLES.glob("live-state*/journal/*1-apply.jsonl")))
@@ -79,3 +100,5 @@ def test_it_checks_the_signatures_of_a_plan_with_approvers(plan, box):
         box.write("approvers", f"signer {box.read(f'{key}.pub')}")
         plan.report("-o", "out.html")
         assert f"UTC {result} signed by signer" in words(box.read("out.html"))
+        assert ("It will run: # DB_TOKEN=••• # DUMP=x" in words(box.read("out.html"))) == (key == "key")
+    assert "outcome: signed" in plan.log("--brief").stdout

@@ -7,6 +7,9 @@ import httpx
 import psutil
 import pytest
 
+from director.cli.arguments import plans_in
+from director.schedule.folder import Folder
+from director.web.plans import Overview
 from tests.engine.writing import director, inputs, observe, sh, text_of, verify
 from tests.rigs.sandbox import wait_for
 from tests.web.serving import Server, visiting, words
@@ -14,7 +17,7 @@ from tests.web.serving import Server, visiting, words
 pytestmark = pytest.mark.xdist_group("served")
 
 SCREENS = ["", "plan", "source", "run", "gate", "history", "static/page.js", "nowhere"]
-ACTIONS = ["start", "again", "reply", "answer", "cancel"]
+ACTIONS = ["start", "again", "reply", "cancel"]
 MARKUP = "<script>alert(1)</script><img src=x onerror=alert(1)>"
 
 
@@ -193,11 +196,60 @@ def test_a_runbook_with_calls_and_a_question_is_taken_to_its_end(server, visitor
     gate = visitor.follow(visitor.run(plan, "run", {"ITEMS": "crm"}), "Review step 1[crm].1")
     assert "checked ls db-$NAME" in words(gate) and "Teardown runs: rm db-$NAME" in words(gate)
     question = visitor.follow(visitor.submit(gate, "reply", choice="approve"), "Review step 2")
-    sent = visitor.post("answer", 400, plan=plan.name, step="2", asked="ITEMS", value="x")
-    assert "Which link?" in words(question) and "no longer being asked" in words(sent)
-    visitor.submit(question, "answer", value="a $(link)")
+    sent = visitor.submit(question, "reply", choice="approve", asked="ITEMS", value="x", job="")
+    assert "Which link?" in words(question) and "waits for an answer" in words(sent)
+    visitor.submit(question, "reply", choice="approve", value="a $(link)")
     assert (server.box.read("link"), plan.state.status) == ("a $(link)\n", "done")
-    assert "1.1 Each: Make it – acted crm made" in words(visitor.get("plan", plan=plan.name))
+    said = words(visitor.get("plan", plan=plan.name))
+    assert "1.1 Each: Make it – acted crm made" in said and "touch db-$NAME" in said
+
+
+def test_a_failed_pass_can_be_resumed_and_says_that_the_other_way_starts_anew(server, visitor):
+    steps = "## 1. Mail", sh("echo sent >>mailed"), "## 2. Ship", sh("test -e shippable")
+    plan = server.write("twice.md", "> **Runbook**", *steps)
+    failed = visitor.run(plan, "run")
+    assert "Resume Start a new pass" in words(failed)
+    server.box.write("shippable", "")
+    visitor.end_of(visitor.post("again", job=failed.url.params["job"], resume="on"))
+    assert (server.box.read("mailed"), plan.state.status) == ("sent\n", "done")
+
+
+def test_answering_a_terminals_question_runs_nothing(server, visitor):
+    asking = "## 1. Post ✉", "Ask: Which link? → `LINK`"
+    plan = server.write("asks.md", *asking, "## 2. Left out", sh("touch left-out"))
+    plan.apply("--only", "1", code=3)
+    question = visitor.get("gate", plan=plan.name, step="1")
+    assert "has its answer" in words(visitor.submit(question, "reply", choice="approve", value="here"))
+    assert (plan.state.realized, plan.has("left-out")) == ({"link": "here"}, False)
+    assert plan.state.ledger[-1].approvals == "answered 1 (on the page)"
+
+
+def test_a_required_plans_question_is_answered_on_the_way(server, visitor):
+    server.write("asker.md", "## 1. Post ✉", "Ask: Which link? → `LINK`")
+    plan = server.write("needs.md", "> **Requires** `asker.md`", "## 1. Do", sh("touch needs"))
+    question = visitor.follow(visitor.run(plan, "apply", with_deps="on"), "Review step 1")
+    visitor.submit(question, "reply", choice="approve", value="here")
+    assert plan.has("needs")
+
+
+def test_a_step_that_failed_and_was_then_found_in_place_is_not_shown_failed(server, visitor):
+    plan = server.write("half.md", touching("half").replace("touch half", "touch half; false"))
+    visitor.run(plan, "apply")
+    assert "✕ failed made" in words(visitor.get("plan", plan=plan.name))
+    visitor.run(plan, "apply")
+    assert plan.state.status == "live" and "failed" not in words(visitor.get("plan", plan=plan.name))
+
+
+def test_the_overview_parses_only_the_plans_whose_files_have_changed(box):
+    used = box.write("lib/used.md", text_of("## 1. Do", sh("true")))
+    box.write("caller.md", text_of("## 1. Call", "> **Uses** `lib/used.md`"))
+    box.write("other.md", text_of("## 1. Do", sh("true")))
+    overview = Overview(Folder(box.cwd.resolve(), "", plans_in))
+    overview.summaries()
+    before = overview.summaries()
+    used.write_text(text_of("## 1. Do", sh("true", "retry=x")))
+    caller, other = overview.summaries()
+    assert "retry=x" in caller.problem.message and other.state is before[1].state
 
 
 @pytest.mark.slow

@@ -1,15 +1,19 @@
-"""`director approve`: answering a gate or a confirmation for a later run, which may be someone else's."""
+"""`director approve`: answering a gate, a confirmation or a question for a later run, anyone's."""
 
 import shlex
 import time
 from collections.abc import Mapping
 
 from director.common.errors import DirectorError
+from director.common.secret_shapes import is_secret_name
+from director.common.text import digest
 from director.plan.diagnostics import Diagnostic
+from director.plan.ids import items_in, with_items, without_items
 from director.run.context import End, Site, Stop, Verb
 from director.run.ports import ANSWER, GATE, Gate
 from director.run.signatures import AllowedSigners, approval_of
 from director.run.signed_gates import awaited, standing, with_tally
+from director.run.values import MAX_VALUE, is_text
 from director.state import events as ev
 from director.state.journal import read_run, run_files
 from director.state.model import LiveState, Outcome, Pending, Signature
@@ -23,8 +27,8 @@ def waiting_at(state: LiveState, step: str) -> dict[str, Pending]:
 
 
 def digest_of(waiting: Mapping[str, Pending]) -> str:
-    """Stands for all that a step's gates show."""
-    return " ".join(sorted({gate.digest for gate in waiting.values()}))
+    """Stands for all that a step's gates show. A question has no digest of its own."""
+    return " ".join(sorted({gate.digest or digest([gate.text, gate.shown]) for gate in waiting.values()}))
 
 
 def diff_of(file: PlanFile, gate: Pending) -> list[str]:
@@ -41,14 +45,13 @@ def _approve(site: Site) -> End:
     (step,) = options.approve
     waiting = waiting_at(run.state, step)
     signed = [gate for gate in waiting.values() if gate.kind == GATE and run.deployment.plan.approvers]
-    if asked := next((gate.shown for gate in waiting.values() if gate.kind == ANSWER), None):
-        raise _refusal(site, f"step {step} waits for an answer", f"Run the plan with --set {asked}=VALUE.")
+    asked = {gate.shown for gate in waiting.values() if gate.kind == ANSWER}
+    label = _label_of_answer(site, step, asked) if asked or options.sets else ""
     _require_fit(site, step, signed)
     for gate in waiting.values():
-        site.emit(
-            ev.Instruction(step, gate.text, [*gate.shown.splitlines(), *diff_of(run.deployment.file, gate)])
-        )
-    how = "--yes"
+        lines = [] if asked else [*gate.shown.splitlines(), *diff_of(run.deployment.file, gate)]
+        site.emit(ev.Instruction(step, gate.text, lines))
+    how = "--set" if asked else "--yes"
     if not options.yes:
         act = f"sign this for {run.deployment.name}" if signed else "approve this"
         question = Gate(step, GATE, digest_of(waiting), None, f"Type go to {act}, or no to stop: ")
@@ -58,6 +61,8 @@ def _approve(site: Site) -> End:
             site.emit(ev.Note(f"To approve it, run {run.command(step, '--yes')}, or type go in a terminal."))
             return End(Outcome.WAITING, f"step {step} was not approved")
         how = answer.how
+    if asked:
+        return _answer(site, step, label, how)
     expires = timestamp(time.time() + options.valid_for) if options.valid_for else ""
     summary = f"step {step} is approved for the next run, as it was shown"
     for host, gate in waiting.items():
@@ -68,6 +73,42 @@ def _approve(site: Site) -> End:
             answered = gate._replace(given=f"director approve by {run.started.who}, {how}", expires=expires)
         run.log.emit(awaited(step, answered), host)
     return End(Outcome.DONE, f"{summary}, until {expires}" if expires else summary)
+
+
+def _label_of_answer(site: Site, step: str, asked: set[str]) -> str:
+    """The name that the step records its answer under. Only what it is asking for can be set."""
+    run, sets = site.run, site.run.options.sets
+    if not asked:
+        raise _refusal(site, f"step {step} is asking no question", "Leave out --set.")
+    # Hosts may have got to different questions.
+    name = min(asked & sets.keys() or asked)
+    if is_secret_name(name):
+        raise _refusal(site, f"step {step} waits for a secret", "Run the plan in a terminal.")
+    if sets.keys() != {name} or not sets[name].strip():
+        command = run.command(step, "--set", f"{name}=VALUE")
+        raise _refusal(site, f"step {step} waits for an answer", f"Give it with {command}.")
+    if len(sets[name]) > MAX_VALUE or not is_text(sets[name]):
+        why = f"the answer is not UTF-8 text of at most {MAX_VALUE:,} characters"
+        raise _refusal(site, why, "Give an id or a path in its place.")
+    for plan in (run.plan, *run.plan.used):
+        for written in (it for it in plan.all_steps if it.id == without_items(step)):
+            for value in (it for record in written.records for it in record.values):
+                if value.variable == name and name in (ask.name for ask in written.asks):
+                    return with_items(value.name, items_in(step))
+    raise _refusal(site, f"step {step} no longer asks for {name}", "Run the plan as far as it again.")
+
+
+def _answer(site: Site, step: str, label: str, how: str) -> End:
+    """It is recorded as the step would record it, and a step doesn't ask for what it has on record."""
+    run = site.run
+    ((name, text),) = run.options.sets.items()
+    if run.masker.mask(text) != text:
+        text = run.vault.keep(label, text, None)
+    for host, gate in waiting_at(run.state, step).items():
+        if (gate.kind, gate.shown) == (ANSWER, name):
+            run.log.emit(awaited(step, gate._replace(given=how)), host)
+            run.log.emit(ev.ValueRecorded(label, text, step), host)
+    return End(Outcome.DONE, f"step {step} has its answer, for the next run")
 
 
 def _require_fit(site: Site, step: str, signed: list[Pending]) -> None:

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from director.state.ledger import id_list
-from tests.engine.writing import exit_code, inputs, sh, verify
+from tests.engine.writing import exit_code, inputs, sh, text_of, verify
 from tests.rigs.clones import two_clones
 
 VERSION = inputs(("VERSION", "free-text", "`1.0`"))
@@ -179,3 +179,22 @@ def test_an_approval_travels_in_a_commit(write, box):
     first.git("checkout", "prod")
     assert "lacks the apply that acted here" in first.plan.apply("--env", "prod", code=4).stderr
     assert first.plan.did == ["ship-1.0"]
+
+
+@pytest.mark.slow
+def test_an_answer_is_recorded_for_its_item_and_outlasts_the_steps_gate(write, box):
+    asking = "## 1. Ship 💥", "Ask: Which link? → `LINK`", sh('echo "$LINK" >>did'), verify("true")
+    box.write("used.md", text_of(*asking))
+    plan = write("> **Runbook**", "## 1. Each (each: NAME in a b)", "> **Uses** `used.md`")
+    plan.run("--yes", code=3)
+    assert "waits for an answer" in plan.approve("1[a].1", "--set", "OTHER=x", code=2).stderr
+    plan.approve(
+        "1[a].1", "--set", "LINK=first", "--reason", "by swordfish99", env={"A_TOKEN": "swordfish99"}
+    )
+    assert "# LINK=first" in plan.run(code=3).stdout and plan.did == []
+    assert "asking no question" in plan.approve("1[a].1", "--set", "LINK=x", code=2).stderr
+    plan.run("--yes", code=3)
+    plan.approve("1[b].1", "--set", "LINK=https://me:hunter2x@host/")
+    plan.run("--yes")
+    assert plan.did == ["first", "https://me:hunter2x@host/"]
+    assert not re.search("hunter2x|swordfish99", plan.text + plan.journal)
