@@ -263,8 +263,12 @@ class Removal:
         with under(site, [held], self._given):
             blocks = undo_actions(site, target.parts)
             target.lacking = dict.fromkeys(self._unassigned(site, target.parts), NEVER_RECORDED)
+            unset = [name for name in self._lost_values(site, held, blocks) if not site.shell.defines(name)]
         if target.lacking:
             target.spared = thing.left or "its undo needs a value that was never recorded"
+            return
+        if unset:
+            target.spared = f"its undo needs the {', '.join(unset)} that it was made with"
             return
         about_scope = list(doubts.about_the_scope(site, held, blocks, self._given))
         target.doubts += [*about_scope, *doubts.about_the_claim(site, held)]
@@ -343,7 +347,7 @@ class Removal:
                 presence(site, held, given=self._given),
                 elsewhere(site, held.step, held.thing.place),
             )
-            lost = ", ".join(self._lost_values(site, held))
+            lost = ", ".join(self._lost_values(site, held, probe.probe_of(held.step.blocks)))
             if found is Presence.GONE and where:
                 target.spared = f"it was made {where}, and is not to be found here"
             elif found is not Presence.THERE and lost:
@@ -352,11 +356,11 @@ class Removal:
             else:
                 target.gone = found is Presence.GONE
 
-    def _lost_values(self, site: Site, held: Held) -> list[str]:
-        """Those that its probe reads, and that this machine's secret store doesn't have."""
+    def _lost_values(self, site: Site, held: Held, blocks: Sequence[Block]) -> list[str]:
+        """Those of a thing that these blocks read, and that this machine's secret store doesn't have."""
         flow, scope = self._run.flow, self._run.state.scopes.get(held.thing.scope, Scope())
         texts = {**scope.inputs, **scope.variables, **held.thing.values}
-        named = flow.reads(probe.probe_of(held.step.blocks)) & texts.keys() - self._given.keys()
+        named = flow.reads(blocks) & texts.keys() - self._given.keys()
         return sorted(name for name in named if site.scopes.read(texts[name]) is None)
 
     def _begin(self, part: Step, jobs: Sequence[Job]) -> None:

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.engine.writing import director, inputs, observe, sh, verify
+from tests.engine.writing import director, inputs, observe, sh, text_of, verify
 
 LIST = inputs(("TENANTS", "free-text", "`crm shop`"))
 FOLDERS = (
@@ -73,6 +73,10 @@ def test_an_item_whose_name_the_secret_store_has_lost_is_named_and_not_taken_for
     plan.teardown("--approve", "teardown,unsure")
     (entry,) = plan.left_behind
     assert "without the SALT that it was made with" in entry and list(box.cwd.glob("crm*"))
+    # With its step and step 0 gone too, the undo on record can't run, and holds nothing back.
+    box.write(plan.name, text_of("## 2. Other", sh("true")) + "".join(plan.text.partition("## Live")[1:]))
+    assert "its undo needs the SALT" in plan.teardown("--approve", "teardown,unsure").stdout
+    assert len(plan.left_behind) == 1
 
 
 def test_a_later_step_sees_each_item_s_own_values_and_others_see_none(write):
