@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from director.run.vault import is_reference
 from director.state.model import NEVER_RECORDED
 from tests.engine.run.model_plans import FAULTS, ITEMS, KINDS, SOURCES, TOOLS, Style, plan_texts
 from tests.engine.writing import PlanOnDisk
@@ -320,12 +321,15 @@ def is_of_step(entry, path):
 
 def names(entry, path):
     key, word = KINDS[kind_of(path)].shown_as, path.name.partition("-")[0]
-    return is_of_step(entry, path) and Path(entry.values.get(key, "")).name == word
+    # A call's recorded value has the call's id before its name.
+    values = {re.sub(r"^\d\S*\.", "", name): value for name, value in entry.values.items()}
+    return is_of_step(entry, path) and Path(values.get(key, "")).name == word
 
 
 def may_name(entry, path):
-    """By its step alone, where the plan's own text gives the name or nothing ever learnt it."""
-    unknown = not KINDS[kind_of(path)].shown_as or NEVER_RECORDED in entry.values.values()
+    """By its step alone, where the name is in the plan or the secret store, or was never learnt."""
+    key = KINDS[kind_of(path)].shown_as
+    unknown = not key or NEVER_RECORDED in entry.values.values() or is_reference(entry.values.get(key, ""))
     return is_of_step(entry, path) and unknown
 
 
