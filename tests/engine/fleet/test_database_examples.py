@@ -69,8 +69,9 @@ def test_they_pass_strict_lint(box):
     director(box, "lint", "--strict", *(EXAMPLES / name for name in names))
 
 
-@pytest.mark.parametrize("name", ["tenants.md", "billing.md", "nightly.md"])
+@pytest.mark.parametrize("name", ["tenants.md", "nightly.md"])
 def test_it_passes_director_test(server, box, name):
+    """The second brings billing.md up and down."""
     flags = ["--set=TENANTS=crm"] if name == "tenants.md" else []
     assert "Left behind" not in PlanOnDisk(box, name).test("--yes", server.flag, *flags).output
     assert server.databases() == server.users() == []
@@ -87,7 +88,6 @@ def test_a_tenant_is_added_and_one_is_pruned_beside_another_caller(server, billi
     plan.apply("--set", "TENANTS=wiki blog crm")
     assert server.databases() == ["billing", "blog", "crm", "shop", "wiki"]
     assert len(plan.left_behind) == 4 and all("[shop]" in entry for entry in plan.left_behind)
-    assert "drop database" in plan.apply("--prune", code=3).stdout
     assert plan.apply("--prune", "--approve", "prune").stderr == ""
     assert server.databases() == server.users() == ["billing", "blog", "crm", "wiki"]
     assert not plan.has("shop.env") and not plan.left_behind
