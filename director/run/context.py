@@ -248,7 +248,9 @@ class Run:
             flags = ("--only", ",".join(sorted(self.options.only)), *flags)
         if self.options.limit and not verb:
             flags = ("--limit", ",".join(sorted(self.options.limit)), *flags)
-        return f"`{shlex.join(['director', verb or self.verb.name, *self.deployment.arguments, *flags])}`"
+        # Finally has no command of its own: the next pass takes it first.
+        verb = verb or ("run" if self.verb.name == "finally" else self.verb.name)
+        return f"`{shlex.join(['director', verb, *self.deployment.arguments, *flags])}`"
 
 
 class Site:

@@ -226,7 +226,7 @@ class History:
         version.undos_seen |= version.undos == version.names and bool(self.items)
         for name in version.names:
             # A resumed pass never goes back to a finished step, even one that has changed.
-            passed = re.search(rf"Make {name}(\n[ \[].*)* it finished earlier in this pass", result.stdout)
+            passed = re.search(rf"Make {name}(\n[ \[].*)* earlier in this pass", result.stdout)
             if KINDS[name].source and KINDS[name].probe == "observe" and not passed:
                 for item in self.items:
                     path = self.base(version.folder) / f"{self.words[KINDS[name].source]}-{name}{item}"
