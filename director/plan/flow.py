@@ -128,6 +128,14 @@ class Flow:
         """Whether a step derives it from the clock or from chance. A look-up such as `$(cat file)` is not."""
         return name in self._volatile
 
+    def sees_effect(self, step: Step, block: Block) -> bool:
+        """False if it reads what another step looked up, as `[ "$HAVE" = 2 ]` does. That is from before."""
+        names = self.through_step_zero(self.of(block).reads - self.sets(step) - self.given)
+        setters = (
+            setter for name in names - self.recorded_by.keys() for setter, _ in self.setters.get(name, ())
+        )
+        return VOLATILE not in names and all(setter is self._plan.variables for setter in setters)
+
     def unset_reads(self, block: Block) -> list[Use]:
         """Where a block, or a function that it calls, reads a variable that nothing in the plan sets."""
         script, called = block.script, self._reach(block.script, lambda script: script.commands)

@@ -35,7 +35,7 @@ def apply_warnings(plan: Plan, flow: Flow, sections: list[Section]) -> list[Diag
 def warnings(plan: Plan, flow: Flow, sections: list[Section]) -> list[Diagnostic]:
     """All that lint adds to the parser's errors. The Rollback's own errors are among them."""
     found = [*_literal_secrets(plan), *_teardown(plan, flow), *_choices(plan), *_blocks(plan)]
-    found += _unchecked(plan)
+    found += _unchecked(plan, flow)
     return [
         *apply_warnings(plan, flow, sections),
         *plan.rollback_problems,
@@ -43,13 +43,16 @@ def warnings(plan: Plan, flow: Flow, sections: list[Section]) -> list[Diagnostic
     ]
 
 
-def _unchecked(plan: Plan) -> Iterator[Pitfall]:
+def _unchecked(plan: Plan, flow: Flow) -> Iterator[Pitfall]:
     """Only where a check would tell something: of a state to keep, or of what a job makes or destroys."""
     # A roll's first step is usually a drain, which its last takes back, so no check of it would stay true.
     heads = {step.roll: step for step in reversed(plan.steps) if step.roll}.values()
     for step in plan.steps:
         is_passing = step in heads or step.follows or (plan.runbook and not (step.creates or step.gate))
-        is_checked = any(block.is_check or block.role is Role.OBSERVE for block in step.blocks)
+        observes = (block for block in step.blocks if block.role is Role.OBSERVE)
+        is_checked = any(it.is_check for it in step.blocks) or any(
+            flow.sees_effect(step, it) for it in observes
+        )
         if step.blocks and not (is_passing or is_checked or _is_manual(step)):
             yield step.line, f"step {step.id} has no check", "Add a verify block, or an Expected paragraph."
 

@@ -128,6 +128,8 @@ class _Reader:
             self._error(line, message, "Put it after its block.")
         title = (title if title == section.title else title_of(title)) or f"Step {section.id}"
         blocks = tuple(block for block in self._blocks if block.line not in self._undoing)
+        if not any(block.role is Role.ACTION for block in blocks):
+            self._marks += [(Marker.MANUAL, ask.branch) for ask in self._asks]
         records = [*self._records, *recording(self._asks, self._call, own_branch, self._records)]
         parts = tuple(self._marks), blocks, tuple(records), tuple(self._prose)
         step = Step(section.id, title, section.line, section.end, *parts, (), own_branch, hosts, follows)
@@ -281,7 +283,6 @@ class _Reader:
                 paragraph.line, "only a numbered step can ask", "Move it to one, or make it an input."
             )
         self._asks += asks
-        self._marks += [(Marker.MANUAL, ask.branch) for ask in asks]
         return bool(asks)
 
     def _expected(self, paragraph: Paragraph) -> bool:

@@ -16,7 +16,7 @@ from director.run.values import Assignments, record_values, unrecorded
 from director.shell.shell import Receipt, Unreachable
 from director.state import events as ev
 from director.state.bookkeeping import as_fields
-from director.state.model import Attempt, Phase
+from director.state.model import Attempt, Doubt, Phase
 
 
 class Acting:
@@ -108,6 +108,8 @@ class Acting:
         # An earlier action of the step may have changed the file, or a variable in it.
         known = self._seen.files.get(block) if block is active.actions[0] else None
         state = block.write and (known or read_file(site, step, block))
+        if state and state.text is not None and self._making and self._is_unseen(block, state.path):
+            self._making.doubt(Doubt.PARTLY)
         require_runnable(site, step, block)
         self._run.ports.cancel.check()
         receipt, self._receipt = self._receipt or _new_receipt(), ""
@@ -124,6 +126,10 @@ class Acting:
         if result.interrupted:
             raise KeyboardInterrupt
         return result
+
+    def _is_unseen(self, block: Block, path: str) -> bool:
+        """Whether the probe couldn't look at this file, since the step's own action has named it."""
+        return block not in self._seen.files or self._seen.files[block].path != path
 
     def _run_and_reconnect(self, block: Block, index: int, key: str) -> BlockResult:
         """Being cut off with its connection is no failure of this block: the checks after it decide."""

@@ -8,7 +8,7 @@ from director.run.answers import take_answers
 from director.run.attempt import Acting, warn_of_unrecorded
 from director.run.blocks import BlockResult, require_terminal
 from director.run.context import Site, Stop
-from director.run.decide import Act, Facts, NeedChecks, Skip, decide, resumes
+from director.run.decide import DONE_EARLIER, Act, Facts, NeedChecks, Skip, decide, resumes
 from director.run.evidence import Checks
 from director.run.gates import get_confirmation, is_being_confirmed, pause, show_task
 from director.run.ports import AT_TERMINAL
@@ -19,7 +19,7 @@ from director.state import events as ev
 from director.state.bookkeeping import as_fields
 from director.state.model import Attempt, Phase, number_of
 
-_PASSED = Skip("it finished earlier in this pass")
+_PASSED = Skip(f"{DONE_EARLIER} in this pass")
 
 
 class StepRun:
@@ -58,6 +58,10 @@ class StepRun:
         if self.starts and not self._run.options.dry_run:
             for block in active.actions:
                 require_terminal(self.site, self.step, block)
+            # Before any gate, which is then for the answers too.
+            if active.asks and active.actions and not quiet:
+                show_task(self.site, self.step, active.text)
+                take_answers(active, anew=self._redo)
 
     def perform(self) -> None:
         site, step, decision = self.site, self.step, self.decision
@@ -71,6 +75,7 @@ class StepRun:
             self.checks.results.clear()
             return
         elif self.active.actions:
+            self._tell_of_branch()
             self._act(decision)
         else:
             self._have_done_by_hand()
@@ -164,9 +169,8 @@ class StepRun:
                 self._confirm_between(previous)
             acting.resume()
         else:
-            if active.manual:
+            if active.manual and not active.asks:
                 show_task(site, step, active.text)
-                take_answers(active, anew=self._redo)
             self.checks.start_over()
             keep_values(active)
             acting.begin(decision.reason, self._attempt(self._run.next_number()))
@@ -176,6 +180,9 @@ class StepRun:
             acting.finish()
             self._pause()
             self._verify(blocks[last:])
+            # With no other check, its observe blocks must now pass, as they must in `verify`.
+            observes = (block for block in active.checks if block.role is Role.OBSERVE)
+            self._verify([block for block in observes if self._run.flow.sees_effect(step, block)])
         except BaseException as error:
             acting.stopped(error)
             acting.settle(checks_pass=False)
@@ -283,7 +290,10 @@ class StepRun:
             things.refresh(active, thing, checks_pass=checks_pass)
 
     def _tell_of_branch(self) -> None:
+        """Before it acts, in case it fails; and after, since it may branch on what it sets itself."""
         active = self.active
+        if not (self.step.conditions or any(branch for _, branch in self.step.prose)):
+            return
         branches = {block.branch for block in active.blocks} | {ask.branch for ask in active.asks}
         branches.update(branch for _, branch in self.step.prose)
         taken = [it for branch in branches if holds(branch, self.site.shell.values) for it in branch]
@@ -349,6 +359,8 @@ class StepRun:
 
     def _failure(self, block: Block, result: BlockResult) -> Stop:
         run, what = self._run, "its action" if block.role is Role.ACTION else "its check"
+        if block.role is Role.OBSERVE:
+            what = "its observe block, after it acted"
         fix = f"Its output is above. Mend the cause, then run {run.command()} again."
         if run.plan.runbook and run.verb.applies:
             fix += " That begins a new pass; with --resume it goes on from here."

@@ -1,6 +1,7 @@
 """Whose a step's thing is. `made` needs proof: one probe said absent before it acted, and present after."""
 
 import os
+import time
 from collections.abc import Iterable, Mapping
 
 from director.plan.inline import Marker
@@ -25,7 +26,7 @@ from director.run.place import elsewhere, place_key
 from director.run.presence import Presence, can_probe, presence
 from director.run.probe import Answer, Sight
 from director.run.scope import FOLDER, SELECTORS
-from director.run.traces import look_up
+from director.run.traces import holds_older, look_up
 from director.state import events as ev
 from director.state.bookkeeping import as_fields
 from director.state.model import NEVER_RECORDED, Claim, Doubt, Left, Phase, Thing, machine_of
@@ -95,7 +96,7 @@ class Making:
         self._active, self._site, self._step = active, active.site, active.step
         # Those that are there while today's is not, and so are certainly others.
         self._others: list[Thing] = []
-        self._before = before
+        self._before, self._began = before, time.monotonic()
         prior = current(active)
         if before.answer is Answer.ABSENT:
             prior = self._look_at_earlier(prior)
@@ -103,6 +104,19 @@ class Making:
 
     def settle(self, *, checks_pass: bool = False) -> None:
         settle(self._active, self.thing.id, self._others, checks_pass=checks_pass, before=self._before)
+        thing = self._site.record(self._step).thing(self.thing.id)
+        if thing and thing.claim == Claim.MADE and self.thing.claim != Claim.MADE:
+            # After `DIR=$(cat config); mkdir -p "$DIR"`, a new id is no proof of a new folder.
+            late = [it for it in thing.paths if it not in self.thing.paths and not it.endswith("/")]
+            paths = [self._site.scopes.read(path) or path for path in late]
+            if holds_older(self._site, self._step, paths, time.monotonic() - self._began):
+                self.doubt(Doubt.PATH)
+
+    def doubt(self, why: Doubt) -> None:
+        """Something of it turns out to have been there before."""
+        thing = self._site.record(self._step).thing(self.thing.id)
+        if thing and self.thing.claim == Claim.UNSURE:
+            claim(self._site, self._step, thing._replace(claim=Claim.UNSURE, doubt=why))
 
     def _look_at_earlier(self, prior: Thing | None) -> Thing | None:
         site, step = self._site, self._step
@@ -196,14 +210,12 @@ def settle(
         by_checks = checks_pass and probe.probe_of(active.blocks) and not (active.observes or active.writes)
         after = Sight(Answer.PRESENT) if by_checks else probe.look(active)
     there = after.answer is Answer.PRESENT
-    if after.answer is Answer.ABSENT and not (phase or active.verifies):
-        message = f"step {step.id} has acted, and its observe block still says that it isn't so"
-        site.warn(step.line, message, "Mend the action or the observe block, and add a check.")
     if not phase and thing.doubt == Doubt.REMADE:
         thing = thing._replace(claim=Claim.UNSURE)
     elif has_new_id and not thing.owned:
         ours = any(it.claim == Claim.MADE for it in earlier)
         thing = thing._replace(claim=Claim.MADE if ours else Claim.UNSURE, doubt="" if ours else Doubt.PARTLY)
+        thing = thing._replace(undo=undo_of(active))
     elif (thing.doubt in _OPEN and there) or (
         thing.doubt in (*_OPEN, Doubt.NO_PROBE) and has_new_id and ids & undo_reads(site, step)
     ):

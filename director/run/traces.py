@@ -1,5 +1,6 @@
 """What an undo's text shows of its thing: the paths that it removes, and the look-ups that name it."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -14,6 +15,9 @@ from director.run.context import Site
 from director.run.probe import probe_of
 from director.run.scope import looks_secret
 from director.shell.state import quote
+
+# In seconds: for the time that it takes to ask.
+_LEEWAY = 1
 
 
 def undo_actions(site: Site, parts: Iterable[Step]) -> list[Block]:
@@ -49,6 +53,17 @@ def existing(site: Site, step: Step, paths: Sequence[str]) -> list[str]:
         return []
     loop = 'do if [ -e "$path" ] || [ -L "$path" ]; then printf "%s\\0" "$path"; fi; done'
     return ask_shell(site, step, f"for path in {' '.join(map(quote, paths))}; {loop}")[1].split("\0")[:-1]
+
+
+def holds_older(site: Site, step: Step, paths: Sequence[str], seconds: float) -> bool:
+    """Whether anything under these paths is from before the last so many seconds, by its change time."""
+    if not paths:
+        return False
+    find = f"find {' '.join(quote(path if path[0] == '/' else f'./{path}') for path in paths)}"
+    age = math.ceil(seconds) + _LEEWAY
+    # GNU's takes a fraction of a minute, and BSD's a unit.
+    code = f"{find} -cmin +{age / 60:.4f} -print -quit || {find} -ctime +{age}s -print -quit"
+    return bool(ask_shell(site, step, code)[1])
 
 
 def look_up(active: ActiveStep, undo: Iterable[Block], earlier: Iterable[str] = ()) -> dict[str, str]:

@@ -16,6 +16,7 @@ from director.run.runner import RunResult, run
 from director.run.usage import check_usage
 from director.run.vault import Vault, is_reference
 from director.run.verbs.apply import APPLY, PRECONDITIONS, preconditions
+from director.run.verbs.finish import FINALLY
 from director.run.verbs.preparation import keep_typed_inputs, require_sound_blocks, unmatched_watches
 from director.run.verbs.rollback import ROLLBACK, can_roll_back, has_backups
 from director.run.verbs.verify import PROBE, has_checks
@@ -175,8 +176,12 @@ class _Applier:
             inputs = resolver.resolve()
             resolver.warn_of_environment(inputs)
             # That of a pass which was killed, or is being given up.
+            resumed = not options.restart and any(
+                at.step == FINALLY.name for at in deployment.file.state.pending
+            )
             late = passes.finish(deployment, options, ports, lock) if resolver.starts_pass else None
-            if late and late.outcome in (Outcome.WAITING, Outcome.INTERRUPTED):
+            # Going on with a Finally that waits must not do the whole job again.
+            if late and (resumed or late.outcome in (Outcome.WAITING, Outcome.INTERRUPTED)):
                 return late
             result = run(deployment, verb, inputs, options, ports, lock)
             if result.outcome is Outcome.FAILED and lock and self._wants_rollback(deployment, options):

@@ -61,10 +61,14 @@ def hold_lock(
             raise Refusal(Diagnostic(message, fix, file.name)) from None
         # A user with no home folder still has the first.
         with suppress(OSError):
-            name = hashlib.sha256(os.fsencode(str(file.path).casefold())).hexdigest()[:24]
-            path = private_dir(data_dir("locks")) / name
-            descriptors.append(hold(path))
+            private_dir(user_lock(file).parent)
+            descriptors.append(hold(user_lock(file)))
         yield descriptors
+
+
+def user_lock(file: PlanFile) -> Path:
+    """It holds even if `.director/` is deleted meanwhile."""
+    return data_dir("locks") / hashlib.sha256(os.fsencode(str(file.path).casefold())).hexdigest()[:24]
 
 
 def is_held(file: PlanFile) -> bool:

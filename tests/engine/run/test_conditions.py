@@ -137,3 +137,11 @@ def test_a_path_in_the_options_is_no_pattern_and_a_broken_pattern_is_an_error():
         "pattern can't be read"
         in read(text_of(inputs(("D", "/[a/", "—")), "## 1. A", say("x")))[1][0].message
     )
+
+
+def test_a_step_asks_before_its_gate_which_then_shows_the_answer(write):
+    plan = write("## 1. Drop 💥", "Ask: Which table? → `TABLE`", say('"$TABLE"'))
+    assert "waiting for an answer" in plan.apply(code=3).output
+    assert "# TABLE=users" in plan.apply("--set", "TABLE=users", code=3).output
+    plan.apply("--approve", "1")
+    assert plan.did == ["users"]

@@ -180,3 +180,10 @@ def test_a_resumed_pass_keeps_to_its_diagnosis_though_the_cause_is_mended(write,
     plan.apply("--approve", "3")
     plan.apply("--yes")
     assert plan.did == ["disk", "other"]
+
+
+def test_going_on_with_a_finally_that_waits_does_not_do_the_job_again(write):
+    plan = write(RUNBOOK, "## 1. Ship", sh("echo ship >> did"), "## Finally 💥", sh("echo end >> did"))
+    assert "`director run plan.md --approve finally`" in plan.run(code=3).output
+    plan.run("--approve", "finally")
+    assert plan.did == ["ship", "end"] and plan.state.status == "done"

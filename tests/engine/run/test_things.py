@@ -1,6 +1,7 @@
 """Never removes what it didn't make, and orphans nothing in silence."""
 
 import shutil
+import time
 
 import pytest
 
@@ -72,7 +73,7 @@ def test_what_was_found_stays_found_through_an_outage(write, box):
 def test_an_observe_block_that_missed_a_command_means_act_and_doubt(write):
     plan = write(ARCHIVE)
     plan.edit("test -d archive", "no-such-tool list | grep -q archive")
-    plan.apply()
+    plan.apply(code=1)
     assert plan.claims == {"1": "unsure"}
     assert "missed a command" in plan.teardown("--approve", "teardown", code=3).stdout
 
@@ -211,7 +212,7 @@ def removing(path):
         ([observe("test -d data"), observe("test -d b"), sh("mkdir -p data b")], "data b", "a part of it"),
         (["```text write=data/new\nhi\n```"], "data", "a path that was there before"),
         ([observe("test -e data/new"), sh("touch data/new")], "./d*", "a path that was there before"),
-        ([observe("test -d tpyo"), sh("mkdir new")], "new", "didn't find it after"),
+        ([observe("test -d tpyo"), sh("mkdir new"), verify("true")], "new", "didn't find it after"),
         ([sh("D=data; mkdir -p $D"), "→ Live State: `d` = `$D`"], "$D", "no observe block or check"),
     ],
 )
@@ -595,44 +596,33 @@ def test_a_file_that_lacks_the_last_run_is_refused_until_a_person_picks(write, b
     assert len(list(box.cwd.glob("disk.*"))) == 2
 
 
-def test_an_action_that_leaves_its_observe_block_unmet_is_said(write):
-    plan = write("## 1. Make it 🟢", observe("test -d made"), sh("true"))
-    assert "still says that it isn't so" in plan.apply().stderr
-    plan.edit(sh("true"), sh("mkdir made"))
-    assert plan.apply("--yes").stderr == ""
-
-
-def test_a_teardown_needs_no_undo_but_the_one_on_record(write):
-    step = "\n\n".join(["## 1. Make a 🟢", observe("test -d a"), sh("mkdir a"), sh("rm -r a", "undo")])
-    plan = write(step)
+@pytest.mark.parametrize("there", [False, True])
+def test_a_file_that_the_step_s_own_action_names_is_made_only_if_it_was_not_there(write, box, there):
+    if there:
+        box.write("real.conf", "theirs")
+    named = sh("X=$(echo real.conf)"), "→ Live State: `x` = `$X`", "```text write=$X\nours\n```"
+    plan = write("## 1. Write 🟡", *named, sh('rm "$X"', "undo"))
     plan.apply()
-    plan.edit(step, f"## 1. Say so\n\n{sh('true')}")
-    assert "rm -r a" in plan.teardown("--yes", code=3).stdout
-    plan.teardown("--approve", "teardown,unsure")
-    assert not plan.has("a")
+    plan.teardown("--yes", code=3 if there else 0)
+    assert plan.has("real.conf") == there
 
 
-def test_the_gate_shows_what_a_look_up_gave(write, box):
-    box.write("current", "one")
-    named = '"$(cat current)"'
-    plan = write("## 1. Make it 🟢", observe(f"test -d {named}"), sh(f"mkdir {named}"), removing(named))
+@pytest.mark.slow
+@pytest.mark.parametrize("there", [False, True])
+def test_a_new_id_is_no_proof_of_a_folder_that_holds_older_files(write, box, there):
+    if there:
+        box.write("real/data", "theirs")
+        time.sleep(4)
+    made = sh('X=$(echo real); mkdir -p "$X"; touch -t 200001010000 "$X/old"'), "→ Live State: `x` = `$X`"
+    plan = write("## 1. Folder 🟢", observe('test -d "$X"'), *made, sh('rm -r "$X"', "undo"))
     plan.apply()
-    box.write("current", "two")
-    assert "# $(cat current)=one" in plan.teardown(code=3).stdout
+    plan.teardown("--yes", code=3 if there else 0)
+    assert plan.has("real") == there
 
 
-def test_a_resumed_pass_tells_of_a_finished_step_that_now_means_another_thing(write, box):
-    named = '"$(site)"'
-    plan = write(
-        "## 0. Variables",
-        sh("site() { echo one; }"),
-        "## 1. Make it 🟢",
-        *(observe(f"test -d {named}"), sh(f"mkdir {named}"), removing(named)),
-        "## 2. Go on",
-        sh("test -e mended"),
-    )
-    plan.run(code=1)
-    plan.edit("site() { echo one; }\n```", "site() { echo two; }\n```")
-    box.write("mended", "")
-    assert "step 1 has not acted since site() changed" in plan.apply().stderr
-    assert not plan.has("two")
+def test_a_step_with_no_other_check_fails_if_its_observe_block_still_does(write):
+    plan = write("## 1. Enable 🟡", observe("test -e on"), sh("touch off"), "## 2. Next", sh("touch next"))
+    assert "its observe block, after it acted" in plan.apply(code=1).output and not plan.has("next")
+    plan.edit("touch off", "touch on")
+    plan.apply()
+    plan.verify()
