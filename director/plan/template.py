@@ -23,6 +23,11 @@ def fill_braced(text: str, values: Mapping[str, str]) -> str:
     return _BRACED.sub(lambda found: found[0][1:] if found[1] else values[found[2]], text)
 
 
+def escape_braced(text: str) -> str:
+    """The template that gives this very text."""
+    return _BRACED.sub(lambda found: f"${found[0]}", text)
+
+
 def sole_variable(template: str) -> str | None:
     found = _VARIABLE.fullmatch(template)
     return (found[1] or found[2]) if found else None

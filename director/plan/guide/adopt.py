@@ -197,7 +197,8 @@ class _Writer:
         if entry and entry.block and entry.writes:
             language = "text" if listing.language in ("", "console") else listing.language
             mode = " mode=755" if listing.code.startswith("#!") else ""
-            parts = [(f"{language} write={self._path(entry)}{mode}", listing.code)]
+            template = " template" if entry.asks else ""
+            parts = [(f"{language} write={self._path(entry)}{mode}{template}", entry.block.code)]
         elif entry and entry.block and entry.is_offered:
             parts = [("bash tty" if entry.block.tty else "bash", self._code(entry, entry.block.code))]
             if entry.elsewhere:

@@ -16,6 +16,7 @@ from director.plan.placeholders import (
     is_markup,
     is_only_printed,
 )
+from director.plan.template import escape_braced
 
 # Every account has these, or a program sets them, so they are never asked for, nor overwritten by an answer.
 FROM_ENVIRONMENT = re.compile(
@@ -38,6 +39,23 @@ def placeholders_in(code: str) -> list[Placeholder]:
     if "<" not in code and "{{" not in code:
         return []
     return [found for found in find_placeholders(code, _EITHER) if _is_question(found, code)]
+
+
+def placeholders_in_file(text: str) -> list[Placeholder]:
+    """Those that the same text would have in a here-document, less the likes of `List<String>`."""
+    opener, data = "cat <<'DIRECTOR_FILE'\n", text.encode()
+    found = placeholders_in(f"{opener}{text}\nDIRECTOR_FILE\n")
+    moved = (it._replace(start=it.start - len(opener), end=it.end - len(opener)) for it in found)
+    return [it for it in moved if ASKS_READER.match(it.text) or not data[: it.start][-1:].isalnum()]
+
+
+def as_template(text: str, found: Sequence[Placeholder], names: Sequence[str]) -> str:
+    """Each placeholder becomes `${NAME}`, and the file's own `${NAME}` stays as it is once written."""
+    data, pieces, position = text.encode(), [], 0
+    for each, name in zip(found, names, strict=True):
+        pieces += [escape_braced(data[position : each.start].decode()), f"${{{name}}}"]
+        position = each.end
+    return "".join([*pieces, escape_braced(data[position:].decode())])
 
 
 def blanked(code: str) -> str:

@@ -11,7 +11,15 @@ from director.plan.flow import FROM_BASH
 from director.plan.guide import cues
 from director.plan.guide.model import Entry, Guide, Kind, Question
 from director.plan.guide.outline import Listing, read_outline
-from director.plan.guide.questions import FROM_ENVIRONMENT, Namer, blanked, placeholders_in, with_variables
+from director.plan.guide.questions import (
+    FROM_ENVIRONMENT,
+    Namer,
+    as_template,
+    blanked,
+    placeholders_in,
+    placeholders_in_file,
+    with_variables,
+)
 from director.plan.guide.sorting import Sorter
 from director.plan.inline import Marker
 from director.plan.markdown import Heading, Node
@@ -38,7 +46,7 @@ def read_guide(source: Source, judge: Judge, *, files: bool = False) -> Guide:
         message = f"the guide is over the limit of {MAX_STEPS:,} shell fences"
         raise Refusal(source.error(0, message, "Split it into several files."))
     entries = tuple(codes)
-    questions = _make_blocks({entry: code for entry, code in codes.items() if code.strip()})
+    questions = _make_blocks({entry: code for entry, code in codes.items() if code.strip()}, entries)
     title = next((node.text for node in nodes if isinstance(node, Heading) and node.level == 1), "")
     _judge(Plan(source, title, (), (), (), None, (), None, ()), entries, judge)
     questions |= _unset_variables(entries, questions)
@@ -70,7 +78,7 @@ def _cleanup_headings(nodes: list[Node | Listing]) -> frozenset[int]:
     return frozenset(found)
 
 
-def _make_blocks(codes: dict[Entry, str]) -> dict[str, Question]:
+def _make_blocks(codes: dict[Entry, str], entries: tuple[Entry, ...]) -> dict[str, Question]:
     found = {entry: placeholders_in(code) for entry, code in codes.items()}
     scripts = [read_script(blanked(code)) for code in codes.values()]
     namer = Namer(
@@ -83,6 +91,12 @@ def _make_blocks(codes: dict[Entry, str]) -> dict[str, Question]:
         entry.asks = tuple(dict.fromkeys(names))
         needs_terminal = entry.kind is not Kind.IGNORED and bool(entry.reason)
         entry.block = Block(entry.line, code, Role.ACTION, read_script(code), tty=needs_terminal)
+    for entry in entries:
+        if (block := entry.block) and block.write and (blanks := placeholders_in_file(block.code)):
+            names = [namer.name(each, entry.line + each.line - 1) for each in blanks]
+            entry.asks = tuple(dict.fromkeys(names))
+            write = block.write._replace(template=True)
+            entry.block = replace(block, code=as_template(block.code, blanks, names), write=write)
     return namer.questions
 
 

@@ -9,6 +9,7 @@ from director.plan.guide.read import read_guide
 from director.plan.guide.selection import held_back
 from director.plan.placeholders import unfilled
 from director.plan.source import Source
+from director.plan.template import fill_braced
 from director.shell.syntax import check_syntax
 from tests.engine.writing import read, sh, text_of
 
@@ -253,6 +254,22 @@ def test_adopt_guesses_a_file(lead, text, path, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("text", "written"),
+    [
+        ("host = <your-host>\nkey: '<API_KEY>'", "host = $YOUR_HOST\nkey: '$API_KEY'"),
+        ("é=<your-host>:${PORT} $${A}", "é=$YOUR_HOST:${PORT} $${A}"),
+        ("<a><name>x</name></a> ${PORT}", None),
+        ("List<String> a; {{ name }}", None),
+    ],
+)
+def test_a_guessed_files_placeholders_become_inputs(text, written, tmp_path):
+    (block,) = guessed(tmp_path, "## A", "Create `a.conf` with this content:", fence("ini", text))
+    values = {name: f"${name}" for name in ("YOUR_HOST", "API_KEY")}
+    assert block.write.template is bool(written)
+    assert (fill_braced(block.code, values) if written else block.code) == f"{written or text}\n"
+
+
+@pytest.mark.parametrize(
     ("after", "expected"),
     [
         (["You should see `PONG`."], "`PONG`"),
@@ -273,6 +290,7 @@ def guessed(folder, *parts):
     guide = read_guide(Source("guide.md", text_of(*parts).encode()), check_syntax, files=True)
     plan, problems, _ = read(plan_text(guide, folder))
     assert problems == []
+    assert {it.name for it in plan.inputs} == {name for entry in guide.entries for name in entry.asks}
     return [block for _, block in plan.blocks()]
 
 
