@@ -14,8 +14,12 @@ from director.cli.running import set_option, terminal_ports
 from director.cli.screen import Screen, wants_json
 from director.common.secret_shapes import hide_secrets
 from director.common.text import printable
+from director.plan.approvers import read_approvers
+from director.plan.diagnostics import Refusal
 from director.plan.guide.model import Entry, Guide
 from director.plan.guide.selection import held_back, select
+from director.plan.sections import read_sections
+from director.plan.source import Source
 from director.run.ports import Options, Ports
 from director.run.walk import walk as walking
 from director.run.walk.history import GuideDeployment
@@ -51,6 +55,7 @@ def walk(path: Path, listing: bool, cleanup: bool, **flags: Any) -> int:
     if listing:
         _list(deployment.guide)
         return 0
+    _refuse_if_signed(deployment.plan.source)
     with terminal_ports() as ports:
         person = None
         if ports.console.interactive and not options.yes:
@@ -60,6 +65,13 @@ def walk(path: Path, listing: bool, cleanup: bool, **flags: Any) -> int:
         elif options.yes and not options.only:
             options = _sparing(deployment.guide, options, ports, cleanup=cleanup)
         return walking.walk(deployment, options, ports, person, cleanup=cleanup).exit_code
+
+
+def _refuse_if_signed(source: Source) -> None:
+    """A walk has no gates, so it would run what only a signature may pass."""
+    if "pprover" in source.text.lower() and (found := read_approvers(source, read_sections(source), [])):
+        message = "this plan's gates pass only on signatures, and a walk has no gates"
+        raise Refusal(source.error(found.line, message, "Run it with `director apply`."))
 
 
 def _sparing(guide: Guide, options: Options, ports: Ports, *, cleanup: bool) -> Options:

@@ -155,3 +155,9 @@ def test_adopt_writes_a_plan_that_runs_and_never_overwrites(write, did, box):
     assert box.read("docs/out/a.conf") == "PONG\n"
     box.run("director", "teardown", "plans/how.md", "--yes")
     assert not (box.cwd / "docs/out/file").exists()
+
+
+def test_a_plan_whose_gates_need_signatures_is_not_walked(write):
+    plan = write("> **Approvers** `a`", "## 1. Do 💥", sh("touch x"))
+    assert "only on signatures" in plan.walk("--yes", code=2).stderr
+    assert not plan.has("x")
