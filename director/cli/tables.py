@@ -44,7 +44,8 @@ def show_proof(screen: Screen, proof: "Proof") -> None:
     cells = [list(map(str, columns)), *([str(row.results.get(it, BLANK)) for it in columns] for row in rows)]
     widths = [max(len(line[index]) for line in cells) for index in range(len(columns))]
     room = max(screen.width - sum(widths) - 2 * len(widths) - 3, 12) if screen.is_terminal else 40
-    names = ["", *(_clip(printable(f"{row.step}. {row.title}"), min(room, 40)) for row in rows)]
+    labels = (f"{row.step}. {row.title}" if row.step[0].isdigit() else row.title for row in rows)
+    names = ["", *(_clip(printable(label), min(room, 40)) for label in labels)]
     for name, line in zip(names, cells, strict=True):
         padded = (
             screen.style(it, like=it) + " " * (width - len(it))

@@ -76,6 +76,8 @@ def _show(out: Screen, proof: Proof) -> None:
         if finding.result is Result.UNTESTED:
             problem = replace(problem, severity="warning", message=f"not tested: {problem.message}")
         out.problem(problem)
+    for line in proof.untried:
+        out.line(out.wrap(f"Not tried: {line}"))
     for line in (*(f"Left behind: {it}" for it in proof.left), *dict.fromkeys(proof.advice)):
         out.line(out.wrap(line))
     out.line(out.wrap(f"{proof.plan}: {proof.summary}."))

@@ -97,7 +97,7 @@ def _test(
     # What was typed reaches the runs as their environment, so it is never among a command's arguments.
     typed = values if ports.console.interactive and not options.yes else {}
     ports = replace(ports, environ={**ports.environ, **typed})
-    life = Life(Trial(path, inner, ports, verbose=verbose), proof)
+    life = Life(Trial(path, inner, ports, verbose=verbose), proof, plans[:-1])
     with environment.held(path, options.env):
         life.trial.say(f"Testing {path} in the environment {options.env}")
         try:
@@ -105,6 +105,7 @@ def _test(
             if drill:
                 Drills(life).run()
             life.name_what_a_runbook_left()
+            life.name_what_was_not_tried(drill=drill)
         finally:
             life.sort_rows()
             _clean_up(life)

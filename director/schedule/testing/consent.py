@@ -69,7 +69,8 @@ def _commands(plan: Plan) -> Iterator[str]:
     for step in filter(None, (plan.variables, *plan.steps, plan.final, *plan.teardown, *plan.rollback)):
         if actions := [it for it in step.blocks if it.role is Role.ACTION]:
             hosts = f", on {step.hosts.names}" if step.hosts else ""
-            yield f"# {plan.source.name}, step {step.id}{' 🔴' if step.gate else ''}{hosts}: {step.title}"
+            number = f", step {step.id}" if step.id[0].isdigit() else ""
+            yield f"# {plan.source.name}{number}{' 🔴' if step.gate else ''}{hosts}: {step.title}"
             yield from map(_shown, actions)
     if plan.host_values:
         yield f"# its hosts: {', '.join(plan.host_values)}"

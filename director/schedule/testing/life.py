@@ -1,15 +1,17 @@
 """A plan's life: apply, apply again, tear down, and all of it once more."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from director.plan.diagnostics import Diagnostic, Refusal
 from director.run.deployment import Deployment
+from director.run.step import StepRun
 from director.run.undo import STILL_THERE
+from director.schedule.graph import PlanGraph
 from director.schedule.testing.proof import Proof, Property, Result
 from director.schedule.testing.subject import Subject, is_within
-from director.schedule.testing.trial import Stage, Trial, is_there
-from director.schedule.testing.witness import Witness
+from director.schedule.testing.trial import Perform, Stage, Trial, is_there
+from director.schedule.testing.witness import CAN_FAIL, Witness
 
 _MEND_STEP = "Mend the block. `director test --verbose` shows all that ran."
 _MEND_TEARDOWN = "Mend the Teardown, or move each of its commands into its step, as a `bash undo` block."
@@ -17,13 +19,14 @@ _NEEDS_PERSON = "If it only waits to be confirmed, add --confirm {}."
 
 
 class Life:
-    def __init__(self, trial: Trial, proof: Proof) -> None:
-        self.trial, self.proof = trial, proof
+    def __init__(self, trial: Trial, proof: Proof, required: Sequence[Deployment]) -> None:
+        """`required` are the plans that it needs, with these inputs."""
+        self.trial, self.proof, self._required = trial, proof, required
         self._plan = trial.deployment.plan
         later = {Property.AGAIN if self._plan.runbook else Property.SETTLES}
         if self._plan.teardown and not self._plan.runbook:
             later.add(Property.RETURNS)
-        self.witness = Witness(proof, trial.deployment.name, later)
+        self.witness = Witness(proof, trial.deployment.name, later, trial.met_real)
         # The steps that got through the first apply, in order.
         self.subjects: list[Subject] = []
         # The plan has been torn down, and nothing of it is in the way of applying it anew.
@@ -40,7 +43,8 @@ class Life:
             self._judge_second_apply(self.trial.apply())
         if self._plan.teardown:
             self.trial.say("Tearing it down")
-        self.judge_teardown(Property.UNDO)
+        self.judge_teardown(Property.UNDO, self.witness.undo)
+        self._judge_late_checks()
         if self.is_clean and self.subjects and self._plan.teardown and not self._plan.runbook:
             self.trial.say("Bringing it back, and tearing it down again")
             self._judge_return(self.trial.apply())
@@ -55,6 +59,18 @@ class Life:
             if is_own and is_there(sight):
                 self.witness.strays.append(f"{subject.label(at.host)}: it has no undo")
 
+    def name_what_was_not_tried(self, *, drill: bool) -> None:
+        plan, rows, untried = self._plan, self.proof.rows, self.proof.untried
+        for step in plan.steps:
+            if not any(row.results for it, row in rows.items() if is_within(it, step.id)):
+                untried.append(f"step {step.id} ({step.title}), which has nothing to do with these inputs")
+        if plan.update:
+            untried.append("the Update section")
+        if plan.rollback and not drill:
+            untried.append("the rollback, which needs --drill")
+        if plan.final and self.trial.deployment.name in self.trial.met_real:
+            untried.append("the Finally, which might have removed what was already there")
+
     def sort_rows(self) -> None:
         ids = ["0", *(step.id for step in self._plan.steps)]
 
@@ -66,7 +82,7 @@ class Life:
 
     def judge_finally(self, stage: Stage, lead: str = "") -> None:
         """Judge the Finally that followed a pass, and take its trouble out of the stage."""
-        if not (final := self._plan.final):
+        if not (final := self._plan.final) or self.trial.deployment.name in self.trial.met_real:
             return
         self.proof.row(final.id, final.title).due.add(Property.FINALLY)
         if problem := stage.problems.pop(final.id, None):
@@ -96,9 +112,9 @@ class Life:
         stands = own and env not in own and not lead
         return replace(problem, message=f"{lead}{problem.message}", fix=own if stands else fix)
 
-    def judge_teardown(self, about: Property) -> bool:
+    def judge_teardown(self, about: Property, perform: Perform = StepRun.perform) -> bool:
         """Tear it down. Returns whether all went that should."""
-        stage = self.trial.tear_down()
+        stage = self.trial.tear_down(perform)
         # What stopped the teardown as a whole, or a part of it that undoes no one step.
         unowned = {part: it for part, it in stage.problems.items() if not stage.undoes.get(part)}
         if unowned or stage.other_problems:
@@ -125,16 +141,21 @@ class Life:
         """Returns whether it began."""
         trial, witness = self.trial, self.witness
         trial.say("Looking at what is there")
-        found = trial.look()
+        found = trial.look(witness.look_first)
         looked_at = {plan for plan, _ in found}
         if not witness.is_clear(found):
             self._leave_untested(step.id for step in self._plan.steps)
             return False
 
         def require_clear(deployment: Deployment) -> None:
-            # Its probes need values from a plan that has only now come up.
-            if deployment.name not in looked_at and not witness.is_clear(trial.of(deployment).look()):
-                raise Refusal(Diagnostic("a thing is already there"))
+            # A required plan that seems to be in place, though the test never applied it, is the real one.
+            below = {it.name for it in PlanGraph().required_by([deployment])}
+            # And a plan's probes may need values from one that has only now come up.
+            for each in (*(it for it in self._required if it.name in below), deployment):
+                if each.name not in looked_at:
+                    looked_at.add(each.name)
+                    if not witness.is_clear(trial.of(each).look(witness.look_first)):
+                        raise Refusal(Diagnostic("a thing is already there"))
 
         trial.say("Making a pass" if self._plan.runbook else "Applying it")
         stage = trial.apply(witness.perform, require_clear)
@@ -161,6 +182,20 @@ class Life:
         for step in steps:
             if step in self.proof.rows or not any(is_within(it, step) for it in self.proof.rows):
                 self.proof.row(step, titles[step]).due.add(Property.APPLIES)
+
+    def _judge_late_checks(self) -> None:
+        for (at, line), passes in self.witness.late_checks.items():
+            subject, results = self.witness.subjects[at.step], self.proof.row(at.step).results
+            if passes is None or results.get(Property.UNDO) is not Result.PASS:
+                note = f"whether step {at.step}'s check on line {line} can fail"
+                if note not in self.proof.untried:
+                    self.proof.untried.append(note)
+            elif passes:
+                message = f"step {at.step}'s check still passes once its thing is gone"
+                problem = subject.problem(line, message, CAN_FAIL, at.host)
+                self.proof.judge(at.step, Property.CHECK, Result.FAIL, problem)
+            else:
+                self.proof.judge(at.step, Property.CHECK, Result.PASS)
 
     def _judge_second_pass(self, stage: Stage) -> None:
         self.judge_finally(stage, "after a second pass, ")

@@ -74,6 +74,8 @@ class Proof:
     plan: str
     rows: dict[str, Row] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
+    # What no test with these inputs and flags could try. It fails nothing, but a pass doesn't cover it.
+    untried: list[str] = field(default_factory=list)
     # What the test made, or may have, and has not removed; and the commands that would.
     left: list[str] = field(default_factory=list)
     advice: list[str] = field(default_factory=list)
@@ -133,6 +135,7 @@ class Proof:
             "properties": self.properties,
             "steps": steps,
             "findings": findings,
+            "untried": self.untried,
             "left": self.left,
             "advice": self.advice,
         }

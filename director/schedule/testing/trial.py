@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from director.plan.diagnostics import Diagnostic, Refusal
+from director.plan.model import StepKind
 from director.run import probe
 from director.run.context import Stop
+from director.run.decide import Act, Skip
 from director.run.deployment import Deployment
 from director.run.ports import UNSURE_GATE, Answer, Console, Gate, Options, Ports, Unattended, by_flag
 from director.run.runner import RunResult
@@ -110,6 +112,8 @@ class Trial:
         self.deployment = Deployment(path, options.env)
         # A teardown has done all that it could, and nothing has been applied since.
         self.is_torn_down = False
+        # The plans that have met a real thing. What answers to no claim might remove it, and so is not run.
+        self.met_real: set[str] = set()
 
     def of(self, required: Deployment) -> "Trial":
         """The same for a plan that this one requires."""
@@ -117,7 +121,9 @@ class Trial:
         options = replace(self.options, sets=sets, confirm=frozenset(), skip=frozenset())
         if required.name == self.deployment.name:
             return self
-        return Trial(Path(required.text.name), options, self.ports, verbose=self.verbose)
+        trial = Trial(Path(required.text.name), options, self.ports, verbose=self.verbose)
+        trial.met_real = self.met_real
+        return trial
 
     @property
     def state(self) -> LiveState:
@@ -136,7 +142,7 @@ class Trial:
         # Each of a runbook's passes begins anew, even after one that waits.
         return self._run(verb, replace(self.options, restart=self.deployment.plan.runbook), perform)
 
-    def look(self) -> dict[tuple[str, At], Sighting]:
+    def look(self, also: Perform = lambda _: None) -> dict[tuple[str, At], Sighting]:
         """What each probe says now, by plan and step. It is a dry run that takes no step."""
         found: dict[tuple[str, At], Sighting] = {}
 
@@ -144,6 +150,11 @@ class Trial:
             with suppress(Stop):
                 key = run.site.run.deployment.name, At(run.step.id, run.site.host)
                 found[key] = Sighting(Subject.of(run), sight_before(run))
+                also(run)
+            # A dry run passes over the `(when …)` steps of one that would act, so that goes down unnamed.
+            if isinstance(run.decision, Act):
+                run.decision = Skip("it is only looked at")
+                run.site.run.progress.would_act.append("a step")
 
         self._run(applying.apply, replace(self.options, dry_run=True), note)
         return found
@@ -172,7 +183,7 @@ class Trial:
             commands.teardown, replace(self._once_applied(), only=frozenset(steps), no_write=True)
         )
 
-    def tear_down(self, *, force: bool = False) -> Stage:
+    def tear_down(self, perform: Perform = StepRun.perform, *, force: bool = False) -> Stage:
         """As much as can go. An undo that fails doesn't hold back the others."""
         self.finish_pass()
         stage, state = Stage(self.deployment.name, ok=True), self.state
@@ -184,7 +195,7 @@ class Trial:
         tried: set[frozenset[str]] = set()
         while options.only not in tried:
             tried.add(options.only)
-            if self._remove(options, stage):
+            if self._remove(options, perform, stage):
                 break
             stuck = {step for part in stage.problems for step in stage.undoes.get(part, ())}
             rest = {at.step for at, _, it in self.state.things() if it.owned and not it.left} - stuck
@@ -193,13 +204,13 @@ class Trial:
         self.is_torn_down = True
         return stage
 
-    def _remove(self, options: Options, stage: Stage) -> bool:
-        self._run(commands.teardown, options, stage=stage)
+    def _remove(self, options: Options, perform: Perform, stage: Stage) -> bool:
+        self._run(commands.teardown, options, perform, stage=stage)
         needs_terminal = any(it.tty for part in self.deployment.plan.teardown for it in part.blocks)
         if not stage.ok and At(UNSURE_GATE) in self.state.pending and not needs_terminal:
             stage.problems.pop(stage.step, None)
             stage.other_problems.clear()
-            self._run(commands.teardown, options, stage=stage, console=_Declining)
+            self._run(commands.teardown, options, perform, stage=stage, console=_Declining)
         return stage.ok
 
     def _once_applied(self) -> Options:
@@ -228,7 +239,9 @@ class Trial:
         def take(run: StepRun) -> None:
             if run.step.removes:
                 seen.undoes[run.step.id] = run.step.undoes
-            perform(run)
+            unclaimed = run.step.kind is StepKind.FINALLY or (run.step.removes and not run.step.undoes)
+            if not (unclaimed and run.site.run.deployment.name in self.met_real):
+                perform(run)
 
         approvers = by_flag, _leave_what_is_unsure
         ports = replace(self.ports, console=console(emit), approvers=approvers, perform=take, shared=False)

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from director.plan.diagnostics import Diagnostic
-from director.plan.model import Block, Role, StepKind
+from director.plan.model import Block, Role, StepKind, holds
 from director.run import probe
 from director.run.active import ActiveStep, Unset
 from director.run.blocks import run_block
 from director.run.context import Stop
+from director.run.description import paths_of
 from director.run.probe import Answer, Sight
 from director.run.step import StepRun
 from director.schedule.testing.proof import Proof, Property, Result
@@ -19,15 +20,16 @@ from director.state.model import DOUBTS, At, Claim, Outcome
 
 _APART = "Put $DIRECTOR_ENV in its name, or give it another with --set."
 _MAY_BORROW = "If it is meant to use what it finds, mark its probe `always`."
-_CAN_FAIL = "Make it test what this step does. If it is meant to pass anyway, mark it `always`."
+CAN_FAIL = "Make it test what this step does. If it is meant to pass anyway, mark it `always`."
 
 
 class Witness:
     """Its `perform` takes the place of a run's own."""
 
-    def __init__(self, proof: Proof, plan: str, later: set[Property]) -> None:
+    def __init__(self, proof: Proof, plan: str, later: set[Property], met_real: set[str]) -> None:
         """`plan` names the record under test. Each step that acts will be judged on `later` too."""
         self._proof, self._plan, self._later = proof, plan, later
+        self._met_real = met_real
         self.subjects: dict[str, Subject] = {}
         # The steps that acted; and those of them whose thing the plan can show to be its own.
         self.acted: set[str] = set()
@@ -37,16 +39,50 @@ class Witness:
         # Where it has stopped the run itself.
         self.stopped_at = ""
         self._absent_at_first: set[tuple[str, At]] = set()
+        # By plan and step: a path that the undo removes, and that was there before anything acted.
+        self._real_paths: dict[tuple[str, At], str] = {}
+        # By step and line: whether a `(when …)` step's check passed before any step had acted.
+        self._passed_at_first: dict[tuple[At, int], bool | None] = {}
+        # Likewise for a check that couldn't be asked before its step acted: whether it passed after the undo.
+        self.late_checks: dict[tuple[At, int], bool | None] = {}
+
+    def look_first(self, run: StepRun) -> None:
+        """What can be learnt only while no step of the plan has acted."""
+        plan, at = run.site.run.deployment.name, At(run.step.id, run.site.host)
+        if run.step.kind is not StepKind.NUMBERED:
+            return
+        for path, exists in paths_of(run.active).items():
+            # One that ends in a slash is `rmdir`'s, which leaves a folder that holds anything.
+            if exists and not path.endswith("/"):
+                self._real_paths[plan, at] = run.site.run.masker.mask(path)
+        if plan == self._plan and run.step.follows:
+            for block in run.active.verifies:
+                if not (block.always or _is_costly(block)):
+                    self._passed_at_first[at, block.line] = _passes(run.active, block)
+
+    def undo(self, run: StepRun) -> None:
+        """Take an undo. The thing's id is still at hand, so a check that needs it can be seen to fail."""
+        run.perform()
+        for step in (it for it in run.site.run.plan.steps if it.id in run.step.undoes):
+            at = At(step.id, run.site.host)
+            for block in (it for it in step.blocks if (at, it.line) in self.late_checks):
+                self.late_checks[at, block.line] = _passes(ActiveStep(run.site, step), block)
 
     def is_clear(self, found: Mapping[tuple[str, At], Sighting]) -> bool:
         """Before anything acts: whether every thing that the plans would make is yet to be made."""
         clear = True
         for (plan, at), (subject, sight) in found.items():
-            if not is_there(sight):
-                self._absent_at_first.add((plan, at))
-            elif subject.has_thing and (subject.creates or subject.writes) and not subject.borrows:
-                self._already_there(plan, subject, sight, at.host)
+            if is_there(sight):
+                if subject.has_thing and (subject.creates or subject.writes) and not subject.borrows:
+                    self._already_there(plan, subject, sight, at.host)
+                    clear = False
+            elif subject.must_go and (path := self._real_paths.get((plan, at))):
+                message = f"step {subject.step}'s undo removes {path}, which is already there"
+                problem = subject.problem(subject.undo, message, _APART, at.host)
+                self._refuse(plan, subject, Property.PROBE, problem)
                 clear = False
+            elif sight.answer is Answer.ABSENT:
+                self._absent_at_first.add((plan, at))
         return clear
 
     def perform(self, run: StepRun) -> None:
@@ -111,7 +147,7 @@ class Witness:
         if any(not state.matches for state in run.seen.files.values()):
             self._proof.judge(step, Property.CHECK, Result.PASS)
         for block in blocks:
-            if block.once or block.tty or block.needs_person:
+            if _is_costly(block):
                 message = f"step {step}'s check is `once` or needs a person, so it wasn't tried beforehand"
                 problem = subject.problem(block.line, message, "Mark it `always` to leave it out.")
                 self._proof.judge(step, Property.CHECK, Result.UNTESTED, problem)
@@ -119,16 +155,21 @@ class Witness:
             # Where it is the whole probe, it has just been asked.
             asked = sight.by_checks and sight.answer is Answer.ABSENT
             passes = False if asked else _passes(active, block)
-            if passes is False:
+            # A reload that follows a first start has nothing new to load, so it is judged from the outset.
+            if passes and subject.follows:
+                passes = self._passed_at_first.get((At(step, host), block.line))
+            if passes is None:
+                if holds(block.branch, run.site.shell.values):
+                    self.late_checks[At(step, host), block.line] = None
+            elif not passes:
                 self._proof.judge(step, Property.CHECK, Result.PASS)
-            elif passes and active.manual and not active.actions:
+            elif active.manual and not active.actions:
                 message = f"step {step} is a person's, and its check passes already"
-                problem = subject.problem(block.line, message, _CAN_FAIL, host)
+                problem = subject.problem(block.line, message, CAN_FAIL, host)
                 self._proof.judge(step, Property.CHECK, Result.UNTESTED, problem)
-            # A reload that follows a first start has nothing new to load.
-            elif passes and not subject.follows:
+            else:
                 message = f"step {step}'s check passes before the step has acted"
-                problem = subject.problem(block.line, message, _CAN_FAIL, host)
+                problem = subject.problem(block.line, message, CAN_FAIL, host)
                 self._proof.judge(step, Property.CHECK, Result.FAIL, problem)
 
     def _require_probe(self, run: StepRun, subject: Subject, sight: Sight) -> None:
@@ -181,9 +222,11 @@ class Witness:
             raise self._stop(self._plan, subject)
 
     def _already_there(self, plan: str, subject: Subject, sight: Sight, host: str) -> None:
-        about, problem = Property.PROBE, _there(subject, sight, host)
-        if sight.by_checks:
-            about = Property.CHECK
+        about = Property.CHECK if sight.by_checks else Property.PROBE
+        self._refuse(plan, subject, about, _there(subject, sight, host))
+
+    def _refuse(self, plan: str, subject: Subject, about: Property, problem: Diagnostic) -> None:
+        self._met_real.add(plan)
         if plan == self._plan:
             self._proof.row(subject.step, subject.title)
         self._proof.judge(subject.step if plan == self._plan else "", about, Result.FAIL, problem)
@@ -196,6 +239,10 @@ class Witness:
 
 def _is_probed(active: ActiveStep, subject: Subject) -> bool:
     return bool(active.observes or subject.must_go or (subject.has_thing and subject.probe))
+
+
+def _is_costly(block: Block) -> bool:
+    return block.once or block.tty or block.needs_person
 
 
 def _there(subject: Subject, sight: Sight, host: str) -> Diagnostic:

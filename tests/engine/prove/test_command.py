@@ -1,5 +1,6 @@
 """What `director test` touches, what it leaves, and what it won't call a pass."""
 
+import re
 import signal
 from xml.etree import ElementTree
 
@@ -70,12 +71,13 @@ def test_at_a_terminal_each_input_is_asked_for_once(write):
     [
         ("## 2. Make 🟢", observe("test -e real"), sh("touch real"), sh("rm real", "undo")),
         ("## 2. Write 🟡", "```text write=real\nthe test's\n```"),
+        ("## 2. Set 🟡", observe("grep -q test real"), sh("echo test >real"), sh("rm real", "undo")),
     ],
 )
 def test_nothing_acts_if_a_thing_is_already_there(write, box, step):
     box.write("real", "mine")
     plan = write("## 1. First", sh("echo first >>did"), *step)
-    assert "step 2's thing is already there" in plan.test("--yes", code=1).stdout
+    assert re.search("step 2's .* is already there", plan.test("--yes", code=1).stdout)
     assert (files(box), box.read("real")) == (["plan.md", "real"], "mine")
 
 
@@ -87,6 +89,56 @@ def test_a_probe_that_needs_a_required_plans_value_is_asked_before_its_plan_acts
     plan = write("> **Requires** `db.md` (for `NAME`).", "## 1. First", sh("echo first >>did"), *step)
     assert cells(proof_of(plan, code=1), "FAIL") == [("2", "probe")]
     assert files(box) == ["db.md", "plan.md", "real"]
+
+
+def test_a_required_plan_that_is_really_up_is_not_taken_for_the_tests_own(write, box):
+    box.write("db", "mine")
+    write("## 1. Make 🟢", observe("test -e db"), sh("touch db"), sh("rm db", "undo"), name="db.md")
+    plan = write("> **Requires** `db.md`.", "## 1. Migrate 🟡", sh("echo migrated >db"))
+    assert "already there" in proof_of(plan, code=1)["summary"]
+    assert (files(box), box.read("db")) == (["db", "db.md", "plan.md"], "mine")
+
+
+@pytest.mark.parametrize(("head", "sweep"), [("> **Runbook**", "## Finally"), ("Prose.", "## Teardown")])
+def test_a_real_file_that_is_met_midway_is_neither_rewritten_nor_swept_up(write, box, head, sweep):
+    box.write("real", "mine")
+    name = *make(1, "a", act='touch "a-$DIRECTOR_ENV"; FILE=real'), "> → Live State: `file` = `$FILE`."
+    page = "## 2. Write 🟡", "```text write=$FILE\nthe test's\n```"
+    plan = write(head, *name, *page, sweep, sh("rm -f real"))
+    assert cells(proof_of(plan, code=1), "FAIL") == [("2", "probe")]
+    assert (files(box), box.read("real")) == (["plan.md", "real"], "mine")
+
+
+@pytest.mark.slow
+def test_a_check_that_follows_a_step_or_needs_a_new_id_must_be_able_to_fail_too(write):
+    def disk(number, check):
+        name, record = f"ID{number}", f"> → Live State: `id{number}` = `$ID{number}`."
+        blocks = (
+            observe(f'test -e "${name}"'),
+            sh(f"{name}=$(mktemp disk.XXXX)"),
+            verify(f'{check} "${name}"'),
+        )
+        return f"## {number}. Disk {number} 🟢", *blocks, record, sh(f'rm "${name}"', "undo")
+
+    plan = write(
+        *make(1, "a"),
+        *("## 2. Reload 🟡 (when §1 acts)", sh("true"), verify('test -e "a-$DIRECTOR_ENV"')),
+        *("## 3. Restart 🟡 (when §1 acts)", sh("true"), verify("test -d .")),
+        *disk(4, "test -f"),
+        *disk(5, "test -n"),
+    )
+    table = proof_of(plan, code=1)["table"]
+    assert [row["check"] for row in table.values()] == ["PASS", "PASS", "FAIL", "PASS", "FAIL"]
+
+
+def test_a_pass_names_what_it_does_not_cover(write):
+    plan = write(
+        *("## 0. Variables", sh("NONE=; MODE=off"), "## 1. Look ✔", sh("test -d .")),
+        *("## 2. Each (each: NAME in $NONE)", sh("false"), "## 3. Maybe (when MODE=on)", sh("false")),
+        *("## Update", sh("false")),
+    )
+    untried = [line.split(" (")[0] for line in proof_of(plan)["untried"]]
+    assert untried == ["step 2", "step 3", "the Update section"]
 
 
 def test_always_and_keeps_excuse_what_they_mark(write, box):
@@ -128,9 +180,9 @@ def test_an_undo_that_does_nothing_is_caught_though_its_folder_goes(write, box):
 
 @pytest.mark.slow
 def test_what_is_unsure_is_named_and_never_undone(write, box):
-    box.write("data/mine", "")
     step = "## 2. Fill 🟢", observe("test -e data/new"), sh("touch data/new"), sh("rm -r data", "undo")
-    plan = write(*make(1, "a"), *step)
+    # The folder turns up only once the test has begun.
+    plan = write(*make(1, "a", act='touch "a-$DIRECTOR_ENV"; mkdir data; touch data/mine'), *step)
     for _ in range(2):
         proof = proof_of(plan, code=1)
         assert "step 2 (Fill)" in proof["left"][0]
