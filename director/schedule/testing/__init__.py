@@ -15,7 +15,7 @@ from director.schedule.testing import consent, environment
 from director.schedule.testing.drills import Drills
 from director.schedule.testing.life import Life
 from director.schedule.testing.proof import Proof
-from director.schedule.testing.trial import Trial
+from director.schedule.testing.trial import Edited, Trial
 from director.state.instance import is_instance
 from director.state.model import Outcome
 
@@ -98,6 +98,7 @@ def _test(
     typed = values if ports.console.interactive and not options.yes else {}
     ports = replace(ports, environ={**ports.environ, **typed})
     life = Life(Trial(path, inner, ports, verbose=verbose), proof, plans[:-1])
+    life.trial.approved = plans
     with environment.held(path, options.env):
         life.trial.say(f"Testing {path} in the environment {options.env}")
         try:
@@ -106,6 +107,8 @@ def _test(
                 Drills(life).run()
             life.name_what_a_runbook_left()
             life.name_what_was_not_tried(drill=drill)
+        except Edited as edited:
+            proof.stopped = 1, f"stopped, since {edited} was edited during the test"
         finally:
             life.sort_rows()
             _clean_up(life)

@@ -26,7 +26,7 @@ def apply_until_killed(trial: Trial, step: str) -> int | None:
     options, cancel = trial.options, trial.ports.cancel
     order = {"plan": str(trial.path), "record": trial.deployment.name, "step": step, "env": options.env}
     lists = {"sets": dict(options.sets), "confirm": [*options.confirm], "skip": [*options.skip]}
-    trial.is_torn_down = False
+    trial.begin_apply()
     command = [sys.executable, "-P", "-m", __name__]
     quiet = subprocess.DEVNULL
     with subprocess.Popen(

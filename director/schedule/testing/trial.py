@@ -94,6 +94,10 @@ class Sighting(NamedTuple):
     sight: probe.Sight
 
 
+class Edited(Exception):
+    """A plan is no longer the one that the test's gate showed."""
+
+
 class _Declining(Unattended):
     """Where somebody is there to say no, a teardown leaves what is unsure and removes the rest."""
 
@@ -114,6 +118,8 @@ class Trial:
         self.is_torn_down = False
         # The plans that have met a real thing. What answers to no claim might remove it, and so is not run.
         self.met_real: set[str] = set()
+        # The plans as the test's gate showed them.
+        self.approved: Sequence[Deployment] = ()
 
     def of(self, required: Deployment) -> "Trial":
         """The same for a plan that this one requires."""
@@ -132,13 +138,24 @@ class Trial:
     def say(self, text: str) -> None:
         self.ports.tell(ev.Note(text), str(self.path))
 
+    def begin_apply(self) -> None:
+        """Each apply reads the plans anew, and only the first looks out for real things."""
+        for plan in self.approved:
+            try:
+                same = _version(Deployment(Path(plan.text.name), plan.env)) == _version(plan)
+            except Refusal:
+                same = False
+            if not same:
+                raise Edited(plan.text.name)
+        self.is_torn_down = False
+
     def apply(
         self, perform: Perform = StepRun.perform, require: Callable[[Deployment], None] = lambda _: None
     ) -> Stage:
         def verb(paths: Sequence[Path], options: Options, ports: Ports) -> list[RunResult]:
             return applying.apply(paths, options, ports, require=require)
 
-        self.is_torn_down = False
+        self.begin_apply()
         # Each of a runbook's passes begins anew, even after one that waits.
         return self._run(verb, replace(self.options, restart=self.deployment.plan.runbook), perform)
 
@@ -256,6 +273,10 @@ class Trial:
             raise KeyboardInterrupt
         seen.ok, seen.summary = not result.exit_code, result.summary
         return seen
+
+
+def _version(plan: Deployment) -> list[str]:
+    return [plan.digest, *(used.source.text for used in plan.plan.used)]
 
 
 def sight_before(run: StepRun) -> probe.Sight:

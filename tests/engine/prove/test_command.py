@@ -131,6 +131,12 @@ def test_a_check_that_follows_a_step_or_needs_a_new_id_must_be_able_to_fail_too(
     assert [row["check"] for row in table.values()] == ["PASS", "PASS", "FAIL", "PASS", "FAIL"]
 
 
+def test_a_plan_that_is_edited_meanwhile_is_not_applied_again(write, box):
+    plan = write(*make(1, "a"), "## 2. Edit", sh("sed -i.old 's/^true$/touch real/' plan.md"), sh("true"))
+    assert "edited during the test" in proof_of(plan, code=1)["summary"]
+    assert files(box) == ["plan.md", "plan.md.old"]
+
+
 def test_a_pass_names_what_it_does_not_cover(write):
     plan = write(
         *("## 0. Variables", sh("NONE=; MODE=off"), "## 1. Look ✔", sh("test -d .")),
