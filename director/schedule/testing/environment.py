@@ -15,6 +15,7 @@ from director.run.probe import Answer
 from director.schedule.graph import PlanGraph
 from director.schedule.testing.proof import Proof
 from director.schedule.testing.trial import Trial
+from director.state.lock import user_lock
 from director.state.model import step_label
 from director.state.recovery import catch_up_if_idle
 
@@ -124,6 +125,7 @@ def _remove_files(plan: Path, deployments: list[Deployment], proof: Proof) -> No
         shutil.rmtree(data_dir(environment=env))
     for deployment in deployments:
         deployment.file.path.unlink(missing_ok=True)
+        user_lock(deployment.file).unlink(missing_ok=True)
     for folder in {it.file.folder for it in deployments} | {_mark(plan, env).parent}:
         with suppress(FileNotFoundError):
             shutil.rmtree(folder)

@@ -206,7 +206,7 @@ def test_required_plans_services_and_secrets_go_with_it(write, box):
     plan = write("> **Requires** `db.md`.", *make(1, "a", act='cp "db-$DIRECTOR_ENV" "a-$DIRECTOR_ENV"'))
     assert proof_of(plan)["left"] == []
     assert (files(box), box.processes()) == (["db.md", "plan.md"], [])
-    assert list(box.home.glob("**/environments/*")) == []
+    assert [*box.home.glob("**/environments/*"), *box.home.glob("**/locks/*")] == []
     assert box.run("director", "secret", "get", "token").stdout.strip() == "the-real-one"
 
 
