@@ -119,7 +119,10 @@ def test_a_borrowed_agent_on_auto_answers_at_once_and_outlives_the_plan(
     }
     apply("--yes", mode="systemd", AUTONOMY="auto", LETTA_AGENT_ID=letta_rig.agent, **inputs)
     realized = box.state(PLAN)["realized"]
-    assert (realized["agent_id"], box.results(PLAN)["the record knows it"]) == (letta_rig.agent, "PASS")
+    assert (realized["agent_id"], box.results(PLAN)["Keys to the memory record: the record knows it"]) == (
+        letta_rig.agent,
+        "PASS",
+    )
 
     mention = bluesky.account("ada").mention(me, "are you there?")
     (post,) = wait_for(me.records, "the reply")

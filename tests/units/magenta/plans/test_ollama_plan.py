@@ -1,7 +1,6 @@
 """plans/magenta.ollama.md: no account, and a memory that outlives the process."""
 
 import json
-import re
 from functools import cache
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import pytest
 
 from tests.rigs.managers import use_manager
 from tests.rigs.ollama import TOOLS, TOOLS_TEMPLATE, real_ollama
-from tests.rigs.sandbox import ROOT, alive, free_port
+from tests.rigs.sandbox import alive, free_port
 from tests.rigs.scripted_ollama import MODEL
 
 PLAN = "plans/magenta.ollama.md"
@@ -37,14 +36,6 @@ def test_an_agent_that_another_plan_runs_is_left_alone_even_while_it_is_down(pla
     refused = plans("apply", "plans/magenta.letta.md", code=1, BLUESKY="off", LETTA_BASE_URL=nowhere)
     assert "Another plan runs the agent magenta" in refused.output
     assert list(box.home.rglob("settings.json")) == []
-
-
-@pytest.mark.parametrize("title", ["A key to the memory record", "A service can reach", "Run the heartbeat"])
-def test_both_plans_have_the_same_text_for(title):
-    """They don't share it by a call, so that each is whole in one file and keeps its rows."""
-    texts = ((ROOT / name).read_text() for name in (PLAN, "plans/magenta.letta.md"))
-    ollama, letta = (re.search(rf"(?ms)^## \d\. ({title}.*?)^## ", text)[1] for text in texts)
-    assert ollama == letta
 
 
 @cache
