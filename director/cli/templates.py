@@ -46,11 +46,9 @@ def init(names: Sequence[str]) -> None:
             )
         wanted += matches
     for file in wanted:
-        wanted += [
-            needed.file
-            for needed in Deployment(bundled[file]).plan.requires
-            if needed.file in bundled.keys() - wanted
-        ]
+        plan = Deployment(bundled[file]).plan
+        needed = [*(it.file for it in plan.requires), *(it.source.path.name for it in plan.used)]
+        wanted += [name for name in needed if name in bundled.keys() - wanted]
     files = sorted(set(wanted or bundled))
     made = {
         _PLANS / file: _create(_PLANS / file, resetting.template_of(PlanFile(bundled[file])))

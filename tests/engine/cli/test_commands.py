@@ -76,6 +76,7 @@ def test_init_copies_clean_templates_with_their_requirements_and_never_overwrite
         "inference.ollama.md",
         "messaging.slack.md",
     ]
+    assert "created plans/memory.key.md" in box.run("director", "init", "magenta.ollama").stdout
     box.write("plans/web.local.md", "mine")
     assert "kept plans/web.local.md" in box.run("director", "init").stdout
     assert box.read("plans/web.local.md") == "mine"
