@@ -143,10 +143,10 @@ def install_rivals() -> Path:
 
 def main() -> None:
     tools = install_rivals()
-    # As in any installed copy, the modules are compiled once and not at every start.
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory() as folder:
-        os.environ["HOME"] = home
+        # Task's time grows with the number of variables, and every program's with the length of PATH.
+        os.environ.clear()
+        os.environ.update(HOME=home, PATH="/usr/bin:/bin", LANG="C.UTF-8")
         if "--large" in sys.argv:
             compare_tools(tools, {10_000: 1})
             return
