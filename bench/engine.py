@@ -150,7 +150,7 @@ def main() -> None:
         if "--large" in sys.argv:
             compare_tools(tools, {10_000: 1})
             return
-        compare_tools(tools, {100: 11, 1000: 5})
+        compare_tools(tools, {100: 11, 1000: 3})
         other_measures(Path(folder))
 
 

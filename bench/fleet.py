@@ -105,7 +105,7 @@ def installed(package: str, version: str, program: str) -> str:
 def main() -> None:
     # As in any installed copy, the modules are compiled once and not at every start.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    sizes = [int(size) for size in sys.argv[1:] if size != "--ansible"] or [1, 10, 50]
+    sizes = [int(size) for size in sys.argv[1:] if size != "--ansible"] or [1, 10]
     if "--ansible" in sys.argv:
         tools = {"Ansible 2.19": partial(with_ansible, installed("ansible-core", "2.19", "ansible-playbook"))}
     else:
