@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from director.cli.arguments import env_option, example, plans_in
+from director.common.commands import how_to_add
 from director.plan.diagnostics import Diagnostic, Refusal
 
 
@@ -20,8 +21,7 @@ def mcp(folder: Path | None, env: str) -> None:
     With --env, it reaches that environment alone.
     """
     if not find_spec("mcp"):
-        fix = "From a clone of Director, run: pip install '.[mcp]'"
-        raise Refusal(Diagnostic("this command needs Director's `mcp` extra", fix))
+        raise Refusal(Diagnostic("this command needs Director's `mcp` extra", how_to_add("mcp")))
     from director.mcp.server import serve
     from director.schedule.folder import Folder
 

@@ -9,13 +9,13 @@ import click
 
 from director.cli.arguments import env_option, example, plans_in
 from director.cli.signals import cancel_on_signals
+from director.common.commands import how_to_add
 from director.plan.diagnostics import Diagnostic, Refusal
 
 
 def require_web_extra() -> None:
     if not all(map(find_spec, ("jinja2", "sse_starlette", "starlette", "uvicorn"))):
-        fix = "From a clone of Director, run: pip install '.[web]'"
-        raise Refusal(Diagnostic("this command needs Director's `web` extra", fix))
+        raise Refusal(Diagnostic("this command needs Director's `web` extra", how_to_add("web")))
 
 
 @click.command(epilog=example("director serve", "director serve ~/ops/plans --port 8600 --no-open"))

@@ -27,13 +27,17 @@ class LazyGroup(click.Group):
         return command
 
 
+def how_to_add(extra: str) -> str:
+    return f"Install Director again with it, as in: uv tool install --force '.[{extra}]' (or pipx, or pip)."
+
+
 def run_with_extra(extra: str, libraries: Iterable[str], module: str) -> None:
     """Call `module.main()`, or exit 2 saying what to install. The libraries are found, not imported."""
     missing = [name for name in libraries if find_spec(name) is None]
     if missing:
         print(
             f"error: this command needs Director's `{extra}` extra (missing: {', '.join(missing)}).\n"
-            f"From a clone of Director, run: {sys.executable} -m pip install '.[{extra}]'",
+            f"{how_to_add(extra)}",
             file=sys.stderr,
         )
         raise SystemExit(2)

@@ -13,6 +13,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
 
+from director.common.commands import how_to_add
 from director.common.errors import DirectorError
 from director.common.files import read_versioned, write_atomic
 from director.common.locks import locked
@@ -103,9 +104,7 @@ def _stored_url(environment: str | None) -> str | None:
 
 def _receivers(url: str) -> dict[str, Any]:
     if not find_spec("apprise"):
-        raise DirectorError(
-            "notifications need Director's `notify` extra: pip install '.[notify]' in a clone"
-        )
+        raise DirectorError(f"notifications need Director's `notify` extra. {how_to_add('notify')}")
     with warnings.catch_warnings():
         # Its plug-ins import modules that Python has deprecated, as they are first looked through.
         warnings.simplefilter("ignore", DeprecationWarning)
