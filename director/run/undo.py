@@ -236,7 +236,11 @@ class Removal:
         for part, by_host in by_part.items():
             for host in self._hosts(part, by_host):
                 queues = []
-                for targets in (by_host.get("", {}) | by_host.get(host, {})).values():
+                here = by_host.get("", {})
+                if len(by_host) > 1:
+                    # This machine's things go with each host's, but for those that have a job of their own.
+                    here = {name: it for name, it in here.items() if (name in _strays(by_host)) == (not host)}
+                for targets in (here | (by_host.get(host, {}) if host else {})).values():
                     # What a step has found counts only if it made nothing.
                     queues.append([it for it in reversed(targets) if it.held.thing.owned] or targets[-1:])
                 for row in zip_longest(*queues):
@@ -248,12 +252,14 @@ class Removal:
                     jobs.append(Job(self.site, part, host, [], bound, self._given))
         return jobs
 
-    def _hosts(self, part: Step, by_host: Mapping[str, object]) -> list[str]:
+    def _hosts(self, part: Step, by_host: Mapping[str, Mapping[str, object]]) -> list[str]:
         """Where its steps made something, listed or not; else where its heading says."""
         hosts, options = [host for host in by_host if host], self._run.options
         if not hosts and (by_host or not part.undoes):
             # An undo in a step has the step's hosts of today, and its thing may be from before it had any.
             hosts = [""] if by_host and ".step" in part.id else hosts_of(self.site, part)
+        elif _strays(by_host):
+            hosts.append("")
         # The hosts that are left out may still need what is on this machine.
         here = options.force or not options.limit
         return [site.host for site in within_limit(self.site, hosts) if site.machine or here]
@@ -435,3 +441,8 @@ class Removal:
             return f"what step {steps} made is already gone"
         left_out = self._run.options.limit and any(part in it.parts for it in self.targets)
         return "--limit leaves it out" if left_out else f"step {steps} made nothing"
+
+
+def _strays(by_host: Mapping[str, Mapping[str, object]]) -> set[str]:
+    """The steps that made a thing here before they were given the hosts or the list that they now have."""
+    return {name for name in by_host.get("", ()) if any(name in it for host, it in by_host.items() if host)}
