@@ -1,5 +1,6 @@
 """Keeping each record and each `undoes` with its step, since plans are edited and renumbered between runs."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -111,7 +112,9 @@ class Edits:
                 undos.setdefault(number, []).extend(part.blocks)
         now = {step.id: _identity(step, undos.get(step.id, ())) for step in self._steps.values()}
         # An item can't be given to a record that has none.
-        moves = {old: new for old, new in _match(known, now).items() if old.count("[]") == new.count("[]")}
+        moves = {
+            old: new for old, new in _match_by_call(known, now).items() if old.count("[]") == new.count("[]")
+        }
         taken = set(moves.values())
         for old in [old for old in known if old not in moves]:
             stays = (
@@ -171,6 +174,31 @@ def _key(part: Step) -> str:
 
 def _words(blocks: Iterable[Block]) -> list[list[str]]:
     return [[*block.code.split(), *(block.write[:1] if block.write else ())] for block in blocks]
+
+
+def _match_by_call(known: Mapping[str, str], now: Mapping[str, str]) -> dict[str, str]:
+    """Two calls of one plan have steps that are alike, so a call's records go where the call has gone."""
+    moves, settled = _match(known, now), dict[str, str]()
+    # Only the steps of a used plan have a dot in their ids.
+    calls = {name.rpartition(".")[0].removesuffix("[]") for name in known}
+    for call in sorted(calls & known.keys(), key=len):
+        new = settled.get(call) or moves.get(call)
+        old_steps = _steps_in(call, known)
+        if new and old_steps:
+            new_steps = _steps_in(new, now)
+            inner = _match(
+                {it: known[name] for it, name in old_steps.items()},
+                {it: now[name] for it, name in new_steps.items()},
+            )
+            settled |= {old_steps[old]: new_steps[it] for old, it in inner.items()}
+    taken = set(settled.values())
+    return {old: new for old, new in moves.items() if new not in taken} | settled
+
+
+def _steps_in(call: str, names: Iterable[str]) -> dict[str, str]:
+    """The ids of a call's steps, by their numbers in it."""
+    found = (re.fullmatch(rf"{re.escape(call)}(?:\[\])?\.([^.]+)", it) for it in names if it.startswith(call))
+    return {it[1]: it[0] for it in found if it}
 
 
 def _match(known: Mapping[str, str], now: Mapping[str, str]) -> dict[str, str]:
