@@ -25,12 +25,17 @@ def claims_of(
     """By record, the ids of the things that `name` stands for, and their entries. `2:ab12` is one thing."""
     named = re.fullmatch(r"(.*?)(?::(\w*))?", name)
     step, only = (named[1], named[2] or "") if named else (name, "")
+    # An item that the name leaves out may be any.
+    parts = re.findall(r"([^.\[]+)(\[[^\[\]]*\])?", step)
+    pattern = r"\.".join(
+        re.escape(number) + (re.escape(item) or r"(?:\[[^\[\]]*\])?") for number, item in parts
+    )
+    in_call = re.compile(rf"{pattern}(?:\.|$)")
 
     def is_named(number: str, key: str) -> bool:
-        """`2` stands for every item of a list, and `2[crm]` for one, or for all the steps of that call."""
+        """`2` stands for every item of a list, and `2[crm]` for one. A call's name is for all its steps."""
         is_step = step in (number, key_of(number, site_key("", item_of(key))))
-        in_call = "[" in step and number.startswith(f"{step}.")
-        return (is_step or in_call) and machine_of(key) in (hosts or [machine_of(key)])
+        return (is_step or bool(in_call.match(number))) and machine_of(key) in (hosts or [machine_of(key)])
 
     found: dict[At, tuple[list[str], list[Leftover]]] = {}
     for at, record, thing in state.things():
