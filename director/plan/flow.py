@@ -67,6 +67,7 @@ class Flow:
         self.undos, self.rollbacks = _by_undone(plan.teardown), _by_undone(plan.rollback)
         self.undo_blocks = [block for part in (*plan.teardown, *plan.rollback) for block in part.blocks]
         self.once_steps = [step for step in plan.steps if any(block.once for block in step.blocks)]
+        self.lists = {name for it in plan.all_steps if it.each for name in variables_in(it.each.items)}
         self.last_needed: dict[str, int] = {}
         for step in plan.steps:
             self.last_needed |= dict.fromkeys(_read_outside_blocks(step), step.line)
@@ -87,9 +88,11 @@ class Flow:
         return frozenset().union(*(self.of(block).reads for block in blocks))
 
     def step_reads(self, step: Step) -> frozenset[str]:
-        """What its blocks read, and the variables in its heading and its `Uses` line."""
+        """What its blocks read, the variables in its heading and its `Uses` line, and that plan's answers."""
         hosts = variables_in(step.hosts.names) if step.hosts else ()
-        return self.reads(step.blocks).union(hosts, _read_outside_blocks(step))
+        return self.reads(step.blocks).union(
+            hosts, _read_outside_blocks(step), step.call.asked if step.call else ()
+        )
 
     @cached_property
     def named(self) -> frozenset[str]:

@@ -1,7 +1,7 @@
 """Warnings: things that run, but are unlikely to do what the plan's author meant."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from director.common.secret_shapes import MIN_SECRET_LENGTH, has_secret, is_secret_name, secret_spans
 from director.plan import hazards, pitfalls
@@ -28,6 +28,8 @@ def apply_warnings(plan: Plan, flow: Flow, sections: list[Section]) -> list[Diag
         if not is_meant:
             fix = "Move it into a numbered step, or mark it `norun`."
             found.append((fence.line, "this shell fence is outside any step, so it never runs", fix))
+    if plan.final:
+        found += _unrecorded(plan, flow, "Finally", [plan.final])
     warned = [*plan.warnings, *(plan.source.warning(*each) for each in found)]
     return sorted(warned, key=lambda warning: warning.line)
 
@@ -98,22 +100,8 @@ def _teardown(plan: Plan, flow: Flow) -> Iterator[Pitfall]:
             "the plan has no Teardown section",
             "Give each step that makes something a `bash undo` block.",
         )
-    # What step 0 only gives a first value to, such as ID="", is not known.
-    known = {name for name in flow.step_zero if all(step.id == "0" for step, _ in flow.setters[name])}
-    known |= flow.recorded_by.keys() | flow.given
+    yield from _unrecorded(plan, flow, "teardown", plan.teardown)
     steps = {step.id: step for step in plan.steps}
-    for undo in plan.teardown:
-        for block in undo.blocks:
-            for name in sorted((flow.of(block).needs & flow.setters.keys()) - known):
-                setter = next((step.id for step, _ in flow.setters[name] if step.id in steps), None)
-                if setter is None:
-                    continue
-                if name.endswith("()"):
-                    fix = "Define it in step 0."
-                else:
-                    fix = f"Record it in step {setter}: → Live State: `{name.lower()}` = `${name}`."
-                yield block.line, f"teardown needs {name}, which step {setter} sets and nothing records", fix
-            known |= flow.of(block).sets
     for undone in dict.fromkeys(undone for undo in plan.teardown for undone in undo.undoes):
         step = steps.get(undone)
         if (
@@ -125,6 +113,25 @@ def _teardown(plan: Plan, flow: Flow) -> Iterator[Pitfall]:
             if not any(flow.recorded_by.get(name) is step for name in undo_reads):
                 message = f"step {undone} is undone by teardown but has no observe block"
                 yield step.line, message, "Add one, or teardown must ask whether the plan made its thing."
+
+
+def _unrecorded(plan: Plan, flow: Flow, what: str, parts: Sequence[Step]) -> Iterator[Pitfall]:
+    """The parts have a run of their own, so of what the steps set they see only what is recorded."""
+    # What step 0 only gives a first value to, such as ID="", is not known.
+    known = {name for name in flow.step_zero if all(step.id == "0" for step, _ in flow.setters[name])}
+    known |= flow.recorded_by.keys() | flow.given
+    steps = {step.id for step in plan.steps}
+    for block in (block for part in parts for block in part.blocks):
+        for name in sorted((flow.of(block).needs & flow.setters.keys()) - known):
+            setter = next((step.id for step, _ in flow.setters[name] if step.id in steps), None)
+            if setter is None:
+                continue
+            if name.endswith("()"):
+                fix = "Define it in step 0."
+            else:
+                fix = f"Record it in step {setter}: → Live State: `{name.lower()}` = `${name}`."
+            yield block.line, f"{what} needs {name}, which step {setter} sets and nothing records", fix
+        known |= flow.of(block).sets
 
 
 def _choices(plan: Plan) -> Iterator[Pitfall]:

@@ -187,6 +187,12 @@ class Call(NamedTuple):
     # None only in a plan with errors.
     plan: "Plan | None" = None
 
+    @property
+    def asked(self) -> set[str]:
+        """The variables that its plan's `Ask:` lines set, at any depth."""
+        plans = (self.plan, *self.plan.used) if self.plan else ()
+        return {ask.name for plan in plans for step in plan.steps for ask in step.asks}
+
 
 class Ask(NamedTuple):
     """``Ask: QUESTION → `NAME` ``."""

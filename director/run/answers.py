@@ -40,4 +40,6 @@ def _ask(active: ActiveStep, ask: Ask) -> str:
     site.emit(ev.Instruction(step.id, question))
     site.emit(ev.Awaited(step.id, ANSWER, "", question, ask.name))
     fix = f"Run {run.command('--set', f'{ask.name}=VALUE')}, or run it in a terminal."
+    if site.host or "[" in step.id:
+        fix += " Only there is each host or item asked for its own."
     raise run.wait(step, ask.line, "an answer", "Run it in a terminal." if secret else fix)

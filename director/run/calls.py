@@ -14,6 +14,7 @@ from director.run import selection
 from director.run.active import ActiveStep, branch_holds, require_set
 from director.run.context import Inputs, Run, Site, Stop
 from director.run.decide import NOT_NOW
+from director.run.held import unreached
 from director.run.questions import invalid
 from director.run.shells import close_shell, open_shell
 from director.run.sites import EMPTY_LIST, applies, hosts_of, machines_of, within_limit
@@ -41,7 +42,12 @@ def take_call(home: Site, step: Step, work: Callable[[Site, Site], object]) -> l
         for item in (item for item in listed if selection.is_chosen(home.run.options, step, item)):
             entered.add(item)
             with opened(enter(home, step, item)) as site:
-                work(site, home.on(site_key("", item)))
+                try:
+                    work(site, home.on(site_key("", item)))
+                except BaseException:
+                    if home.run.state.final_due and home.run.verb.applies:
+                        _hand_on_recorded(site, home, step, item)
+                    raise
                 _hand_on(site, home, step, item)
             complete.add(item)
     finally:
@@ -134,6 +140,8 @@ def inputs_of(
     sites = [home.on(site_key(machine, item)).at(step) for machine in machines]
     questions = {question.name: question for question in step.call.plan.inputs}
     inputs.values = {name: it.default for name, it in questions.items() if it.default is not None}
+    asked = step.call.asked - run.flow.step_zero
+    inputs.overrides = {name: value for name, value in run.inputs.overrides.items() if name in asked}
     stored = _stored_inputs(home, selection.prefix_of(step, item), step.call.given) if lenient else {}
     for name, template in step.call.given.items():
         question, value = questions.get(name), fill(template, here.shell.values)
@@ -203,8 +211,15 @@ def _stored_inputs(home: Site, prefix: str, names: Iterable[str]) -> dict[str, s
 def _is_private(site: Site, name: str, template: str, value: str) -> bool:
     """Inputs are written in the plan, so one that may be a secret goes to the secret store."""
     sources = {it: site.shell.values.get(it, "") for it in variables_in(template)}
-    if not (value and sources) or site.run.masker.mask_declared(value) != value:
+    if not (value and sources):
         return False
+    if site.run.masker.mask_declared(value) != value:
+        # A recorded secret is in that store already. Any other must go to a `secret` input.
+        return all(
+            it in site.run.flow.recorded_by
+            for it, text in sources.items()
+            if site.run.masker.mask_declared(text) != text
+        )
     doubtful = any(site.scopes.might_be_secret(*source) for source in sources.items())
     return doubtful or holds_secret(name, value) or site.run.masker.mask(value) != value
 
@@ -230,6 +245,17 @@ def _hand_on(inner: Site, home: Site, step: Step, item: str) -> None:
         if stale := [key for it in empty if (key := target.key(it.name)) in home.run.state.realized]:
             target.emit(ev.ValuesDropped(stale))
         record_values(ActiveStep(target, step))
+
+
+def _hand_on_recorded(inner: Site, home: Site, step: Step, item: str) -> None:
+    """The call has stopped part of the way, and the Finally may need what it has recorded so far."""
+    assert step.call
+    run, caller = inner.run, home.on(site_key("", item))
+    if caller.record(step).passed == run.state.open_pass:
+        stale = unreached(inner)
+        values = inner.recorded({key: it for key, it in run.state.realized.items() if key not in stale})
+        caller.shell.assign({name: values[name] for name in step.call.results if name in values})
+        record_values(ActiveStep(caller, step))
 
 
 def _sum_up(

@@ -123,6 +123,8 @@ class Progress:
     would_fail: list[str] = field(default_factory=list)
     # By their targets, the things that other live records have found.
     finders: dict[str, str] | None = None
+    # For a Finally, the recorded values as its pass left them.
+    realized: Mapping[str, str] | None = None
     # For what the hosts' threads share.
     lock: threading.RLock = field(default_factory=threading.RLock)
 
@@ -314,7 +316,8 @@ class Site:
     def recorded(self, realized: Mapping[str, str] | None = None) -> dict[str, str]:
         """The variables that were recorded here, but for those given for this run."""
         run, given = self.run, self.run.inputs.given
-        realized = run.state.realized if realized is None else realized
+        if realized is None:
+            realized = run.state.realized if run.progress.realized is None else run.progress.realized
         stored = ((name, realized.get(self.key(key))) for key, name in run.flow.recorded.items())
         found = (
             (name, run.vault.read(text)) for name, text in stored if text is not None and name not in given

@@ -51,7 +51,7 @@ class NewInputs:
         changed = {
             name: "(a secret)" if name in run.inputs.private else value
             for name, value in self._new.items()
-            if name in self.changed or name.lower() not in stored
+            if name in self.changed or name.lower() not in stored or run.state.open_pass
         }
         site.emit(ev.InputsSettled(values, run.inputs.followed, list(dict.fromkeys(self.stale)), changed))
 

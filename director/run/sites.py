@@ -9,7 +9,7 @@ from director.plan.template import fill, sole_variable, variables_in
 from director.run.active import Unset, branch_holds, missing
 from director.run.context import Site, Stop
 from director.run.values import is_text
-from director.shell.state import Kind
+from director.shell.state import Entry
 from director.state.model import machine_of, site_key
 
 EMPTY_LIST = "its list is empty"
@@ -47,7 +47,7 @@ def machines_of(home: Site, step: Step) -> list[str]:
         return [""]
     run, template = home.run, step.hosts.names
     _require_list(home, step, template, "hosts")
-    hosts = list(dict.fromkeys(fill(template, home.shell.values).split()))
+    hosts = list(dict.fromkeys(host for word in template.split() for host in _words(home, word)))
     if not hosts:
         fix = "Name at least one. A Hosts table's Environment column picks its rows by --env."
         raise run.failure(step, step.line, f"its list of hosts, {template}, is empty", fix)
@@ -89,15 +89,19 @@ def _require_list(site: Site, step: Step, template: str, what: str) -> None:
         raise Unset(stop.outcome, stop.summary, stop.problem)
 
 
+def _words(site: Site, template: str) -> list[str]:
+    """An array's elements, or a text's words. One that was recorded or passed on is in bash's own form."""
+    text = fill(template, site.shell.values)
+    is_array = sole_variable(template) and re.fullmatch(r"(?s)\((?:\[\d+\]=.*)?\)", text)
+    return Entry("a", text).elements if is_array else text.split()
+
+
 def _items_of(site: Site, step: Step) -> list[str]:
-    """An array gives its elements, and any other text its words."""
     assert step.each
     run, values, items = site.run, site.shell.values, list[str]()
     _require_list(site, step, step.each.items, "items")
-    entries = site.shell.definitions()
     for word in step.each.items.split():
-        entry = entries.get((Kind.VARIABLE, sole_variable(word) or ""))
-        items += entry.elements if entry and entry.is_array else fill(word, values).split()
+        items += _words(site, word)
     if len(items) > MAX_ITEMS:
         why = f"its list is over the limit of {MAX_ITEMS:,} items"
         raise run.failure(step, step.line, why, "Loop over them in one block.")

@@ -10,6 +10,7 @@ from director.run.blocks import run_block
 from director.run.context import Site, Stop
 from director.run.evidence import Checks
 from director.run.gates import get_confirmation
+from director.run.held import restore_lookups
 from director.run.scope import Scopes
 from director.state import events as ev
 from director.state.model import Checkpoint
@@ -42,15 +43,16 @@ class StepZero:
         """Give the shell what earlier runs kept and recorded, and take the result for today's scope.
 
         The `stale` values get what step 0 gave them, if anything. A `fresh` pass keeps nothing.
-        `held` has the values to take in place of the record's.
+        `held` has the kept values to take in place of the record's.
         """
         site, flow, own = self._site, self._run.flow, self._site.zero
         dropped = {flow.recorded[name] for name in stale if name in flow.recorded}
-        recorded = site.recorded(held.realized if held else None)
+        recorded = site.recorded()
         recorded = {name: value for name, value in recorded.items() if name not in dropped}
         site.shell.unset(dropped - own.keys())
         site.scopes = Scopes(site)
-        was_kept = (name for name in flow.step_zero if self._run.call + name in self._run.state.kept)
+        site.baseline.update({} if fresh else restore_lookups(site, held))
+        was_kept = (name for name in _volatile(site) if self._run.call + name in self._run.state.kept)
         values = {name: own[name] for name in (*dropped, *was_kept) if name in own}
         values |= ({} if fresh else _kept(site, held)) | recorded
         site.shell.assign(

@@ -63,7 +63,9 @@ def record_values(
     variables = site.shell.values if receipt is None else receipt
     for line, value in _applying(active):
         text, stored = fill(value.template, variables), run.state.realized.get(site.key(value.name))
-        if empty_variable(value.template, variables) or (
+        # A list that has become empty is recorded so, or later runs would go through the old one.
+        is_list = value.variable in run.flow.lists and variables.get(value.variable or "") == ""
+        if (empty_variable(value.template, variables) and not (is_list and passed and assignments)) or (
             assignments and assignments.holds_back(value.template)
         ):
             continue

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from director.plan.diagnostics import Refusal
+from director.plan.diagnostics import Diagnostic, Refusal
 from director.plan.model import Requirement, Role
 from director.run.context import End, Inputs, Site, Stop, Verb
 from director.run.deployment import Deployment
@@ -43,6 +43,9 @@ def apply(
     named = graph.open_all(paths, options.env)
     required = graph.required_by(named)
     check_usage(named, required, options)
+    if options.restart and not (verb.fresh or any(each.plan.runbook for each in named)):
+        fix = "Leave it out. To take a step again, add --redo STEP; for a fresh pass, use `director run`."
+        raise Refusal(Diagnostic("--restart begins a pass, and this plan is no runbook", fix, named[0].name))
     if problems := [
         problem for each in dict.fromkeys(named + required) for problem in graph.missing_values(each)
     ]:

@@ -9,6 +9,7 @@ from director.run.inputs import InputResolver
 from director.run.ports import Options, Ports
 from director.run.runner import RunResult, run
 from director.run.verbs.finish import FINALLY
+from director.state.events import Note
 from director.state.model import Status
 from director.state.recovery import catch_up_if_idle
 
@@ -24,8 +25,14 @@ def with_choice(deployment: Deployment, options: Options, ports: Ports) -> Optio
             Diagnostic(f"there is nothing to resume: {why}", "Leave out --resume.", deployment.name)
         )
     is_open = state.open_pass and state.status != Status.WAITING and not (options.resume or options.restart)
+    cleaned_up = "Its Finally has run, and the steps that had finished will not make up for that."
+    caution = (
+        cleaned_up if deployment.plan.final and not state.final_due and state.status != Status.WAITING else ""
+    )
+    if options.resume and caution:
+        ports.tell(Note(f"{caution} `--redo STEP` takes one again."), deployment.name)
     if is_open and ports.console.interactive and not (options.yes or options.dry_run):
-        lead = f"The last pass of {deployment.name} didn't finish ({state.last_action})."
+        lead = f"The last pass of {deployment.name} didn't finish ({state.last_action}). {caution}".rstrip()
         answer = ports.console.ask("Resume it, instead of starting anew? [y/N] ", lead=lead)
         return replace(options, resume=(answer or "").strip().lower() in ("y", "yes"))
     return options

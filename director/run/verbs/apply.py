@@ -30,7 +30,7 @@ from director.run.verbs.preparation import load_variables, prepare
 from director.run.verbs.prune import name_departed, prune
 from director.state import events as ev
 from director.state.ledger import id_list
-from director.state.model import Outcome, Status, machine_of, site_key
+from director.state.model import Outcome, Status, item_of, key_of, machine_of, site_key
 
 
 def _apply(site: Site) -> End:
@@ -147,6 +147,26 @@ def _release_things(site: Site) -> None:
     for at, _, thing in list(run.state.things()):
         if not (thing.undo or ids.without_items(at.step) in undone) and (thing.unwanted or not thing.left):
             run.log.emit(ev.ThingGone(at.step, thing.id), at.host)
+    _forget_earlier_items(site)
+
+
+def _forget_earlier_items(site: Site) -> None:
+    """Each night's list may have other items, and those that hold no thing must not pile up."""
+    run = site.run
+    steps = {step.id: step for plan in (run.plan, *run.plan.used) for step in plan.steps}
+    for at, record in run.state.records():
+        step, item = steps.get(ids.without_items(at.step)), item_of(at.host)
+        if not (step and item) or record.passed in (0, run.state.open_pass) or record.things:
+            continue
+        prefix = f"{at.step}[{item}]." if step.call else ""
+        if prefix and any(it.things for _, it in run.store.fold.records_within(prefix)):
+            continue
+        run.log.emit(ev.RecordsCleared(at.step, prefix), at.host)
+        labels = (
+            ids.with_items(it.name, ids.items_in(at.step)) for part in step.records for it in part.values
+        )
+        if keys := [key for label in labels if (key := key_of(label, at.host)) in run.state.realized]:
+            site.emit(ev.ValuesDropped(keys))
 
 
 def _note_watched_files(site: Site) -> None:

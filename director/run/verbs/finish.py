@@ -2,10 +2,13 @@
 
 from dataclasses import replace
 
-from director.plan.model import Block, Step
-from director.run.active import missing
+from director.plan.model import Step
+from director.run.active import Unset, missing
 from director.run.context import End, Site, Stop, Verb
+from director.run.held import unreached
 from director.run.hosts import take_step
+from director.run.sites import hosts_of, within_limit
+from director.run.step import StepRun
 from director.run.step_zero import StepZero
 from director.run.verbs.preparation import collect_receipts, follow_edits
 from director.state import events as ev
@@ -21,7 +24,12 @@ def _finish(site: Site) -> End:
         follow_edits(site)
         zero = StepZero(site)
         zero.run()
-        zero.restore(held=run.state.final_values)
+        held = run.state.final_values
+        run.progress.realized = held.realized if held else None
+        zero.restore(held=held)
+        if not held and (stale := unreached(site)):
+            run.progress.realized = {key: it for key, it in run.state.realized.items() if key not in stale}
+            zero.restore(stale)
         collect_receipts(site)
         _take(site, step)
     except Stop as stop:
@@ -35,20 +43,35 @@ def _finish(site: Site) -> End:
     return End(Outcome.DONE, f"{before}; then Finally ran")
 
 
-def _take(site: Site, step: Step) -> None:
-    """A block is left out if it needs a value that the pass never got as far as recording."""
-    flow = site.run.flow
-    recorded = {name for name, it in flow.recorded_by.items() if it is not step and not (it.hosts or it.each)}
-
-    def lacks(block: Block) -> list[str]:
-        return list(missing(site, flow.of(block).needs & recorded - flow.sets(step), block))
-
-    blocks = tuple(block for block in step.blocks if not lacks(block))
-    for block in (block for block in step.blocks if block not in blocks):
-        names = ", ".join(f"${name}" for name in lacks(block))
-        site.emit(ev.Note(f"Finally leaves out its block at line {block.line}: the pass never set {names}."))
-    if blocks or not step.blocks:
-        take_step(site, replace(step, blocks=blocks))
+def _take(home: Site, step: Step) -> None:
+    """A block is left out wherever it needs a value that the pass never got as far as recording."""
+    flow, parts = home.run.flow, dict[str, Step]()
+    recorded = {name for name, it in flow.recorded_by.items() if it is not step}
+    try:
+        keys = hosts_of(home, step)
+    except Unset as stop:
+        home.emit(ev.Note(f"Finally is left out: {stop.reason}."))
+        return
+    for site in within_limit(home, keys):
+        # A value that each host or item has its own of is never there for a Finally that has neither.
+        own = {
+            it
+            for it in recorded
+            if site.host or not (flow.recorded_by[it].hosts or flow.recorded_by[it].each)
+        }
+        blocks = []
+        for block in step.blocks:
+            if lacking := missing(site, flow.of(block).needs & own - flow.sets(step), block):
+                names = ", ".join(f"${name}" for name in lacking)
+                site.emit(
+                    ev.Note(f"Finally leaves out its block at line {block.line}: the pass never set {names}.")
+                )
+            else:
+                blocks.append(block)
+        if blocks or not step.blocks:
+            parts[site.host] = replace(step, blocks=tuple(blocks))
+    if parts:
+        take_step(home, step, list(parts), begin=lambda site: StepRun(site, parts[site.host]))
 
 
 FINALLY = Verb("finally", _finish, Status.APPLYING, removes=True)

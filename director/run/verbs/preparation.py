@@ -20,11 +20,13 @@ from director.run.deployment import Deployment
 from director.run.edits import Edits
 from director.run.evidence import clear_stale_rows
 from director.run.fingerprints import watched_files
+from director.run.held import hold_lookups
 from director.run.hosts import Fleet
 from director.run.new_inputs import NewInputs, pass_inputs_gate
 from director.run.selection import items_named
 from director.run.sites import applies, hosts_of, machines_of
 from director.run.step_zero import StepZero
+from director.run.table import row_names
 from director.run.things import has_thing
 from director.run.values import record_values
 from director.shell.syntax import check_syntax
@@ -141,6 +143,11 @@ def prepare(site: Site, steps: list[Step], *, fresh: bool = False) -> None:
         site.emit(ev.PassStarted(run.next_number(), forgets=run.plan.runbook))
     if fresh:
         site.emit(ev.ValuesDropped(stale))
+    if fresh and run.plan.runbook and not run.options.dry_run:
+        hold_lookups(site)
+        # Its checks are judged in each pass, so one that it doesn't get to must not show the last result.
+        for name in () if run.call else row_names([run.plan, *run.plan.used]):
+            run.table.clear("0", name)
     inputs.commit()
     if stale or inputs.stale:
         zero.restore([*inputs.stale, *stale], fresh=fresh)

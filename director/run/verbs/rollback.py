@@ -10,6 +10,7 @@ from director.run.binding import Held, under
 from director.run.calls import enter, items_on_record, opened
 from director.run.context import End, Run, Site, Verb
 from director.run.files import put_back
+from director.run.held import hide_from_finally
 from director.run.hosts import Fleet
 from director.run.ports import ROLLBACK_GATE
 from director.run.targets import Target
@@ -214,6 +215,7 @@ def _restore(site: Site, runs: list[Run], undone: set[At]) -> None:
         if at.step[0].isdigit() or record.things:
             records[at] = record._replace(way_back=None, passed=0)
     maps = before.resolved_inputs, before.followed, realized, before.kept
+    hide_from_finally(site)
     site.emit(ev.RolledBack(fields_from(records), *map(dict, maps)))
     for at, thing in second:
         left = ev.LeftBehind([at.step], dict(thing.shown), steps[at.step].title, Left.ROLLED_BACK, thing.id)

@@ -8,6 +8,7 @@ from director.run import doubts
 from director.run.binding import Held
 from director.run.calls import Use, enter, forget_call, items_on_record, opened
 from director.run.context import End, Site, Stop, Verb
+from director.run.held import hide_from_finally
 from director.run.ports import Options
 from director.run.selection import chosen_steps, is_chosen
 from director.run.sites import machines_of
@@ -47,6 +48,7 @@ def _tear_down(site: Site) -> End:
     for line in left_behind_lines(state):
         site.emit(ev.Note(f"Left behind: {line}"))
     if not (options.only or options.limit):
+        hide_from_finally(site)
         return End(Outcome.DONE, "torn down", Status.GONE)
     for each in removal.with_calls():
         _drop_values(each.site)

@@ -310,3 +310,49 @@ def test_calls_nest_only_so_deep(write):
     plan = write("## 1. A", "> **Uses** `2.md`")
     plan.apply()
     assert plan.did == ["end"]
+
+
+@pytest.mark.slow
+def test_a_call_s_records_go_with_it_when_it_takes_the_number_of_a_deleted_one(write, used):
+    first = "## 1. First\n\n> **Uses** `lib/tenant.md` (with `TENANT=old`)."
+    plan = write(first, *ONE)
+    plan.apply()
+    plan.edit(first, "")
+    plan.edit("2. Database", "1. Renamed")
+    plan.apply("--prune", "--approve", "prune,unsure")
+    assert plan.did[4:] == ["unuser-old", "drop-old"]
+    assert plan.claims == {"1.1": "made", "1.2": "made"}
+
+
+@pytest.mark.slow
+def test_forget_takes_a_call_s_name_for_its_steps_and_no_item_for_all(write, used):
+    plan = write(LIST, *EACH)
+    plan.apply()
+    plan.forget("2.2")
+    assert list(plan.claims) == ["2[crm].1", "2[shop].1"]
+    plan.forget("2")
+    assert not plan.claims
+
+
+@pytest.mark.slow
+def test_set_answers_a_used_plan_s_question(write):
+    write("## 1. Link ✉", "Ask: Which link? → `LINK`", "## 2. Use", sh('echo "$LINK" >> did'), name="ask.md")
+    plan = write("## 1. Tell", "> **Uses** `ask.md`.")
+    assert "--set LINK=VALUE" in plan.apply(code=3).output
+    plan.apply("--set", "LINK=here")
+    assert plan.did == ["here"]
+
+
+@pytest.mark.slow
+def test_a_recorded_secret_may_go_to_a_plain_input_and_stays_out_of_the_record(write):
+    write(inputs(("URL", "free-text", "—")), "## 1. Use", sh('echo "$URL" | tee did'), name="app.md")
+    plan = write(
+        *(
+            "## 1. Make 🟢",
+            sh("PASSWORD=$(echo hunter-$((6 * 7))xyz)"),
+            "> → Live State: `pw` = `$PASSWORD`.",
+        ),
+        *("## 2. App", "> **Uses** `app.md` (with `URL=db/$PASSWORD`)."),
+    )
+    assert "42xyz" not in plan.apply().output + plan.text + plan.journal
+    assert plan.did == ["db/hunter-42xyz"]

@@ -168,3 +168,31 @@ def test_a_bad_list_is_refused_before_anything_acts(write, value, message):
     result = plan.apply(code=2, env={"API_TOKEN": "hunter2hunter2"})
     assert message in result.output and not plan.did
     assert "hunter2" not in result.output + plan.text + plan.journal
+
+
+def test_what_a_step_made_before_it_had_a_list_is_undone_too(write):
+    plan = write(inputs(("NAME", "free-text", "`old`")), "## 1. Folder 🟢", *FOLDERS[1:])
+    plan.apply()
+    plan.edit("`NAME` |", "`OTHER` |")
+    plan.edit("🟢", "🟢 (each: NAME in new)")
+    plan.apply()
+    plan.teardown("--approve", "teardown")
+    assert plan.did[2:] == ["remove-new-id-new", "remove-old-id-old"] and not plan.left_behind
+
+
+@pytest.mark.slow
+def test_a_recorded_list_keeps_its_elements_and_can_become_empty(write, box):
+    box.write("names", "'a b' c")
+    find = sh('eval "set -- $(cat names)"; ALL=("$@"); TENANTS=$(tr -cd c < names)')
+    plan = write(
+        *("## 1. Find", find, "> → Live State: `all` = `$ALL`, `tenants` = `$TENANTS`."),
+        *("## 2. Each (each: IT in $ALL)", verify('test "$IT" = "a b" -o "$IT" = c')),
+        *(FOLDERS[0].replace("1.", "3."), *FOLDERS[1:]),
+    )
+    plan.apply()
+    plan.verify()
+    assert row(plan, "Each").observed == "2 of 2 PASS"
+    box.write("names", "'a b'")
+    plan.apply("--prune", "--approve", "prune")
+    assert not plan.has("c")
+    plan.verify()

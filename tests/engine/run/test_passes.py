@@ -187,3 +187,84 @@ def test_going_on_with_a_finally_that_waits_does_not_do_the_job_again(write):
     assert "`director run plan.md --approve finally`" in plan.run(code=3).output
     plan.run("--approve", "finally")
     assert plan.did == ["ship", "end"] and plan.state.status == "done"
+
+
+def test_a_pass_holds_what_step_0_looked_up_past_a_gate_and_for_its_finally(write, box):
+    box.write("running", "a\nb c\n")
+    box.write("size", "seventeen")
+    zero = 'UP=(); while read -r it; do UP+=("$it"); done < <(cat running); SIZE=$(cat size)'
+    plan = write(
+        *(RUNBOOK, "## 0. Variables", sh(zero), "## 1. Stop", sh(": > running; echo 0 > size")),
+        *("## 2. Start 🔴 (each: NAME in $UP)", sh('echo "start-${NAME// /_}" >> did')),
+        *("## Finally", sh('echo "$SIZE-${#UP[@]}" >> did')),
+    )
+    plan.apply(code=3)
+    plan.apply("--approve", "2")
+    assert plan.did == ["start-a", "start-b_c", "seventeen-2"]
+    assert "seventeen" not in plan.text
+    plan.apply()
+    assert plan.did[3:] == ["0-0"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", [(), ("--rollback", "--yes")])
+def test_finally_never_gets_an_earlier_pass_s_value_from_a_step_that_was_not_reached(write, box, flags):
+    scratch = observe('test -d "s$NIGHT"'), sh('SCRATCH=$(echo "s$NIGHT"); mkdir "$SCRATCH"')
+    plan = write(
+        *(RUNBOOK, NIGHT, "## 1. Test", sh("test ! -e broken"), sh("true", "rollback")),
+        *("## 2. Scratch", *scratch, "> → Live State: `scratch` = `$SCRATCH`.", verify("true")),
+        *("## Finally", sh('echo "$SCRATCH" >> did')),
+    )
+    plan.apply()
+    box.write("broken", "")
+    plan.apply("--set", "NIGHT=1", *flags, code=1)
+    assert plan.did == ["s0"] and plan.state.realized == {"scratch": "s0"}
+    assert plan.results["Scratch"] != "PASS"
+
+
+@pytest.mark.slow
+def test_finally_cleans_up_for_each_item_as_far_as_its_call_got(write):
+    made = 'test "$NAME" != a -o ! -e did; DIR=$(mktemp -d "$NAME.XXX")'
+    write(
+        *(inputs(("NAME", "free-text", "—")), "## 1. Make", sh(made), "> → Live State: `dir` = `$DIR`."),
+        *("## 2. Use", sh('test "$NAME" != b')),
+        name="used.md",
+    )
+    plan = write(
+        *(RUNBOOK, "## 1. Try (each: IT in a b c)", "> **Uses** `used.md` (with `NAME=$IT`; for `DIR`)."),
+        *("## Finally (each: IT in c b a)", sh('rmdir "$DIR"; echo "$IT" >> did')),
+    )
+    assert "then Finally ran" in plan.apply(code=1).output
+    assert plan.did == ["b", "a"]
+
+
+def test_lint_says_what_finally_needs_and_nothing_records(write):
+    plan = write(RUNBOOK, "## 1. Make", sh("DIR=$(mktemp -d)"), "## Finally", sh('rmdir "$DIR"'))
+    assert "Finally needs DIR, which step 1 sets and nothing records" in plan.lint().output
+
+
+@pytest.mark.slow
+def test_the_items_of_earlier_passes_leave_the_record(write):
+    work = sh("ID=$(echo 1)"), "> → Live State: `id` = `$ID`."
+    write("## 1. Work", *work, name="used.md")
+    plan = write(
+        *(RUNBOOK, NIGHT, "## 1. Own (each: IT in day$NIGHT)", observe("false"), *work, verify("true")),
+        *("## 2. Used (each: IT in day$NIGHT)", "> **Uses** `used.md`."),
+    )
+    plan.apply()
+    plan.apply("--set", "NIGHT=1")
+    record = str((plan.state.steps, plan.state.realized))
+    assert "day1" in record and "day0" not in record
+
+
+@pytest.mark.slow
+def test_the_row_of_a_resumed_pass_names_its_inputs(write):
+    plan = write(RUNBOOK, NIGHT, "## 1. Restore 💥", sh("true"))
+    plan.run("--set", "NIGHT=4", code=3)
+    plan.run("--approve", "1")
+    assert plan.state.ledger[-1].details == "NIGHT=4; 1. Restore"
+
+
+def test_restart_is_refused_where_apply_makes_no_pass(write):
+    plan = write("## 1. Work 🟢", sh("echo work >> did"))
+    assert "no runbook" in plan.apply("--restart", code=2).output and not plan.did
