@@ -42,7 +42,7 @@ def read_call(source: Source, paragraph: Paragraph, problems: list[Diagnostic]) 
         clause = [clause, *re.findall(r"with|for", prose)][-1]
         name, equals, value = span.partition("=")
         if clause == "with" and equals and re.fullmatch(NAME, name) and name not in given:
-            given[name] = value[1:-1] if re.fullmatch(r'"[^"]*"', value) else value
+            given[name] = value[1:-1] if re.fullmatch(r"\"[^\"]*\"|'[^'$]*'", value) else value
             # Only `$NAME` and `${NAME}` are filled in.
             readable &= not re.search(rf"\$\(|\$\{{(?!{NAME}\}})", value)
         elif clause == "for" and re.fullmatch(rf"\$?{NAME}", span):

@@ -4,7 +4,7 @@ import re
 
 from director.plan.model import Branch, Condition
 
-_VALUE = r"""(?:"([^"]*)"|'([^']*)'|([^\s`*]*))"""
+_VALUE = r"""(?:["“]([^"”]*)["”]|['‘]([^'’]*)['’]|([^\s`*]*))"""
 _FIRST = re.compile(rf"[^\w]*([A-Za-z_]\w*)`?(!?=)`?{_VALUE}")
 
 

@@ -90,6 +90,10 @@ def read_options(source: Source, line: int, title: str, problems: list[Diagnosti
             is_ours = name not in ("through", "tolerate") or "hosts" in remark[1].lower()
             if name == "each":
                 is_ours = bool(re.match(r"(?i)\W*each\W*:", piece))
+                if is_ours and piece.count("*") % 2:
+                    refuse(
+                        "a heading's list matches no files", "In step 0, write LIST=(*.md), and name $LIST."
+                    )
             elif option and name == "when" and not re.fullmatch(_FOLLOWS, option[2]):
                 name, is_ours = "condition", bool(read_conditions(option[2], line))
             if option and is_ours:
@@ -136,13 +140,18 @@ def read_options(source: Source, line: int, title: str, problems: list[Diagnosti
         refuse(f"`approvals: {given['approvals']}` is not a number of people", "Write it like approvals: 2.")
     each = _each(given["each"]) if "each" in given else None
     if "each" in given and not each:
-        refuse(f"`each: {given['each']}` can't be read", "Write it like (each: NAME in $LIST).")
+        refuse(
+            f"`each: {given['each']}` can't be read",
+            "Write it like (each: NAME in $LIST), and make the list, or an array, in step 0.",
+        )
     return Options(title, hosts, follows, approvals, each, read_conditions(given.get("condition", ""), line))
 
 
 def _each(text: str) -> Each | None:
     found = re.fullmatch(rf"\$?({NAME})\s+in\s+(\S.*)", text)
-    if not found:
+    # Quotes keep no words together here.
+    quoted = re.findall(r'"([^"]*)"', text)
+    if not found or re.search(r"['“”‘’]", text) or any(" " in it for it in quoted):
         return None
     items = re.sub(rf"\$\{{({NAME})\[@\]\}}", r"$\1", found[2]).replace(",", " ").replace('"', "")
     return (
