@@ -1,22 +1,27 @@
 """What belongs to one pass of a runbook: its step 0's look-ups, and the values that it has got to."""
 
+import re
 import shlex
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
+from itertools import accumulate
 
 from director.common.errors import DirectorError
 from director.common.text import digest
-from director.plan.model import holds
+from director.plan.model import Block, Role, holds
 from director.plan.script import VOLATILE
 from director.plan.template import variables_in
 from director.run.context import Site
-from director.run.scope import looks_secret
+from director.run.scope import Scopes, looks_secret
 from director.run.values import is_text
 from director.shell.shell import Job
 from director.shell.state import Entry, Kind
 from director.state import events as ev
-from director.state.model import At, Checkpoint, split_key
+from director.state.model import At, split_key
 
 _SECONDS = 60
+_LOOKUP = re.compile(r'(?m)^((?:export )?)(\w+)=("?)\$\((.*)\)\3(?:[ \t]+#[^()\n]*)?[ \t]*$')
 
 
 def hold_lookups(site: Site) -> None:
@@ -46,20 +51,47 @@ def hold_lookups(site: Site) -> None:
         site.emit(ev.ValuesKept(texts))
 
 
-def restore_lookups(site: Site, held: Checkpoint | None) -> dict[str, str]:
-    """Returns those that step 0 has just found to be otherwise."""
-    run, changed = site.run, {}
-    if not (run.plan.runbook and (run.state.open_pass or run.verb.name == "finally")):
+def held_lookups(site: Site, kept: Mapping[str, str]) -> dict[str, str]:
+    """For a run that goes on with a pass, or ends it. It may be asked before step 0."""
+    run, found = site.run, {}
+    is_finally = run.verb.name == "finally"
+    if not (run.plan.runbook and (run.state.open_pass or is_finally)):
         return {}
-    for name in _lookups(site):
-        origin, _, text = (held or run.state).kept.get(run.call + name, "").partition(" ")
-        value = site.scopes.read(text) if origin == _origin(site, name) else None
-        if value is None or value == site.zero[name]:
-            continue
+    for name in sorted(run.flow.step_zero - run.inputs.given.keys()):
+        origin, _, text = kept.get(run.call + name, "").partition(" ")
+        # A Finally has no use for another `$(mktemp -d)` either.
+        if origin and (origin == _origin(site, name) or (is_finally and run.flow.is_volatile(name))):
+            found[name] = Scopes(site).read(text)
+    return {name: value for name, value in found.items() if value is not None}
+
+
+def without_lookups(site: Site, block: Block, held: Mapping[str, str]) -> Block:
+    """Each plain `NAME=$(…)` line gives its held value, since the pass may have stopped what it asks."""
+
+    def assign(line: re.Match[str]) -> str:
+        name, depths = line[2], list(accumulate(1 if it == "(" else -1 for it in re.findall("[()]", line[4])))
+        is_alone = len(re.findall(rf"\b{name}\+?=", site.run.flow.assignment(name))) == 1
+        if not (name in held and is_alone and min(depths, default=0) >= 0):
+            return line[0]
+        site.shell.assign({name: held[name]})
+        return f'{line[1]}{name}="${name}"'
+
+    code = (
+        _LOOKUP.sub(assign, block.code)
+        if held and block.is_shell and block.role is Role.ACTION
+        else block.code
+    )
+    return block if code == block.code else replace(block, code=code)
+
+
+def restore_lookups(site: Site, held: Mapping[str, str]) -> dict[str, str]:
+    """Returns those that step 0 has just found to be otherwise."""
+    changed = {}
+    for name in (name for name in _lookups(site) if held.get(name, site.zero[name]) != site.zero[name]):
         if site.shell.definitions().get((Kind.VARIABLE, name), Entry()).is_array:
-            site.shell.run(Job(f"{name}=({shlex.join(Entry('a', value).elements)})", _SECONDS))
+            site.shell.run(Job(f"{name}=({shlex.join(Entry('a', held[name]).elements)})", _SECONDS))
         else:
-            site.shell.assign({name: value})
+            site.shell.assign({name: held[name]})
         changed[name] = site.shell.values[name]
     return changed
 

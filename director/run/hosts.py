@@ -97,6 +97,10 @@ class Fleet:
             taken = {*self._reached, *(site.host for site in self.sites)}
             for name in self.rows:
                 home.run.table.sum_up(step.id, name, named, taken)
+        elif step.each and not self._hosts:
+            # The results are of items that are no longer on the list.
+            for name in (step.title, *(name for record in step.records for name in record.rows)):
+                home.run.table.clear(step.id, name)
         if self.stops and not error:
             raise self._stop()
 

@@ -10,15 +10,17 @@ from director.run.blocks import run_block
 from director.run.context import Site, Stop
 from director.run.evidence import Checks
 from director.run.gates import get_confirmation
-from director.run.held import restore_lookups
+from director.run.held import held_lookups, restore_lookups, without_lookups
 from director.run.scope import Scopes
 from director.state import events as ev
 from director.state.model import Checkpoint
 
 
 class StepZero:
-    def __init__(self, site: Site) -> None:
-        self._site, self._run = site, site.run
+    def __init__(self, site: Site, *, fresh: bool = False, held: Checkpoint | None = None) -> None:
+        """A `fresh` pass keeps nothing. `held` has the kept values to take in place of the record's."""
+        self._site, self._run, self._fresh, self._held = site, site.run, fresh, held
+        self._lookups: dict[str, str] = {}
         # What `verify` goes on past.
         self.failures: list[Stop] = []
 
@@ -33,17 +35,15 @@ class StepZero:
         step = run.plan.variables
         if step and step.blocks:
             site.start(step)
+            self._lookups = {} if self._fresh else held_lookups(site, (self._held or run.state).kept)
             self._run_blocks(step)
         site.zero = dict(shell.values)
         site.baseline.update(site.zero)
 
-    def restore(
-        self, stale: Collection[str] = (), *, fresh: bool = False, held: Checkpoint | None = None
-    ) -> None:
+    def restore(self, stale: Collection[str] = ()) -> None:
         """Give the shell what earlier runs kept and recorded, and take the result for today's scope.
 
-        The `stale` values get what step 0 gave them, if anything. A `fresh` pass keeps nothing.
-        `held` has the kept values to take in place of the record's.
+        The `stale` values get what step 0 gave them, if anything.
         """
         site, flow, own = self._site, self._run.flow, self._site.zero
         dropped = {flow.recorded[name] for name in stale if name in flow.recorded}
@@ -51,10 +51,10 @@ class StepZero:
         recorded = {name: value for name, value in recorded.items() if name not in dropped}
         site.shell.unset(dropped - own.keys())
         site.scopes = Scopes(site)
-        site.baseline.update({} if fresh else restore_lookups(site, held))
+        site.baseline.update(restore_lookups(site, self._lookups))
         was_kept = (name for name in _volatile(site) if self._run.call + name in self._run.state.kept)
         values = {name: own[name] for name in (*dropped, *was_kept) if name in own}
-        values |= ({} if fresh else _kept(site, held)) | recorded
+        values |= ({} if self._fresh else _kept(site, self._held)) | recorded
         site.shell.assign(
             {name: value for name, value in values.items() if site.shell.values.get(name) != value}
         )
@@ -92,7 +92,9 @@ class StepZero:
                 if block.role is Role.VERIFY:
                     result = checks.verify(block, repeat=run.verb.acts)
                 else:
-                    result = checks.results[block] = run_block(active, block, pinned=pinned)
+                    taken = without_lookups(site, block, self._lookups)
+                    result = checks.results[block] = run_block(active, taken, pinned=pinned)
+                    site.ran.add(block)
                 if result.shell and block.role is Role.ACTION:
                     site.shell.folder = result.shell.folder
                     self._warn_of_overrides(block, result.shell.overridden)

@@ -22,11 +22,11 @@ def _finish(site: Site) -> End:
     before = run.state.last_action.partition(": ")[2].partition("; then Finally")[0] or "the pass was cut off"
     try:
         follow_edits(site)
-        zero = StepZero(site)
-        zero.run()
         held = run.state.final_values
+        zero = StepZero(site, held=held)
+        zero.run()
         run.progress.realized = held.realized if held else None
-        zero.restore(held=held)
+        zero.restore()
         if not held and (stale := unreached(site)):
             run.progress.realized = {key: it for key, it in run.state.realized.items() if key not in stale}
             zero.restore(stale)

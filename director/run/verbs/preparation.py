@@ -84,13 +84,13 @@ def load_variables(site: Site, *, fresh: bool = False) -> tuple[StepZero, NewInp
     run = site.run
     if not run.call:
         follow_edits(site)
-    zero = StepZero(site)
+    zero = StepZero(site, fresh=fresh)
     zero.run()
     inputs = NewInputs(site)
     if run.verb.removes and run.state.checkpoint:
         # A pass that failed began without these, and what they name may well be there still.
         site.shell.assign(site.recorded(run.state.checkpoint.realized))
-    zero.restore([*inputs.stale, *(zero.of_last_pass() if fresh else ())], fresh=fresh)
+    zero.restore([*inputs.stale, *(zero.of_last_pass() if fresh else ())])
     if not run.call:
         if run.state.outdated:
             _complete_older_record(site, inputs.changed)
@@ -150,7 +150,7 @@ def prepare(site: Site, steps: list[Step], *, fresh: bool = False) -> None:
             run.table.clear("0", name)
     inputs.commit()
     if stale or inputs.stale:
-        zero.restore([*inputs.stale, *stale], fresh=fresh)
+        zero.restore([*inputs.stale, *stale])
         site.forget_hosts_values([*inputs.stale, *stale])
     if run.plan.variables:
         record_values(ActiveStep(site, run.plan.variables))

@@ -193,6 +193,6 @@ def test_a_recorded_list_keeps_its_elements_and_can_become_empty(write, box):
     plan.verify()
     assert row(plan, "Each").observed == "2 of 2 PASS"
     box.write("names", "'a b'")
-    plan.apply("--prune", "--approve", "prune")
-    assert not plan.has("c")
+    plan.apply("--skip", "2", "--prune", "--approve", "prune")
+    assert not plan.has("c") and plan.results["Folder"] != "PASS"
     plan.verify()

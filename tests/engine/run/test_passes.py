@@ -192,18 +192,21 @@ def test_going_on_with_a_finally_that_waits_does_not_do_the_job_again(write):
 def test_a_pass_holds_what_step_0_looked_up_past_a_gate_and_for_its_finally(write, box):
     box.write("running", "a\nb c\n")
     box.write("size", "seventeen")
-    zero = 'UP=(); while read -r it; do UP+=("$it"); done < <(cat running); SIZE=$(cat size)'
+    zero = 'UP=(); while read -r it; do UP+=("$it"); done < <(cat running)\nSIZE=$(cat size)'
+    zero += "\nWORK=$(mktemp -d work.XXX)"
     plan = write(
-        *(RUNBOOK, "## 0. Variables", sh(zero), "## 1. Stop", sh(": > running; echo 0 > size")),
+        *(RUNBOOK, "## 0. Variables", sh(zero), "## 1. Stop", sh(': > running; mv size "$WORK"')),
         *("## 2. Start 🔴 (each: NAME in $UP)", sh('echo "start-${NAME// /_}" >> did')),
-        *("## Finally", sh('echo "$SIZE-${#UP[@]}" >> did')),
+        *("## Finally", sh('echo "$SIZE-${#UP[@]}" >> did; rm -r "$WORK"')),
     )
     plan.apply(code=3)
     plan.apply("--approve", "2")
     assert plan.did == ["start-a", "start-b_c", "seventeen-2"]
     assert "seventeen" not in plan.text
+    box.write("size", "0")
+    before = set(box.cwd.glob("work.*"))
     plan.apply()
-    assert plan.did[3:] == ["0-0"]
+    assert plan.did[3:] == ["0-0"] and set(box.cwd.glob("work.*")) == before
 
 
 @pytest.mark.slow
