@@ -10,8 +10,8 @@ from tests.rigs.sandbox import ROOT
 STEP = ("## 1. One 🟢", sh("true"))
 
 
-def warned(text):
-    source = Source("plan.md", text.encode())
+def warned(text, name="plan.md"):
+    source = Source(name, text.encode())
     sections = read_sections(source)
     plan, flow, problems = parse(source, sections)
     assert problems == []
@@ -253,4 +253,4 @@ def test_ordinary_plans_get_no_warning(parts):
 
 @pytest.mark.parametrize("path", sorted((ROOT / "plans").glob("*.md")), ids=lambda path: path.name)
 def test_nor_do_the_shipped_plans(path):
-    assert warned(path.read_text()) == []
+    assert warned(path.read_text(), str(path)) == []
