@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from director.plan.model import Step
+from director.plan.model import Block, Step
 from director.run.active import Unset, missing
 from director.run.context import End, Site, Stop, Verb
 from director.run.held import unreached
@@ -61,7 +61,8 @@ def _take(home: Site, step: Step) -> None:
         }
         blocks = []
         for block in step.blocks:
-            if lacking := missing(site, flow.of(block).needs & own - flow.sets(step), block):
+            needs = flow.of(block).needs.union(it.name for it in block.branch)
+            if lacking := missing(site, needs & own - flow.sets(step), block):
                 names = ", ".join(f"${name}" for name in lacking)
                 site.emit(
                     ev.Note(f"Finally leaves out its block at line {block.line}: the pass never set {names}.")
@@ -69,9 +70,21 @@ def _take(home: Site, step: Step) -> None:
             else:
                 blocks.append(block)
         if blocks or not step.blocks:
-            parts[site.host] = replace(step, blocks=tuple(blocks))
+            parts[site.host] = _with_only(step, blocks)
     if parts:
         take_step(home, step, list(parts), begin=lambda site: StepRun(site, parts[site.host]))
+
+
+def _with_only(step: Step, blocks: list[Block]) -> Step:
+    """A branch that has lost all its blocks goes whole, since its condition may be what has no value."""
+    gone = {it.branch for it in step.blocks} - {it.branch for it in blocks} - {step.branch}
+    return replace(
+        step,
+        blocks=tuple(blocks),
+        records=tuple(it for it in step.records if it.branch not in gone),
+        marks=tuple(it for it in step.marks if it[1] not in gone),
+        prose=tuple(it for it in step.prose if it[1] not in gone),
+    )
 
 
 FINALLY = Verb("finally", _finish, Status.APPLYING, removes=True)

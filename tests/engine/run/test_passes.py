@@ -216,12 +216,13 @@ def test_finally_never_gets_an_earlier_pass_s_value_from_a_step_that_was_not_rea
     plan = write(
         *(RUNBOOK, NIGHT, "## 1. Test", sh("test ! -e broken"), sh("true", "rollback")),
         *("## 2. Scratch", *scratch, "> → Live State: `scratch` = `$SCRATCH`.", verify("true")),
-        *("## Finally", sh('echo "$SCRATCH" >> did')),
+        *("## Finally", sh('echo "$SCRATCH" >> did'), sh("echo always >> did")),
+        *("### SCRATCH!=none", "Say so.", sh("echo branch >> did")),
     )
     plan.apply()
     box.write("broken", "")
     plan.apply("--set", "NIGHT=1", *flags, code=1)
-    assert plan.did == ["s0"] and plan.state.realized == {"scratch": "s0"}
+    assert plan.did == ["s0", "always", "branch", "always"] and plan.state.realized == {"scratch": "s0"}
     assert plan.results["Scratch"] != "PASS"
 
 
