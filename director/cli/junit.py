@@ -17,7 +17,8 @@ from director.plan.diagnostics import Diagnostic, Refusal
 from director.run.runner import RunResult
 from director.schedule.testing.proof import IN_WORDS, Proof, Result
 from director.state import events as ev
-from director.state.model import Outcome, Verdict, item_of, machine_of
+from director.state.keys import item_of, machine_of
+from director.state.model import Outcome, Verdict
 
 _ELEMENTS = {"error": "failure", "waiting": "skipped"}
 _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}

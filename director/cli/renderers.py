@@ -10,7 +10,8 @@ from director.cli.tables import show_checks
 from director.plan.diagnostics import Diagnostic
 from director.state import events as ev
 from director.state.cells import tidy
-from director.state.model import BLANK, Check, Leftover, Outcome, item_of, machine_of
+from director.state.keys import item_of, machine_of
+from director.state.model import BLANK, Check, Leftover, Outcome
 
 _GUTTER = "   │ "
 # A step that takes longer than this is worth timing.

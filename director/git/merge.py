@@ -16,8 +16,9 @@ from director.plan.diagnostics import Refusal
 from director.plan.model import DELETED
 from director.plan.sections import read_sections
 from director.plan.source import Source
+from director.state.keys import At
 from director.state.ledger import signed_by
-from director.state.model import BLANK, At, LedgerRow, LiveState, Pending, StepRecord
+from director.state.model import BLANK, LedgerRow, LiveState, Pending, StepRecord
 from director.state.section import StateSection
 
 

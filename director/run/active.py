@@ -35,7 +35,7 @@ class ActiveStep:
         by_hand = is_prose or Marker.MANUAL in self.markers
         self.manual = by_hand and bool(self.blocks or not self._is_introduction())
         # Acting twice may make two of something, or destroy twice.
-        self.lasting = Marker.CREATES in self.markers or Marker.GATE in self.markers
+        self.unsafe_to_repeat = Marker.CREATES in self.markers or Marker.GATE in self.markers
 
     @property
     def text(self) -> str:

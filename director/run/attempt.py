@@ -41,7 +41,12 @@ class Acting:
             require_runnable(site, step, first)
         run.ports.cancel.check()
         run.require_record(sync=False)
-        if record.open and record.open.phase == Phase.UNKNOWN and active.lasting and not step.removes:
+        if (
+            record.open
+            and record.open.phase == Phase.UNKNOWN
+            and active.unsafe_to_repeat
+            and not step.removes
+        ):
             _warn_of_repeat(active)
         if things.has_thing(active):
             before = self._seen.sight if active.observes or active.writes else probe.look(active)
@@ -57,7 +62,7 @@ class Acting:
         fields = as_fields(attempt), as_fields(thing) if thing else {}
         site.emit(ev.StepActing(step.id, reason, attempt.fingerprint, step.title, *fields))
         self._assignments = Assignments(active, fresh=site.is_due(record))
-        run.require_record(sync=active.lasting or step.removes or bool(thing))
+        run.require_record(sync=active.unsafe_to_repeat or step.removes or bool(thing))
 
     def resume(self) -> None:
         self._assignments = Assignments(self._active, resumed=True)
@@ -271,7 +276,7 @@ def _take_in(active: ActiveStep, attempt: Attempt, receipt: Receipt, code: int) 
 def warn_of_unrecorded(active: ActiveStep) -> None:
     """The step did its work while nothing was there to record its values."""
     site, step = active.site, active.step
-    if active.lasting and (never := unrecorded(active)):
+    if active.unsafe_to_repeat and (never := unrecorded(active)):
         fix = (
             f"Give it with --set, or make a new one with {site.run.command('--redo', step.id, verb='apply')}."
         )

@@ -10,7 +10,8 @@ from director.run.place import original_folder
 from director.run.scope import FOLDER, hidden_changes, is_rotation
 from director.shell.shell import Job
 from director.shell.state import Entry, Key, Kind
-from director.state.model import Scope, Thing, machine_of
+from director.state.keys import machine_of
+from director.state.model import Scope, Thing
 
 
 class Held(NamedTuple):

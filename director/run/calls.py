@@ -21,7 +21,8 @@ from director.run.sites import EMPTY_LIST, applies, hosts_of, machines_of, withi
 from director.run.table import row_names
 from director.run.values import record_values
 from director.state import events as ev
-from director.state.model import At, Outcome, StepRecord, site_key
+from director.state.keys import At, site_key
+from director.state.model import Outcome, StepRecord
 
 # One call: the caller's home, its step, and the item.
 Use = tuple[Site, Step, str]

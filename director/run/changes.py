@@ -9,7 +9,8 @@ from director.run.active import ActiveStep, missing
 from director.run.context import Site
 from director.run.fingerprints import fingerprint
 from director.run.selection import prefix_of
-from director.state.model import At, Attempt, Phase, StepRecord, Verdict, item_of, machine_of, site_key
+from director.state.keys import At, item_of, machine_of, site_key
+from director.state.model import Attempt, Phase, StepRecord, Verdict
 
 _ITSELF = "its text, or a value or file that it reads,"
 
@@ -118,7 +119,7 @@ def needed_of(active: ActiveStep, blocks: Sequence[Block] | None = None) -> str:
     """A variable or function that a later block needs, and that only these, or its actions, set."""
     site, flow = active.site, active.site.run.flow
     if blocks is None:
-        blocks = [] if active.lasting or active.observes else active.actions
+        blocks = [] if active.unsafe_to_repeat or active.observes else active.actions
     for block in blocks:
         for name in sorted(flow.of(block).sets):
             if flow.last_needed.get(name, 0) > blocks[-1].line and missing(site, [name]):

@@ -19,19 +19,8 @@ from director.run.vault import Vault
 from director.shell.item import ItemShell
 from director.shell.shell import Shell
 from director.state import events as ev
-from director.state.model import (
-    At,
-    LiveState,
-    Outcome,
-    Place,
-    Status,
-    StepRecord,
-    Thing,
-    item_of,
-    key_of,
-    machine_of,
-    split_key,
-)
+from director.state.keys import At, item_of, key_of, machine_of, split_key
+from director.state.model import LiveState, Outcome, Place, Status, StepRecord, Thing
 from director.state.recorder import Store
 
 if TYPE_CHECKING:

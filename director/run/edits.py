@@ -9,7 +9,8 @@ from functools import cached_property
 from director.common.text import digest
 from director.plan import ids
 from director.plan.model import DELETED, Block, Plan, Role, Step
-from director.state.model import At, Left, LiveState, StepRecord
+from director.state.keys import At
+from director.state.model import Left, LiveState, StepRecord
 
 
 class Edits:

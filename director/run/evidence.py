@@ -9,7 +9,7 @@ from director.run.active import ActiveStep
 from director.run.blocks import BlockResult, Lost, log_in_afresh, run_block
 from director.run.context import Site
 from director.run.files import read_file
-from director.run.fingerprints import row_basis
+from director.run.fingerprints import check_digest
 from director.run.ports import AT_TERMINAL
 from director.run.values import record_values
 from director.state import events as ev
@@ -103,8 +103,8 @@ class Checks:
             if found := self._verdict(row):
                 sentences = "; ".join(block.expected.sentence for block in row.checks if block.expected)
                 expected = "".join(split_spans(sentences)) or _unstated(row)
-                basis = row_basis(site, step, row.name) or ""
-                self._run.table.set(step.id, Check(row.name, expected, found[1], found[0]), site.host, basis)
+                digest = check_digest(site, step, row.name) or ""
+                self._run.table.set(step.id, Check(row.name, expected, found[1], found[0]), site.host, digest)
 
     def _verdict(self, row: Row) -> tuple[str, str] | None:
         """A row's result and what was observed; None to leave the row as it is."""
@@ -185,8 +185,8 @@ def clear_stale_rows(site: Site) -> None:
     run = site.run
     steps = {step.id: step for step in (*run.plan.all_steps, *run.plan.rollback)}
     for (step_id, host), record in run.records():
-        for name, basis in record.rows.items():
-            if step_id not in steps or row_basis(site.on(host), steps[step_id], name) != basis:
+        for name, digest in record.rows.items():
+            if step_id not in steps or check_digest(site.on(host), steps[step_id], name) != digest:
                 run.table.clear(step_id, name, host, overruling=True)
 
 

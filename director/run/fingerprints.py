@@ -68,7 +68,7 @@ def fingerprint(
     )
 
 
-def row_basis(site: Site, step: Step, name: str) -> str | None:
+def check_digest(site: Site, step: Step, name: str) -> str | None:
     """Covers a row's checks, their Expected and what they read. None if the step can't fill that row."""
     run = site.run
     rows = [row for row in rows_of(step, step.blocks, step.records) if row.name == name]

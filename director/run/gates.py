@@ -21,11 +21,13 @@ from director.run.ports import (
     Unattended,
     is_answered,
 )
+from director.run.scope import looks_secret
 from director.run.signed_gates import ask_signers, awaited, default_approvals
 from director.run.vault import is_reference
 from director.shell.state import Kind
 from director.state import events as ev
-from director.state.model import At, Pending
+from director.state.keys import At
+from director.state.model import Pending
 from director.state.recovery import timestamp
 
 _LONGEST_VALUE = 200
@@ -114,7 +116,10 @@ class Preview:
             )
             text = MASK if secret else run.masker.mask(values[name])
             if text != MASK and site.scopes.might_be_secret(name, values[name]):
-                self.diff.append(f"# {name}={text[:_LONGEST_VALUE]}")
+                # The diff is journalled, and `$(echo "$PASSWORD" | base64)` is the password.
+                from_secret = any(map(run.flow.is_secret, run.flow.through_step_zero([name])))
+                shown = MASK if from_secret and looks_secret("", text) else text[:_LONGEST_VALUE]
+                self.diff.append(f"# {name}={shown}")
                 self._bound += [] if run.flow.is_volatile(name) else [f"{name}:{slow_digest(text)}"]
                 continue
             if run.flow.is_volatile(name) and default_approvals(run):

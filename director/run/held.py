@@ -18,7 +18,7 @@ from director.run.values import is_text
 from director.shell.shell import Job
 from director.shell.state import Entry, Kind
 from director.state import events as ev
-from director.state.model import At, split_key
+from director.state.keys import At, split_key
 
 _SECONDS = 60
 _LOOKUP = re.compile(r'(?m)^((?:export )?)(\w+)=("?)\$\((.*)\)\3(?:[ \t]+#[^()\n]*)?[ \t]*$')

@@ -21,7 +21,8 @@ from director.run.step import StepRun
 from director.run.step_zero import renew_kept_values
 from director.shell.shell import Unreachable
 from director.state import events as ev
-from director.state.model import Outcome, item_of, step_label
+from director.state.keys import item_of, step_label
+from director.state.model import Outcome
 
 _ONCE_IT_ANSWERS = "Once it answers, run this again."
 

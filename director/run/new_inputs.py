@@ -20,7 +20,8 @@ from director.run.presence import Presence, can_probe, presence
 from director.run.sites import hosts_of
 from director.run.vault import is_reference
 from director.state import events as ev
-from director.state.model import SECRET_PRESENT, At, Outcome, Scope, Thing
+from director.state.keys import At
+from director.state.model import SECRET_PRESENT, Outcome, Scope, Thing
 
 
 class NewInputs:
@@ -116,7 +117,9 @@ def _first_of_two(active: ActiveStep) -> dict[str, str | None]:
     thing = next((it for it in reversed(record.things) if it.owned and not it.left), None)
     has_undo = step.id in run.flow.undos
     # A pass is meant to make things anew, and only an undo shows that they are for keeping.
-    if not (thing and active.lasting and things.has_thing(active)) or (run.verb.fresh and not has_undo):
+    if not (thing and active.unsafe_to_repeat and things.has_thing(active)) or (
+        run.verb.fresh and not has_undo
+    ):
         return {}
     if changes.is_passed(active):
         return {}

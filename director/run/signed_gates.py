@@ -11,8 +11,9 @@ from director.run.signatures import AllowedSigners, Tally, approval_of
 from director.state import events as ev
 from director.state.bookkeeping import as_fields
 from director.state.journal import read_run, run_files
+from director.state.keys import At
 from director.state.ledger import signed_by
-from director.state.model import At, Pending
+from director.state.model import Pending
 from director.state.recovery import timestamp
 
 

@@ -10,7 +10,7 @@ from director.run.active import Unset, branch_holds, missing
 from director.run.context import Site, Stop
 from director.run.values import is_text
 from director.shell.state import Entry
-from director.state.model import machine_of, site_key
+from director.state.keys import machine_of, site_key
 
 EMPTY_LIST = "its list is empty"
 MAX_ITEMS = 10_000

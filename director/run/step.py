@@ -17,7 +17,8 @@ from director.run.step_zero import keep_values
 from director.run.values import record_values
 from director.state import events as ev
 from director.state.bookkeeping import as_fields
-from director.state.model import Attempt, Phase, number_of
+from director.state.keys import number_of
+from director.state.model import Attempt, Phase
 
 _PASSED = Skip(f"{DONE_EARLIER} in this pass")
 
@@ -138,7 +139,7 @@ class StepRun:
             has_work=bool(active.actions or active.manual),
             has_commands=len(active.actions) > len(active.writes) or active.manual,
             has_checks=bool(active.verifies),
-            unsafe_to_repeat=active.lasting and not step.removes,
+            unsafe_to_repeat=active.unsafe_to_repeat and not step.removes,
             configures=Marker.CONFIGURES in active.markers,
             undoes=", ".join(map(number_of, step.undoes)),
             follows=", ".join(step.follows),

@@ -7,7 +7,8 @@ from director.plan.model import Plan
 from director.state import events as ev
 from director.state.cells import row_name
 from director.state.fold import Fold
-from director.state.model import BLANK, Check, Verdict, item_of, site_key
+from director.state.keys import item_of, site_key
+from director.state.model import BLANK, Check, Verdict
 
 _RANK: dict[str, int] = {verdict: rank for rank, verdict in enumerate(Verdict)}
 _SAID = {Verdict.FAIL: "failed", Verdict.MANUAL: "to confirm", Verdict.UNCHECKED: "not checked"}

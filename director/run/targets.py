@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from director.plan.model import Step
 from director.run.binding import Held
 from director.run.context import Site, Stop
-from director.state.model import step_label
+from director.state.keys import step_label
 
 
 @dataclass(eq=False)

@@ -29,7 +29,8 @@ from director.run.scope import FOLDER, SELECTORS
 from director.run.traces import holds_older, look_up
 from director.state import events as ev
 from director.state.bookkeeping import as_fields
-from director.state.model import NEVER_RECORDED, Claim, Doubt, Left, Phase, Thing, machine_of
+from director.state.keys import machine_of
+from director.state.model import NEVER_RECORDED, Claim, Doubt, Left, Phase, Thing
 
 UNKNOWN_OUTCOME = "an attempt of unknown outcome"
 
@@ -46,7 +47,7 @@ def has_thing(active: ActiveStep) -> bool:
         undone
         or bool(active.writes)
         or Marker.CREATES in active.markers
-        or (active.lasting and bool(active.observes))
+        or (active.unsafe_to_repeat and bool(active.observes))
     )
 
 
@@ -360,7 +361,7 @@ def _is_same_action(active: ActiveStep, thing: Thing) -> bool:
 
 
 def _never_recorded(active: ActiveStep, thing: Thing) -> dict[str, str]:
-    if not (thing.owned and active.lasting):
+    if not (thing.owned and active.unsafe_to_repeat):
         return {}
     lacking = ids_of(active) - thing.values.keys()
     needed = {

@@ -23,7 +23,8 @@ from director.run.traces import existing, undo_actions
 from director.run.undo_gates import UndoGates
 from director.run.verbs import dry_run
 from director.state import events as ev
-from director.state.model import NEVER_RECORDED, At, Scope, number_of
+from director.state.keys import At, number_of
+from director.state.model import NEVER_RECORDED, Scope
 
 STILL_THERE = "its probe still found it after its undo"
 _PRESUMED_GONE = "its checks fail, so it is taken for gone; `teardown --force` undoes it"

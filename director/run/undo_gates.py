@@ -18,7 +18,7 @@ from director.run.traces import undo_actions
 from director.run.vault import is_reference
 from director.state import events as ev
 from director.state.claims import claim_lines
-from director.state.model import At, item_of, key_of, machine_of, number_of, site_key
+from director.state.keys import At, item_of, key_of, machine_of, number_of, site_key
 
 DECLINED = "its removal was not approved"
 

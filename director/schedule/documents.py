@@ -6,7 +6,8 @@ from operator import attrgetter
 from director.plan.model import Block, Call, Plan, Step
 from director.state.claims import shown_things
 from director.state.instance import env_of, plan_of
-from director.state.model import DOUBTS, Claim, LiveState, item_of, machine_of
+from director.state.keys import item_of, machine_of
+from director.state.model import DOUBTS, Claim, LiveState
 from director.state.plan_file import PlanFile
 
 

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar
 
+from director.state.keys import At, split_key
 from director.state.model import (
     Approval,
-    At,
     Attempt,
     Checkpoint,
     LiveState,
@@ -18,7 +18,6 @@ from director.state.model import (
     Thing,
     Undo,
     WayBack,
-    split_key,
 )
 
 Record = TypeVar(

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Container, Iterator
 
-from director.state.model import At, LiveState, StepRecord, Thing, step_label
+from director.state.keys import At, step_label
+from director.state.model import LiveState, StepRecord, Thing
 
 # Past this many, a step's entries in `left_behind` are counted and not listed.
 _MOST_LEFT = 3

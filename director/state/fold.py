@@ -14,12 +14,12 @@ from director.plan.model import DELETED
 from director.state import events as ev
 from director.state.bookkeeping import from_fields, records_from
 from director.state.cells import row_name, tidy
+from director.state.keys import At, key_of, number_of
 from director.state.ledger import RunSummary
 from director.state.model import (
     BLANK,
     UNTOUCHED,
     Approval,
-    At,
     Attempt,
     Check,
     Checkpoint,
@@ -36,8 +36,6 @@ from director.state.model import (
     StepRecord,
     Thing,
     WayBack,
-    key_of,
-    number_of,
 )
 
 _APPLYING = ("apply", "run", "walk")

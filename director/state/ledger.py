@@ -8,7 +8,8 @@ from typing import NamedTuple
 from director.common.masking import MASK
 from director.state import events as ev
 from director.state.cells import one_line, tidy
-from director.state.model import BLANK, LedgerRow, Outcome, Signature, item_of, key_of, machine_of, number_of
+from director.state.keys import item_of, key_of, machine_of, number_of
+from director.state.model import BLANK, LedgerRow, Outcome, Signature
 
 # Past this many, steps are listed by number alone.
 _MOST_TITLES = 30
@@ -38,6 +39,8 @@ class RunSummary:
         self._inputs: dict[str, str] = {}
         self._recorded: dict[str, str] = {}
         self._remarks = self._left_out = ""
+        # By its site and its id, each thing that the run has named and not removed.
+        self._left: dict[tuple[str, str, str], str] = {}
 
     def add(self, event: ev.Event) -> None:
         match event:
@@ -66,14 +69,17 @@ class RunSummary:
                 old = ", ".join(f"{name}={value}" for name, value in event.old_values.items())
                 place = f" on {machine}" if (machine := machine_of(event.host)) else ""
                 steps = id_list([_id(number_of(step), event.host) for step in event.steps])
-                self._remarks += f"; left behind from step {steps}{place}: {old or event.why}"
+                text = f"; left behind from step {steps}{place}: {old or event.why}"
+                self._left[event.steps[0], event.host, event.thing or text] = text
+            case ev.ThingGone():
+                self._left.pop((event.step, event.host, event.thing), None)
             case ev.LeftOut():
                 parts = f"step {id_list(event.steps)}" if event.steps else "", _hosts(event.hosts)
                 self._left_out = f"; left out {' and '.join(filter(None, parts))}" if any(parts) else ""
 
     def is_news(self, ended: ev.RunEnded, ledger: Sequence[LedgerRow]) -> bool:
         """A run that only looked, and found things as they were, gets no row in the ledger."""
-        if self._acted or self._consents or self._inputs or self._remarks or self._left_out:
+        if self._acted or self._consents or self._inputs or self._remarks or self._left or self._left_out:
             return True
         if ended.status != self.started.status or self.started.verb == "unlock" or self.started.reason:
             return True
@@ -97,7 +103,7 @@ class RunSummary:
             outcome = f"drifted: {outcome}"
         cells = map(tidy, (started.time, started.who, started.verb, id_list(list(self._acted))))
         # An old value may be the only trace of what was left behind, so it is never clipped.
-        outcome = tidy(outcome) + one_line(self._left_out + self._remarks)
+        outcome = tidy(outcome) + one_line(self._left_out + self._remarks + "".join(self._left.values()))
         reason = one_line(started.reason) or BLANK
         rest = self._details(), self._version(), self._values(), reason
         return LedgerRow._make([*cells, one_line(consents) or BLANK, outcome, *rest])

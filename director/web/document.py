@@ -11,19 +11,8 @@ from director.plan.sections import Kind, read_sections
 from director.run.deployment import Deployment
 from director.run.ports import is_answered
 from director.state.cells import row_name
-from director.state.model import (
-    BLANK,
-    At,
-    Check,
-    LiveState,
-    Phase,
-    RowIndex,
-    Status,
-    StepRecord,
-    Verdict,
-    item_of,
-    machine_of,
-)
+from director.state.keys import At, item_of, machine_of
+from director.state.model import BLANK, Check, LiveState, Phase, RowIndex, Status, StepRecord, Verdict
 
 
 class Standing(NamedTuple):

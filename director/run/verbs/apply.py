@@ -29,8 +29,9 @@ from director.run.verbs import dry_run
 from director.run.verbs.preparation import load_variables, prepare
 from director.run.verbs.prune import name_departed, prune
 from director.state import events as ev
+from director.state.keys import item_of, key_of, machine_of, site_key
 from director.state.ledger import id_list
-from director.state.model import Outcome, Status, item_of, key_of, machine_of, site_key
+from director.state.model import Outcome, Status
 
 
 def _apply(site: Site) -> End:

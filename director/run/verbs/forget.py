@@ -6,17 +6,8 @@ from director.plan.model import DELETED
 from director.run.context import End, Site, Verb
 from director.run.verbs.preparation import follow_edits
 from director.state import events as ev
-from director.state.model import (
-    At,
-    Leftover,
-    LiveState,
-    Outcome,
-    item_of,
-    key_of,
-    machine_of,
-    number_of,
-    site_key,
-)
+from director.state.keys import At, item_of, key_of, machine_of, number_of, site_key
+from director.state.model import Leftover, LiveState, Outcome
 
 
 def claims_of(

@@ -32,7 +32,8 @@ from director.run.values import record_values
 from director.shell.syntax import check_syntax
 from director.state import events as ev
 from director.state.bookkeeping import fields_from
-from director.state.model import Checkpoint, Left, Outcome, item_of, machine_of
+from director.state.keys import item_of, machine_of
+from director.state.model import Checkpoint, Left, Outcome
 
 
 def unsound_blocks(plan: Plan, given: Iterable[str], *, rollback: bool = False) -> list[Diagnostic]:
@@ -211,7 +212,7 @@ def _complete_older_record(home: Site, changed: set[str]) -> None:
         return StepToday(
             *(active.blocks, has_thing(active), active.confirmation_texts(), active.fingerprint),
             *(
-                partial(prints.row_basis, site, step),
+                partial(prints.check_digest, site, step),
                 prints.code_of,
                 partial(prints.known_values, site, step),
             ),

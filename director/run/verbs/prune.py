@@ -20,18 +20,8 @@ from director.run.verbs.teardown import is_within_limit, removal_of
 from director.run.verbs.verify import is_checked, recheck_step
 from director.state import events as ev
 from director.state.claims import left_behind_lines
-from director.state.model import (
-    At,
-    Left,
-    Outcome,
-    StepRecord,
-    Thing,
-    item_of,
-    key_of,
-    machine_of,
-    site_key,
-    split_key,
-)
+from director.state.keys import At, item_of, key_of, machine_of, site_key, split_key
+from director.state.model import Left, Outcome, StepRecord, Thing
 
 
 class _Pruning(NamedTuple):

@@ -19,21 +19,9 @@ from director.run.verbs import dry_run
 from director.run.verbs.preparation import collect_receipts, load_variables
 from director.state import events as ev
 from director.state.bookkeeping import fields_from
+from director.state.keys import At, key_of, machine_of
 from director.state.ledger import id_list
-from director.state.model import (
-    At,
-    Claim,
-    Left,
-    LiveState,
-    Outcome,
-    Phase,
-    Status,
-    StepRecord,
-    Thing,
-    WayBack,
-    key_of,
-    machine_of,
-)
+from director.state.model import Claim, Left, LiveState, Outcome, Phase, Status, StepRecord, Thing, WayBack
 
 
 def can_roll_back(state: LiveState) -> bool:

@@ -18,8 +18,9 @@ from director.run.verbs import dry_run
 from director.run.verbs.preparation import collect_receipts, load_variables
 from director.state import events as ev
 from director.state.claims import left_behind_lines
+from director.state.keys import item_of, machine_of, split_key
 from director.state.ledger import id_list
-from director.state.model import Left, Outcome, Status, item_of, machine_of, split_key
+from director.state.model import Left, Outcome, Status
 
 
 def _tear_down(site: Site) -> End:

@@ -16,7 +16,8 @@ from director.run.sites import hosts_left_out, hosts_of
 from director.run.step import StepRun
 from director.run.verbs.preparation import load_variables
 from director.state import events as ev
-from director.state.model import Outcome, Status, Verdict, step_label
+from director.state.keys import step_label
+from director.state.model import Outcome, Status, Verdict
 
 NOTHING_TO_CHECK = "there is nothing to check"
 
@@ -107,7 +108,11 @@ def _is_in_place(home: Site, step: Step, *, broke_off: bool) -> bool:
             # Its checks, or else its observe blocks, have just passed.
             shown = active.verifies or (active.writes == active.actions if active.writes else active.observes)
             record = active.site.record(step)
-            if (active.lasting or record.acted) and active.actions and not (shown or record.finished):
+            if (
+                (active.unsafe_to_repeat or record.acted)
+                and active.actions
+                and not (shown or record.finished)
+            ):
                 observes = [block for block in active.observes if active.holds(block.branch)]
                 if not observes or any(run_block(active, block, quiet=True).failure for block in observes):
                     return False

@@ -15,8 +15,8 @@ from director.run.probe import Answer
 from director.schedule.graph import PlanGraph
 from director.schedule.testing.proof import Proof
 from director.schedule.testing.trial import Trial
+from director.state.keys import step_label
 from director.state.lock import user_lock
-from director.state.model import step_label
 from director.state.recovery import catch_up_if_idle
 
 _PREFIX = "test-"

@@ -10,7 +10,7 @@ from director.plan.source import Source
 from director.run.probe import probe_of
 from director.run.step import StepRun
 from director.run.things import has_thing
-from director.state.model import step_label
+from director.state.keys import step_label
 
 
 @dataclass(frozen=True)

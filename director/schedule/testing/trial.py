@@ -19,7 +19,8 @@ from director.schedule import applying, commands, passes
 from director.schedule.testing.subject import Subject
 from director.state import events as ev
 from director.state.instance import open_record
-from director.state.model import At, LiveState, Outcome
+from director.state.keys import At
+from director.state.model import LiveState, Outcome
 
 Perform = Callable[[StepRun], None]
 _Verb = Callable[[Sequence[Path], Options, Ports], list[RunResult]]

@@ -16,7 +16,8 @@ from director.schedule.testing.proof import Proof, Property, Result
 from director.schedule.testing.subject import Subject
 from director.schedule.testing.trial import Sighting, is_there, sight_before
 from director.shell.state import Entry, Kind
-from director.state.model import DOUBTS, At, Claim, Outcome
+from director.state.keys import At
+from director.state.model import DOUBTS, Claim, Outcome
 
 _APART = "Put $DIRECTOR_ENV in its name, or give it another with --set."
 _MAY_BORROW = "If it is meant to use what it finds, mark its probe `always`."

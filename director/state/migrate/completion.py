@@ -16,12 +16,12 @@ from director.plan.rows import rows_of
 from director.plan.script import NAME
 from director.state import events as ev
 from director.state.bookkeeping import as_fields, fields_from
+from director.state.keys import At, key_of
 from director.state.migrate.records import EARLIER
 from director.state.model import (
     BLANK,
     NEVER_RECORDED,
     SECRET_PRESENT,
-    At,
     Attempt,
     Claim,
     Doubt,
@@ -30,7 +30,6 @@ from director.state.model import (
     StepRecord,
     Thing,
     WayBack,
-    key_of,
 )
 
 # Format 1 read shell less exactly, so it saw a few variables more or fewer than a block really reads.
@@ -44,7 +43,7 @@ class StepToday(NamedTuple):
     has_thing: bool
     confirmation_texts: Sequence[str]
     fingerprint: Callable[..., str]
-    row_basis: Callable[[str], str | None]
+    check_digest: Callable[[str], str | None]
     # What goes into a fingerprint: some blocks' text, the values of some names, and a block's watched files.
     code_of: Callable[[Sequence[Block]], list[str]]
     values: Callable[[Collection[str]], list[tuple[str, str]]]
@@ -189,7 +188,7 @@ class _Completion:
         ]
         return record._replace(
             title=step.title if record.identity or record.things else "",
-            rows={name: "stale" if stale else now.row_basis(name) or "" for name in results},
+            rows={name: "stale" if stale else now.check_digest(name) or "" for name in results},
         )
 
     def _thing(self, step: Step, at: At, thing: Thing, realized: Mapping[str, str]) -> Thing:

@@ -7,8 +7,9 @@ from typing import Any
 
 from director.state import events as ev
 from director.state.fold import Fold
+from director.state.keys import key_of
 from director.state.migrate.records import Books, convert, steps_of_format_1, unpack
-from director.state.model import Claim, Doubt, Leftover, Outcome, Status, key_of
+from director.state.model import Claim, Doubt, Leftover, Outcome, Status
 
 _Line = dict[str, Any]
 

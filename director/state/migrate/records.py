@@ -8,6 +8,7 @@ from typing import Any
 from director.plan.model import DELETED
 from director.state.bookkeeping import like, read_shared
 from director.state.fields import RETIRED_KEY, texts_of
+from director.state.keys import split_key
 from director.state.model import (
     Attempt,
     Checkpoint,
@@ -20,7 +21,6 @@ from director.state.model import (
     StepRecord,
     Thing,
     WayBack,
-    split_key,
 )
 from director.state.yaml_block import YamlBlock, entries
 

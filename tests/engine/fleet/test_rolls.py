@@ -69,7 +69,7 @@ def test_a_roll_has_one_gate_resumes_by_host_and_drains_again_for_a_new_version(
 
 
 def test_a_resumed_roll_leaves_alone_the_hosts_that_are_through_and_rolls_back_by_host(write, box):
-    plan = roll(write, drain=[sh("false", "observe local")])
+    plan = roll(write, drain=[sh("false", "observe local"), sh("true", "verify local")])
     box.write("sick-b", "")
     plan.apply("--yes", code=1)
     plan.apply("--yes", code=1)

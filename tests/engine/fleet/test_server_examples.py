@@ -56,7 +56,7 @@ def test_staging_and_production_stand_side_by_side(example, box):
     assert [page(each["PROXY_PORT"]) for each in ports.values()] == pages
 
     assert director(box, "teardown", *names, "--env", "staging", "--yes").stderr == ""
-    assert not any((box.cwd / "data" / "staging").iterdir())
+    assert not (box.cwd / "data" / "staging").exists()
     director(box, "verify", *names, "--env", "production")
     assert director(box, "teardown", "--env", "production", "--yes").stderr == ""
     wait_for(lambda: not box.processes(), "the servers to end", 10)

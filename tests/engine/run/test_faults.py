@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from director.state.model import At
+from director.state.keys import At
 from tests.engine.writing import NOTES, exit_code, inputs, read, sh, verify
 from tests.rigs.sandbox import alive, wait_for
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from director.state.model import At
+from director.state.keys import At
 from tests.engine.writing import observe, sh, verify
 from tests.rigs.sandbox import wait_for
 

@@ -131,3 +131,12 @@ def test_a_key_may_name_a_thing_or_a_file(write, box):
     plan.apply("--set", "OBJECT_KEY=report-two", "--yes")
     plan.teardown("--yes")
     assert (plan.has("report-one"), plan.has("report-two")) == (False, True)
+
+
+def test_a_secret_that_step_0_encodes_is_not_shown_at_a_gate(write):
+    encoded = sh('BASIC=$(printf %s "$DB_PASSWORD" | base64)')
+    plan = write(
+        inputs(("DB_PASSWORD", "secret", "—")), "## 0. Variables", encoded, "## 1. Go 💥", sh(': "$BASIC"')
+    )
+    said = plan.apply(code=3, env={"DB_PASSWORD": "hunter2hunter2hunter2"}).output
+    assert "BASIC=•••" in said and "aHVudGVyMmh1" not in said + plan.text + plan.journal

@@ -53,6 +53,7 @@ def test_an_item_that_returns_is_wanted_again_and_one_that_was_pruned_starts_ane
     plan.apply("--set", "TENANTS=crm", "--prune", "--yes")
     plan.apply("--set", "TENANTS=crm shop")
     assert plan.did[2:] == ["undo-shop", "shop"]
+    assert plan.state.ledger[-2].outcome == "live"
 
 
 def test_an_item_that_was_found_is_never_removed(write, box):

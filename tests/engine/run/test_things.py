@@ -165,7 +165,7 @@ def test_a_value_whose_thing_was_seen_gone_is_replaced_quietly(write, box):
 
 def test_an_attempt_that_never_got_its_id_is_named_and_blocks_no_teardown(write, box):
     plan = write(DISK)
-    plan.edit("mktemp -d disk.XXXXXX", "mktemp -d disk.XXXXXX; sleep 20")
+    plan.edit("mktemp -d disk.XXXXXX", "mktemp -d disk.XXXXXX >/dev/null; sleep 20")
     plan.apply(code=1)
     plan.teardown("--yes")
     assert "disk=(never recorded)" in plan.left_behind[0]
@@ -174,7 +174,7 @@ def test_an_attempt_that_never_got_its_id_is_named_and_blocks_no_teardown(write,
 def test_a_later_attempt_that_never_got_its_id_is_named_too(write):
     plan = write(DISK)
     plan.apply()
-    plan.edit("mktemp -d disk.XXXXXX", "mktemp -d disk.XXXXXX; sleep 20")
+    plan.edit("mktemp -d disk.XXXXXX", "mktemp -d disk.XXXXXX >/dev/null; sleep 20")
     plan.apply("--redo", "1", code=1)
     plan.teardown("--yes")
     assert [entry.values for entry in plan.state.left_behind] == [{"disk": "(never recorded)"}]

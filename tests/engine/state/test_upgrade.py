@@ -39,7 +39,7 @@ def test_an_input_that_format_1_did_not_see_counts_in_the_very_first_run(plan):
 
 def test_what_was_found_stays_found_though_format_1_kept_no_record_of_it(plan, box):
     box.write("outage", "")
-    plan.apply()
+    plan.apply(code=1)
     assert "once found" in plan.teardown("--yes", code=3).stdout
     plan.forget("5")
     plan.teardown("--yes")

@@ -125,7 +125,7 @@ def test_a_signature_is_for_one_wait_in_one_place_and_for_what_was_shown(write, 
 @pytest.mark.slow
 def test_a_used_approval_put_back_is_refused_and_failing_that_is_found_out(write, keys, box):
     # With this observe block, the gate reads the same in every pass.
-    plan = write(APPROVERS, VERSION, SHIP[0], observe("false"), SHIP[1])
+    plan = write(APPROVERS, VERSION, SHIP[0], observe("false"), SHIP[1], verify("true"))
     plan.run(code=3)
     plan.approve("1", *keys("ann"))
     pending = r'(?s)"pending": \{\n.*?\n\}'
