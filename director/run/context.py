@@ -26,6 +26,7 @@ from director.state.recorder import Store
 if TYPE_CHECKING:
     from director.run.binding import Binding
     from director.run.scope import Scopes
+    from director.run.step import StepRun
 
 
 class End(NamedTuple):
@@ -107,6 +108,8 @@ class Progress:
     places: dict[str, Place] = field(default_factory=dict)
     # An earlier run took some hosts through a roll, and this one has not checked them there.
     passed_over: bool = False
+    # The steps with no check whose observe blocks still failed once they had acted.
+    unmet: list["StepRun"] = field(default_factory=list)
     # In a dry run, the steps that would act, and those that would stop the run.
     would_act: list[str] = field(default_factory=list)
     would_fail: list[str] = field(default_factory=list)

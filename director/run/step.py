@@ -1,12 +1,14 @@
 """One step at one site: observe, decide, act, check. The gate comes between, once for all of its hosts."""
 
+from contextlib import suppress
+
 from director.plan.inline import Marker
 from director.plan.model import Block, Role, Step, holds
 from director.run import changes, files, things
-from director.run.active import ActiveStep
+from director.run.active import ActiveStep, Unset
 from director.run.answers import take_answers
 from director.run.attempt import Acting, warn_of_unrecorded
-from director.run.blocks import BlockResult, require_terminal
+from director.run.blocks import BlockResult, require_terminal, run_block
 from director.run.context import Site, Stop
 from director.run.decide import DONE_EARLIER, Act, Facts, NeedChecks, Skip, decide, resumes
 from director.run.evidence import Checks
@@ -126,6 +128,24 @@ class StepRun:
         self.checks.complete = True
         self._confirm(acted=False)
 
+    def require_met(self) -> None:
+        """At the end of the run, since a later step may be what its observe blocks wait for."""
+        if found := self._unmet():
+            place = f" on {self.site.host}" if self.site.host else ""
+            why = f"it acted{place}, and its observe block still says that it isn't so ({found[1].failure})"
+            fix = "Mend the action or the observe block. If that isn't meant to pass, add a verify block."
+            raise self._run.failure(self.step, found[0].line, why, fix)
+
+    def _unmet(self) -> tuple[Block, BlockResult] | None:
+        """With no other check, its observe blocks speak for it, as they do in `verify`."""
+        active = self.active
+        for block in (block for block in active.checks if block.role is Role.OBSERVE):
+            with suppress(Unset):
+                is_due = active.holds(block.branch) and self._run.flow.sees_effect(self.step, block)
+                if is_due and (result := run_block(active, block, quiet=True)).failure:
+                    return block, result
+        return None
+
     @property
     def _redo(self) -> bool:
         return not self._run.options.redo.isdisjoint([self.step.id, f"{self.step.id}[{self.site.item}]"])
@@ -181,9 +201,8 @@ class StepRun:
             acting.finish()
             self._pause()
             self._verify(blocks[last:])
-            # With no other check, its observe blocks must now pass, as they must in `verify`.
-            observes = (block for block in active.checks if block.role is Role.OBSERVE)
-            self._verify([block for block in observes if self._run.flow.sees_effect(step, block)])
+            if self._unmet():
+                self._run.progress.unmet.append(self)
         except BaseException as error:
             acting.stopped(error)
             acting.settle(checks_pass=False)
@@ -360,8 +379,6 @@ class StepRun:
 
     def _failure(self, block: Block, result: BlockResult) -> Stop:
         run, what = self._run, "its action" if block.role is Role.ACTION else "its check"
-        if block.role is Role.OBSERVE:
-            what = "its observe block, after it acted"
         fix = f"Its output is above. Mend the cause, then run {run.command()} again."
         if run.plan.runbook and run.verb.applies:
             fix += " That begins a new pass; with --resume it goes on from here."

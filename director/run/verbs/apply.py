@@ -97,6 +97,8 @@ def _take_steps(site: Site, chosen: list[Step]) -> int:
     is_partial = len(chosen) < len(run.plan.steps) or taken_in_part(run.plan, options) or options.limit
     if not (is_partial or options.dry_run or run.progress.failed):
         run.table.clear_all_but(filled)
+        for taken in (it for it in run.progress.unmet if it.site.run is run):
+            taken.require_met()
     name_departed(site, chosen)
     return acted
 

@@ -620,9 +620,9 @@ def test_a_new_id_is_no_proof_of_a_folder_that_holds_older_files(write, box, the
     assert plan.has("real") == there
 
 
-def test_a_step_with_no_other_check_fails_if_its_observe_block_still_does(write):
+def test_a_step_with_no_other_check_fails_if_its_observe_block_still_does_at_the_end(write):
     plan = write("## 1. Enable 🟡", observe("test -e on"), sh("touch off"), "## 2. Next", sh("touch next"))
-    assert "its observe block, after it acted" in plan.apply(code=1).output and not plan.has("next")
-    plan.edit("touch off", "touch on")
+    assert "still says that it isn't so" in plan.apply(code=1).output and plan.state.status == "failed"
+    plan.edit("touch next", "touch on")
     plan.apply()
     plan.verify()
