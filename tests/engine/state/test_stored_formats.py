@@ -133,3 +133,13 @@ def test_a_newer_format_is_refused(plan, box):
     before = plan.text
     assert "Live State is in format 4" in plan.apply("--yes", code=2).stderr
     assert plan.text == before
+
+
+def test_format_3_of_a_runbook_with_calls_goes_on_from_its_question(box):
+    plan = unpack(box, SAMPLES / "calls-3", "job.md")
+    assert plan.claims == {"1[a@b].1": "made", "1[c.d].1": "made"}
+    assert plan.state.realized["1[a@b].place"] == plan.state.realized["place[a@b]"] == "./a@b"
+    (path,) = (SAMPLES / "calls-3" / "journal").iterdir()
+    assert len(read_run(path)) == len(path.read_text().splitlines())
+    plan.apply("--set", "TICKET=7")
+    assert (plan.did, plan.state.status) == (["end-7"], "done")
