@@ -44,7 +44,9 @@ class Journal:
         return journal
 
     def append(self, event: ev.Event) -> None:
-        data = b"\n" * self._torn + _encode(event.as_json()).encode(errors="replace") + b"\n"
+        data = _encode(event.as_json()).encode(errors="replace") + b"\n"
+        if self._torn:
+            data = b"\n" + data
         self._torn = True
         while data:
             data = data[os.write(self._descriptor, data) :]
