@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from statistics import mean
 
 from bench.engine import DIRECTOR, row
 
@@ -78,7 +79,10 @@ def main() -> None:
     measure(PLANS["a call"], 1)
     row("Each item is", "Command", f"{few:,} items", f"{many:,} items", "Ratio", head=True)
     for label, plan in PLANS.items():
-        for command, small, large in zip(COMMANDS, measure(plan, few), measure(plan, many), strict=True):
+        # The machine's speed drifts, so the short runs stand on both sides of the long one.
+        runs = [measure(plan, items) for items in (few, few, many, few, few)]
+        long = runs.pop(2)
+        for command, small, large in zip(COMMANDS, map(mean, zip(*runs, strict=True)), long, strict=True):
             row(label, command, f"{small:.2f} s", f"{large:.2f} s", f"{large / small:.1f}x")
 
 
