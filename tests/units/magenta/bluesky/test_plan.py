@@ -64,3 +64,9 @@ def test_a_password_that_was_there_is_borrowed_and_stays(box, account, bluesky):
     box.run(*apply(account, bluesky.pds), env={"BSKY_PASSWORD": "only in this shell"})
     box.run("director", "teardown", PLAN, "--yes")
     assert stored()
+
+
+def test_it_passes_director_test(box, account, bluesky):
+    command = "director", "test", *apply(account, bluesky.pds)[2:], "--yes"
+    box.run(*command, env={"BSKY_PASSWORD": account.password})
+    assert not stored()
