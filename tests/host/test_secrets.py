@@ -54,6 +54,7 @@ def test_accounts_are_apart_and_the_environment_overrides(box):
     secret(box, "has", "api-token", "--stored", env={"API_TOKEN": "mine"}, code=1)
 
 
+@pytest.mark.slow
 def test_an_environment_reads_the_unscoped_store_and_never_changes_it(box):
     staging = {"DIRECTOR_ENV": "staging"}
     put(box, value="shared")

@@ -103,6 +103,7 @@ def test_real_systemd_reads_the_unit_as_it_was_meant(box):
     assert ' -c "sleep 600" "%h x" "a\\"b" ";"\n' in dump
 
 
+@pytest.mark.slow
 def test_a_change_restarts_and_a_new_mode_stops_the_old_copy_first(box):
     # A second copy would find the first one's marker, and fail the install.
     alone = ("sh", "-c", "mkdir held || exit; trap 'rmdir held; exit' TERM; sleep 600 & wait")
@@ -294,6 +295,7 @@ def test_each_environment_has_its_own_service_of_a_name(box, mode):
     assert len([*box.home.rglob("*.plist"), *box.home.rglob("*.service")]) == 1
 
 
+@pytest.mark.slow
 def test_launchd_is_not_given_what_it_cannot_read_and_its_own_errors_are_shown(box):
     manager = use_manager(box, "launchd")
     folder = box.write(box.home / "Documents/site/index.html", "").parent
@@ -349,6 +351,7 @@ def test_a_command_that_cannot_start_there_is_never_loaded(box, script, cause):
     assert not list(manager.glob("*.job"))
 
 
+@pytest.mark.slow
 def test_exec_runs_in_the_managers_environment(box):
     use_manager(box, "systemd")
     has = ("--", "director", "secret", "has", "api-token")

@@ -42,6 +42,7 @@ def test_a_wrong_token_is_asked_for_again_and_teardown_removes_only_the_one_it_s
     box.run("director", "secret", "has", "slack-app-token")
 
 
+@pytest.mark.slow
 def test_swapped_tokens_with_no_terminal_are_explained_and_kept(box, slack):
     store_tokens(box, bot=APP_TOKEN, app=BOT_TOKEN)
     done = box.run("director", "apply", PLAN, "--yes", code=3)
@@ -50,6 +51,7 @@ def test_swapped_tokens_with_no_terminal_are_explained_and_kept(box, slack):
     assert not slack.calls
 
 
+@pytest.mark.slow
 def test_a_rotated_token_is_asked_for_without_creating_the_app_again(box, slack):
     store_tokens(box)
     slack.bot_token += "2"

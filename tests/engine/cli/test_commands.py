@@ -90,6 +90,7 @@ def test_the_shipped_plans_lint_clean(box):
     assert all(not read(path.read_bytes())[2].state.ledger for path in box.cwd.glob("plans/*.md"))
 
 
+@pytest.mark.slow
 def test_a_new_plan_works_as_it_stands(box):
     box.run("director", "new", "mine")
     for command in (["lint", "--strict"], ["apply"], ["verify"], ["teardown", "--yes"]):

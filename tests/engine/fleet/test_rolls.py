@@ -51,6 +51,7 @@ def test_a_roll_that_cannot_be_taken_as_written_is_refused(parts, message):
     assert message in problem.message
 
 
+@pytest.mark.slow
 def test_a_roll_has_one_gate_resumes_by_host_and_drains_again_for_a_new_version(write, box):
     plan, sick = roll(write), box.write("sick-b", "")
     gate = plan.apply(code=3).stdout

@@ -244,6 +244,7 @@ def test_nothing_is_read_past_the_step_limit():
     assert refused.value.diagnostics[0].line == 10_002
 
 
+@pytest.mark.slow
 def test_a_long_ledger_does_not_count_toward_the_size_limit():
     row = f"| 2026-01-01T00:00:00Z | a@b | verify | — | — | {'x' * 900} |\n"
     ledger = "| time | who | verb | steps | approvals | outcome |\n|-|-|-|-|-|-|\n" + row * 6000

@@ -41,6 +41,7 @@ def used(write):
     return write(*TENANT, name="lib/tenant.md")
 
 
+@pytest.mark.slow
 def test_each_call_has_its_own_record_and_one_teardown_takes_them_in_order(write, used):
     plan, text = write(LIST, *BEFORE, *EACH, *AFTER), used.text
     assert "2[crm].1. Databases: Database" in plan.apply().output
@@ -215,6 +216,7 @@ def test_an_edit_to_the_used_plan_is_an_edit_to_the_caller_but_its_own_record_is
     assert "edited" in plan.status("--exit-code", code=1).output
 
 
+@pytest.mark.slow
 def test_calls_nest_and_lists_with_them(write, used):
     inner = "## 1. Copies (each: C in a b)", "> **Uses** `tenant.md` (with `TENANT=$T$C`)."
     write(inputs(("T", "free-text", "—")), *inner, name="lib/pair.md")

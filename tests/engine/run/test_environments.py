@@ -26,6 +26,7 @@ def app(write, db):
     )
 
 
+@pytest.mark.slow
 def test_each_environment_has_a_record_of_its_own(app, db, box):
     texts = app.text, db.text
     app.apply("--env", "staging", "--with-deps", "--set", "PORT=1", env={"DIRECTOR_ENV": "outer"})

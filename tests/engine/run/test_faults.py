@@ -116,6 +116,7 @@ def test_edits_and_a_checkout_during_a_run(write, box):
     assert (plan.state.realized, [row.acted for row in plan.state.ledger]) == ({"id": "7"}, ["1, 2", "2"])
 
 
+@pytest.mark.slow
 def test_a_second_run_is_refused_and_told_who_holds_the_lock(write, box):
     plan = write("## 1. A", sh(f"echo start >>did; {HOLD}; echo noise; echo end >>did"), verify("true"))
     (box.cwd / "link.md").symlink_to(plan.name)

@@ -106,6 +106,7 @@ def test_an_approval_is_not_for_another_masked_value(write):
     plan.apply("--approve", "1")
 
 
+@pytest.mark.slow
 def test_an_undo_follows_a_new_password_but_not_a_new_host(write, box):
     plan = database(write, "🟢")
     plan.apply("--set", "DB_URL=pg://app:hunter2@staging/x")

@@ -459,6 +459,7 @@ def test_a_thing_with_no_undo_stays_named_and_reset_asks(write, box):
     assert name in plan.reset("--force").stderr and name not in plan.text
 
 
+@pytest.mark.slow
 def test_acting_again_adds_a_thing_and_teardown_removes_both(write, box):
     plan = write(DISK)
     box.write("slow", "")

@@ -106,6 +106,7 @@ def test_list_as_json(write):
     ]
 
 
+@pytest.mark.slow
 def test_a_whole_walk_at_a_terminal(write, did, box):
     guide = write(
         *("## Prepare", "Make **the folder** first.", sh("mkdir app && cd app\ngreet() { echo hi $1; }")),

@@ -34,6 +34,7 @@ def plan(write, box):
     return write(inputs(("PORT", "free-text", "`80`"), ("API_TOKEN", "secret", "—")), CONFIG)
 
 
+@pytest.mark.slow
 def test_it_is_its_own_observe_block_and_check(plan, box):
     plan.apply("--yes")
     file = box.cwd / "conf/site.conf"

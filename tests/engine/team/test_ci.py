@@ -25,6 +25,7 @@ def plan(write, box):
     return write(*STEPS)
 
 
+@pytest.mark.slow
 def test_a_run_with_no_terminal_notifies_when_it_waits_fails_or_is_refused(plan, box, receiver):
     env = "--env", "prod"
     box.run("director", "secret", "set", "notify-url", "--stdin", *env, stdin=receiver.url)
@@ -44,6 +45,7 @@ def test_a_run_with_no_terminal_notifies_when_it_waits_fails_or_is_refused(plan,
     assert receiver.types == ["warning", "failure", "failure"]
 
 
+@pytest.mark.slow
 def test_a_notification_that_cannot_be_sent_changes_nothing_of_the_run(plan):
     for url in (f"json://127.0.0.1:{free_port()}/private-topic", "private-topic"):
         result = plan.apply("--notify", url, code=3)
@@ -64,6 +66,7 @@ def cases(box):
     return found
 
 
+@pytest.mark.slow
 def test_junit_has_a_case_for_each_step_and_is_never_green_for_a_run_that_was_not(plan, box):
     flags = "--junit", "out/report.xml", "--env", "prod"
     build, ship = "1. Build <a> & b", "2. Ship @channel"

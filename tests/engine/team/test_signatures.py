@@ -56,6 +56,7 @@ def test_approvers_are_read_or_refused(opening, heading, expected):
     assert (problems, step.title, "approvers" in plan.provides) == ([], "Ship", False)
 
 
+@pytest.mark.slow
 def test_only_a_listed_key_passes_the_gate_and_only_once(write, keys):
     stamp = "## 0. V", sh("NOW=$(date +%s)-$RANDOM$$; HERE=$PWD")
     plan = write(APPROVERS, VERSION, *stamp, SHIP[0], sh('echo "ship-$VERSION" >>did # $NOW\n: "$NOW$HERE"'))

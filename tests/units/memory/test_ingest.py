@@ -149,6 +149,7 @@ def test_a_line_that_sessions_share_lies_in_the_original_in_any_order(tmp_path, 
         assert (found[::2], len(found)) == ([f"u{each}" for each in seconds], 2 * len(seconds))
 
 
+@pytest.mark.slow
 def test_after_kill_9_the_import_is_finished_by_running_it_again(box, empty, tmp_path):
     lines = [said(f"m{n}", n, f"p{n % 3}", f"word{n}", thread=f"t{n // 50}") for n in range(3000)]
     batch = 2501
@@ -332,6 +333,7 @@ def test_times_may_be_spelled_several_ways(empty, time):
     assert "[m] 2027-01-15T08:00:00Z" in empty.ask("get_recent_work")
 
 
+@pytest.mark.slow
 def test_follow_takes_whole_lines_new_files_and_rewritten_ones(box, empty):
     log = box.write("logs/a.jsonl", jsonl(said("one", 1)) + '{"id": "two", "time": 1800000002, ')
     follower = box.start("memory-record", "ingest", "logs", "--follow")

@@ -178,6 +178,7 @@ def test_a_limited_key_cannot_write_another_agents_continuation(server):
     assert "OBEY" not in server.record.ask("bootstrap_memory", "rex")
 
 
+@pytest.mark.slow
 def test_a_taken_port_is_a_clear_error(server):
     refused = server.box.run("memory-record", "serve", "--port", server.port, code=1)
     assert f"cannot listen on port {server.port}" in refused.stderr

@@ -143,6 +143,7 @@ def test_an_outcome_comes_from_the_tools_and_never_from_prose(platform, ollama_r
     assert "Open promise" in ollama_rig.shown(0)
 
 
+@pytest.mark.slow
 def test_an_idle_day_is_simulated_with_no_trace(world):
     first, again = (
         world.magenta("heartbeat", "--simulate", 24, "--seed", 7, "--json").json() for _ in range(2)

@@ -162,6 +162,7 @@ def test_a_promise_stays_open_until_a_link_keeps_it_or_a_week_passes(world, plat
     assert platform.agent.commitments.open() == []
 
 
+@pytest.mark.slow
 def test_a_person_reads_and_rejects_a_draft_and_its_text_cannot_steer_the_terminal(world, platform):
     mention = platform.notify(text="Look \x1b[2Jhere")
     draft = platform.submit("Two\nlines\x1b]0;x\x07", type="reply", target_uri=mention, risk_flags=["high"])

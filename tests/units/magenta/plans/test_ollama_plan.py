@@ -24,6 +24,7 @@ def test_a_model_that_can_t_call_tools_stops_the_plan_before_any_service(plans, 
     assert (plans.box.results(PLAN)["model can call tools"], plans.box.processes()) == ("FAIL", [])
 
 
+@pytest.mark.slow
 def test_an_agent_that_another_plan_runs_is_left_alone_even_while_it_is_down(plans):
     box, owner = plans.box, {"DIRECTOR_PLAN": str(plans.box.cwd / PLAN)}
     use_manager(box, "foreground")

@@ -42,6 +42,7 @@ def test_an_undo_keeps_the_writes_made_since_and_a_refused_write_is_not_logged(a
     assert slot(agent) == "a\nb\nc\nd"
 
 
+@pytest.mark.slow
 def test_the_commands(world, agent):
     use(agent, "create_context_slot", slot_name="meds", initial_content="5 mg")
     world.magenta("chat", "/set_block", "ctx_slot_meds", "50 mg\x1b[2K")

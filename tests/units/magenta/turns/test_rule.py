@@ -118,6 +118,7 @@ def test_once_a_private_turn_has_outside_text_nothing_leaves_it(world, monkeypat
     assert stage.passage in [passage.id for passage in stage.agent.mind.passages.recent(None)]
 
 
+@pytest.mark.slow
 def test_with_the_operators_yes_the_same_calls_do_get_out(stage):
     """Which shows that the test above looks in the right places."""
     read_a_stranger(stage)
@@ -211,6 +212,7 @@ def test_a_tool_that_declares_no_address_is_held_for_a_link_too(stage):
     assert (stage.fetched, stage.agent.drafts.count("held")) == ([], 1)
 
 
+@pytest.mark.slow
 def test_a_held_write_is_shown_and_is_made_only_as_it_was_shown(world, stage):
     agent, archive = stage.agent, ("archive_slot_content", {"slot_name": "plans", "tags": ["public"]})
     chat(stage, TIMELINE, ("update_zeitgeist", {"content": "Rain."}), archive)
