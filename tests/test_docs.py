@@ -14,6 +14,7 @@ def tokens_of(page):
     return MarkdownIt("commonmark").enable("table").parse(page.read_text())
 
 
+@pytest.mark.slow
 def test_the_readmes_picture_is_what_happens(box):
     drawn = box.run(BIN / "python", ROOT / "scripts" / "picture.py").stdout
     assert drawn == (ROOT / "docs" / "run.svg").read_text()

@@ -35,6 +35,7 @@ def store_file(box):
 
 
 @pytest.mark.parametrize("backend", ["fail", "null"])
+@pytest.mark.slow
 def test_with_no_keyring_it_is_a_private_file_and_says_so(box, backend):
     box.env["PYTHON_KEYRING_BACKEND"] = f"keyring.backends.{backend}.Keyring"
     said = put(box, value=f"\ufeff{VALUE}\r\n").stdout

@@ -61,6 +61,7 @@ def status(box):
 
 
 @pytest.mark.parametrize("mode", MODES)
+@pytest.mark.slow
 def test_a_service_starts_as_defined_and_leaves_nothing(box, mode):
     use_manager(box, mode)
     folder = box.write("odd %h $x folder/director/__init__.py", "raise SystemExit('shadowed')").parents[1]
@@ -147,6 +148,7 @@ def test_a_manager_restarts_a_crash_and_reports_what_a_reboot_does(box, mode):
         ("systemd", ".config/systemd/user/director-demo.service"),
     ],
 )
+@pytest.mark.slow
 def test_a_strangers_service_file_stays_and_a_manager_that_says_little_will_do(box, mode, file):
     (use_manager(box, mode) / "plain").touch()
     theirs = box.write(box.home / file, "by hand")
@@ -158,6 +160,7 @@ def test_a_strangers_service_file_stays_and_a_manager_that_says_little_will_do(b
     assert service(box, "exec", "--mode", mode, "--", "printenv", "HOME").stdout == f"{box.home}\n"
 
 
+@pytest.mark.slow
 def test_check_and_status_follow_the_process(box):
     assert check(box, code=1).stdout == "demo: not installed\n"
     install(box)
@@ -211,6 +214,7 @@ def test_dying_at_once_fails_the_install_with_the_last_lines(box, mode):
     assert not [*box.home.rglob("*.plist"), *box.home.rglob("*.service"), *box.home.rglob("service.json")]
 
 
+@pytest.mark.slow
 def test_a_slow_death_is_caught_and_the_previous_definition_comes_back(box):
     install(box)
     slow = "import time\nwhile time.process_time() < 0.5: pass\nraise SystemExit('bad import')"
@@ -233,6 +237,7 @@ def test_a_taken_port_is_refused_and_never_counts_as_ours(box):
         assert "not listening" in ask(box, "status", "demo", code=1).stdout
 
 
+@pytest.mark.slow
 def test_a_name_belongs_to_the_plan_that_installed_it(box):
     ours, theirs = ({"DIRECTOR_PLAN": str(box.write(name, ""))} for name in ("a/web.md", "b/web.md"))
     install(box, env=ours)

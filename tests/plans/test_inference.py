@@ -87,6 +87,7 @@ def test_a_borrowed_daemon_that_died_is_drift_and_does_not_block_teardown(box, o
     assert box.state(PLAN)["status"] == "gone"
 
 
+@pytest.mark.slow
 def test_with_no_program_it_says_how_to_install_one_before_any_question(box):
     if box.run("director-ollama", f"--host=:{(port := free_port())}", "program", code=None).returncode == 0:
         pytest.skip("this machine has Ollama in one of its usual places")

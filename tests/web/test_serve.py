@@ -40,6 +40,7 @@ def stranger(visitor):
         yield client
 
 
+@pytest.mark.slow
 def test_every_route_and_stream_needs_the_cookie(server, stranger):
     for cookie in ({}, {"Cookie": "director=guess"}):
         for accept in ("text/html", "text/event-stream"):
@@ -110,6 +111,7 @@ def test_it_reaches_only_the_folders_plans_and_their_inputs(server, visitor, for
     assert not list(box.root.rglob("reached*"))
 
 
+@pytest.mark.slow
 def test_what_a_plan_or_a_command_writes_stays_text(server, visitor):
     prose = f"{MARKUP} [a](javascript:alert(1)) ![b](https://other.example/b.png)\n\n<div>{MARKUP}</div>"
     step = [f"## 1. {MARKUP} 💥", prose, sh(f"echo '{MARKUP}' # \u202e"), verify(f"echo '{MARKUP}'; false")]
@@ -188,6 +190,7 @@ def test_a_person_confirms_and_does_a_task_but_a_tty_block_needs_a_terminal(serv
     assert "step 3 is waiting for a terminal" in words(visitor.submit(asked, "again"))
 
 
+@pytest.mark.slow
 def test_a_runbook_with_calls_and_a_question_is_taken_to_its_end(server, visitor):
     server.write("lib/one.md", inputs(("NAME", "free-text", "—")), gated("db-$NAME"))
     call = "## 1. Each (each: ITEM in $ITEMS)", "> **Uses** `lib/one.md` (with `NAME=$ITEM`)."
@@ -265,6 +268,7 @@ def test_a_test_runs_only_once_approved_and_shows_what_it_found(server, visitor)
     assert plan.has("did") and not list(server.box.cwd.glob("made-*"))
 
 
+@pytest.mark.slow
 def test_a_run_from_a_terminal_shows_up_and_streams_to_its_end(server, visitor):
     plan = server.write("outer.md", "## 1. Wait", until_there("outer"), "## 2. Say", sh("echo $((6 * 7))"))
     running = plan.start("apply")

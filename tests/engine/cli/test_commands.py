@@ -69,6 +69,7 @@ def test_log_goes_down_to_a_steps_output(write):
     assert [event["output"] for event in run["events"] if "output" in event] == ["why not\n"]
 
 
+@pytest.mark.slow
 def test_init_copies_clean_templates_with_their_requirements_and_never_overwrites(box):
     box.run("director", "init", "agent")
     assert sorted(path.name for path in box.cwd.glob("plans/*")) == [
@@ -83,6 +84,7 @@ def test_init_copies_clean_templates_with_their_requirements_and_never_overwrite
     assert "no bundled plan" in box.run("director", "init", "nope", code=2).stderr
 
 
+@pytest.mark.slow
 def test_the_shipped_plans_lint_clean(box):
     box.run("director", "init")
     count = len(list(ROOT.glob("plans/*.md")))

@@ -73,6 +73,7 @@ def test_an_environment_picks_its_rows_and_a_blank_cell_takes_the_plans_value(wr
     assert "names no host" in plan.apply("--limit", "", code=2).stderr
 
 
+@pytest.mark.slow
 def test_a_thing_is_undone_with_the_values_that_its_host_had(write, box):
     plan = write(
         table("Host | Groups | DIR", "a | web | one", "b | web | two", "c | web | three"),

@@ -69,6 +69,7 @@ def test_a_roll_has_one_gate_resumes_by_host_and_drains_again_for_a_new_version(
     assert plan.did[9:] == trips("a", "b", "c", words=("drain", "up2", "fill"))
 
 
+@pytest.mark.slow
 def test_a_resumed_roll_leaves_alone_the_hosts_that_are_through_and_rolls_back_by_host(write, box):
     plan = roll(write, drain=[sh("false", "observe local"), sh("true", "verify local")])
     box.write("sick-b", "")
@@ -79,6 +80,7 @@ def test_a_resumed_roll_leaves_alone_the_hosts_that_are_through_and_rolls_back_b
     assert plan.did[7:] == trips("b", "a", words=("down", "refill"))
 
 
+@pytest.mark.slow
 def test_a_tolerated_host_leaves_the_run_and_one_more_stops_it(write, box):
     plan, sick = roll(write, ", tolerate: 34%"), [box.write(f"sick-{host}", "") for host in "ab"]
     plan.edit("## 3. Fill 💥", f"## 3. Fill 💥\n\n{log('fill')}\n\n## 4. Later (hosts: a b c)")

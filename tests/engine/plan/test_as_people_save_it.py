@@ -106,6 +106,7 @@ def test_a_damaged_file_gets_its_cause_and_is_left_whole(write, data, message):
     assert not (plan.path.parent / "notes").exists()
 
 
+@pytest.mark.slow
 def test_a_plan_in_bold_sub_steps_with_a_quoted_gate(write, box):
     plan = write(text=(SAMPLES / "plans" / "backup.tar.md").read_text())
     box.write("documents/letter.txt", "Dear all")
@@ -129,6 +130,7 @@ def test_a_plan_in_bold_sub_steps_with_a_quoted_gate(write, box):
     assert sorted(path.name for path in box.cwd.iterdir()) == [".director", "documents", "plan.md"]
 
 
+@pytest.mark.slow
 def test_a_plan_in_console_listings_with_another_tools_state(write, box):
     plan = write(text=(SAMPLES / "plans" / "release.git.md").read_text())
     assert "placeholder <your-name>" in plan.apply(code=2).stderr

@@ -35,6 +35,7 @@ def files(box):
     return sorted(path.name for path in box.cwd.iterdir())
 
 
+@pytest.mark.slow
 def test_a_new_plan_passes_beside_its_real_self_which_stays_as_it_was(box):
     director(box, "new", "mine")
     director(box, "apply", "plans/mine.md")
@@ -156,6 +157,7 @@ def test_always_and_keeps_excuse_what_they_mark(write, box):
     assert files(box) == ["cache", "plan.md", "tool"]
 
 
+@pytest.mark.slow
 def test_a_step_that_needs_a_person_is_not_tested_and_that_is_no_pass(write, box):
     plan = write(*make(1, "a"), "## 2. Ring the bell ✉", "Ring it.", *make(3, "c"))
     proof = proof_of(plan, "--junit", "out.xml", code=1)

@@ -22,6 +22,7 @@ def token(box):
         ("$API_TOKEN", {"API_TOKEN": "second-secret"}, ["yellow", "names"]),
     ],
 )
+@pytest.mark.slow
 def test_any_program_can_read_an_input(write, box, named, change, acted):
     plan = write(
         ASKED,
@@ -41,6 +42,7 @@ def test_any_program_can_read_an_input(write, box, named, change, acted):
 
 
 @pytest.mark.parametrize("way", ["--redo", "--confirm"])
+@pytest.mark.slow
 def test_a_change_that_an_observe_block_hides_is_said_until_it_is_settled(write, box, way):
     plan = write(ASKED, "## 1. Disk 🟢", observe("test -e disk"), sh('echo "$V" >disk'))
     plan.apply()
@@ -69,6 +71,7 @@ def test_an_approval_is_for_the_whole_scope(write, other):
     assert plan.did == []
 
 
+@pytest.mark.slow
 def test_the_time_is_no_change_and_new_work_never_overwrites_the_last(write, box):
     zero = "## 0. V", sh("LOG=log-$RANDOM$RANDOM; COPY=copy-$RANDOM$RANDOM; NOW=$RANDOM$RANDOM")
     steps = "## 1. Credit 🟢", sh("echo credit >>did; touch $LOG"), verify("test -e $LOG; echo $NOW >>seen")

@@ -99,6 +99,7 @@ def test_a_dry_run_says_that_it_depends_on_a_value_still_to_come(app, db):
     app.apply("--with-deps", "--dry-run", "--exit-code", code=1)
 
 
+@pytest.mark.slow
 def test_a_required_plan_can_make_a_secret_and_hand_one_on(write):
     made = "echo made-by-base | director secret set app-token --stdin; ROOT_PASS=$(echo hunter | rev)22"
     write("## 1. A 🟢", sh(made), "→ Live State: `root_pass` = `$ROOT_PASS`", name="base.md")
@@ -151,6 +152,7 @@ def test_jobs_ask_one_question_at_a_time_and_ctrl_c_stops_them_all(write, box):
     assert [plan.state.ledger[-1].outcome for plan in plans] == ["interrupted at step 1 by SIGINT"] * 2
 
 
+@pytest.mark.slow
 def test_what_is_needed_is_checked_before_any_question_and_defaults_take_one_answer(write, box):
     rows = [(name, "free-text", f"`{name.lower()}`") for name in "ABC"]
     plan = write(

@@ -221,6 +221,7 @@ def test_sigterm_kills_a_block_that_ignores_it(write, box):
     wait_for(lambda: not box.processes())
 
 
+@pytest.mark.slow
 def test_a_step_that_prints_far_more_than_is_kept(write, box):
     flood = f"echo first; yes {'x' * 999} | head -c {2**26}; echo; echo last"
     plan = write("## 1. A", sh(flood), "Expected: `last`, and no `error`.")

@@ -26,6 +26,7 @@ def stored(box):
         ("MEMORY_RECORD_KEY", KEY + "1", KEY + "2", KEY),
     ],
 )
+@pytest.mark.slow
 def test_such_an_input_works_and_changes_but_is_in_no_record(write, box, name, first, second, secret):
     plan = write(
         inputs((name, "free-text", "—")),
@@ -41,6 +42,7 @@ def test_such_an_input_works_and_changes_but_is_in_no_record(write, box, name, f
     assert secret not in shown + plan.text + plan.journal
 
 
+@pytest.mark.slow
 def test_two_plans_keep_their_own(write, box):
     plans = [
         write(inputs(("DB_PASS", "free-text", "—")), "## 1. A", sh("echo $DB_PASS >>did"), name=n)
@@ -52,6 +54,7 @@ def test_two_plans_keep_their_own(write, box):
     assert plans[0].did == ["first", "second", "first"]
 
 
+@pytest.mark.slow
 def test_a_store_that_lacks_the_value_is_an_error_and_not_the_default(write, box):
     plan = write(inputs(("DB_PASS", "free-text", "`changeme`")), "## 1. A 🟡", sh("echo $DB_PASS >>did"))
     plan.apply("--set", "DB_PASS=hunter2")
@@ -98,6 +101,7 @@ def database(write, marker):
     )
 
 
+@pytest.mark.slow
 def test_an_approval_is_not_for_another_masked_value(write):
     plan = database(write, "🔴")
     plan.apply("--set", "DB_URL=pg://app:hunter2@staging/x", code=3)

@@ -17,6 +17,7 @@ def layer(write):
     return layer
 
 
+@pytest.mark.slow
 def test_a_required_plan_is_verified_never_trusted(layer, box):
     base, top = layer("base"), layer("top", "`base.md`")
     template = base.text
@@ -45,6 +46,7 @@ def test_inputs_follow_the_required_plan_unless_set_here(layer):
     assert top.did[2:] == ["base:two", "top:two", "base:three", "top:three", "base:four"]
 
 
+@pytest.mark.slow
 def test_teardown_takes_dependants_first(layer, box):
     base, _, top = layer("base"), layer("mid", "`base.md`"), layer("a-top", "[mid](mid.md)")
     layer("unused")

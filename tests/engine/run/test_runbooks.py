@@ -129,6 +129,7 @@ def test_parts_of_a_plan(write):
     assert "no such step" in plan.apply("--from", "9", code=2).stderr
 
 
+@pytest.mark.slow
 def test_a_rollback_is_gated_checked_resumable_and_restores_the_record(failed, box):
     plan = failed
     assert "back-$PREVIOUS" in plan.rollback(code=3).stdout

@@ -57,6 +57,7 @@ def test_background_work_lives_on_and_holds_nothing(write, box):
     wait_for(lambda: not box.processes(), "the output's reader to end")
 
 
+@pytest.mark.slow
 def test_a_timeout_runs_traps_and_ends_only_this_blocks_processes(write, box):
     plan = write(
         "## 1. A",

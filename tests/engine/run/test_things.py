@@ -163,6 +163,7 @@ def test_a_value_whose_thing_was_seen_gone_is_replaced_quietly(write, box):
     assert (plan.apply().stderr, plan.left_behind) == ("", [])
 
 
+@pytest.mark.slow
 def test_an_attempt_that_never_got_its_id_is_named_and_blocks_no_teardown(write, box):
     plan = write(DISK)
     plan.edit("mktemp -d disk.XXXXXX", "mktemp -d disk.XXXXXX >/dev/null; sleep 20")
@@ -171,6 +172,7 @@ def test_an_attempt_that_never_got_its_id_is_named_and_blocks_no_teardown(write,
     assert "disk=(never recorded)" in plan.left_behind[0]
 
 
+@pytest.mark.slow
 def test_a_later_attempt_that_never_got_its_id_is_named_too(write):
     plan = write(DISK)
     plan.apply()
@@ -563,6 +565,7 @@ def test_set_that_contradicts_a_thing_is_unsure_but_a_switch_is_not(write):
     assert not plan.has("a")
 
 
+@pytest.mark.slow
 def test_what_might_be_a_secret_is_bound_but_not_in_the_plan(write, box):
     values = {"auth": "hunter-one", "blob": "hunter-two", "token": "hunter-three"}
     for name, value in values.items():

@@ -81,6 +81,7 @@ def test_a_cleanup_starts_where_the_walk_ended_or_not_at_all(write, box):
     assert guide.path.exists() and not (box.cwd / "build").exists()
 
 
+@pytest.mark.slow
 def test_a_killed_walk_is_never_written_into_the_guide(write, box):
     guide = write("## 1. Wait", sh("touch began; sleep 1"))
     before, walking = guide.text, guide.start("walk", "--yes")
@@ -141,6 +142,7 @@ def test_a_whole_walk_at_a_terminal(write, did, box):
     assert "$ echo edited" in guide.log().stdout and guide.text == before
 
 
+@pytest.mark.slow
 def test_adopt_writes_a_plan_that_runs_and_never_overwrites(write, did, box):
     guide = write(
         *("## Make", sh("mkdir out && cd out"), sh("echo <word> >file"), "## Clean up", sh("rm file")),

@@ -3,6 +3,7 @@ import pytest
 from tests.engine.writing import NOTES, inputs, observe, sh, verify
 
 
+@pytest.mark.slow
 def test_the_notes_example_applies_verifies_and_tears_down(write, box):
     plan = write(text=NOTES)
     plan.apply("--yes")

@@ -64,6 +64,7 @@ def test_the_gate_and_a_dry_run_show_a_masked_diff(plan, box):
 
 
 @pytest.mark.parametrize("before", ["theirs\n", WRITTEN], ids=["other text", "the same text"])
+@pytest.mark.slow
 def test_a_file_that_was_there_is_found_and_backed_up(plan, box, before):
     box.write("conf/site.conf", before).chmod(0o600)
     plan.apply("--yes")
@@ -110,6 +111,7 @@ def test_a_found_files_own_secrets_stay_out_of_the_diff(write, box):
     assert "hunter" not in shown + plan.text + plan.journal
 
 
+@pytest.mark.slow
 def test_a_file_under_a_path_that_was_edited_is_named_and_unsure(plan, box):
     plan.apply("--yes")
     plan.path.write_text(plan.text.replace("conf/site.conf", "conf/new.conf", 2))
@@ -193,6 +195,7 @@ def test_a_bind_mounted_file_is_written_in_place(write, box):
     assert box.read("outer") == "new\n"
 
 
+@pytest.mark.slow
 def test_a_rollback_puts_back_every_file_with_no_section_of_its_own(write, box):
     box.write("theirs.conf", "theirs\n").chmod(0o640)
     steps = "## 1. A 🟡", file("own.conf template", "${V}"), file("theirs.conf template", "${V}")

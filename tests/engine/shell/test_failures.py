@@ -164,6 +164,7 @@ def judge(shell, run):
     return lambda code, **options: run(shell, code, timeout=20, **options)
 
 
+@pytest.mark.slow
 def test_a_failure_that_nothing_handles_stops_the_block_with_its_exit_code(judge):
     wrong = []
     for at, (code, exit_code, command) in enumerate(FAILING):
@@ -174,6 +175,7 @@ def test_a_failure_that_nothing_handles_stops_the_block_with_its_exit_code(judge
     assert not wrong, "\n".join(map(str, wrong))
 
 
+@pytest.mark.slow
 def test_an_answer_or_a_handled_failure_means_what_it_does_in_bash(judge, box):
     wrong = []
     for at, code in enumerate(PASSING):
@@ -240,6 +242,7 @@ def test_the_rule_holds_where_an_input_is_pinned_and_on_a_terminal(shells, bash,
             assert run(shell, code, **options)[0].exit_code == 3, (code, options)
 
 
+@pytest.mark.slow
 def test_every_kind_of_block_names_the_command_its_line_and_the_way_out(write, box):
     code = "true\nsh -c 'exit 5' | gzip >out"
     said = "exit 5 from `sh -c 'exit 5'` on line 7 (to allow that, write it as `{ … || true; }`)"

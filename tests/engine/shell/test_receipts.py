@@ -62,6 +62,7 @@ def next_run(box, shells, where):
     return next_run
 
 
+@pytest.mark.slow
 def test_it_finishes_and_leaves_its_exit_code_and_values_but_no_secret(kill_during, next_run, box):
     kill_during(
         """trap 'touch trapped' EXIT; touch began; while [ ! -e go ]; do echo noise; sleep 0.02; done
@@ -100,6 +101,7 @@ def test_a_result_that_was_returned_is_kept_until_the_record_has_it(kill_during,
     assert not list(box.root.rglob("*.receipts"))
 
 
+@pytest.mark.slow
 def test_when_the_shell_died_too_only_the_start_is_known(kill_during, next_run, box, shells):
     kill_during(": >began; while :; do :; done", tree=True)
     parent, shell = next_run()

@@ -21,6 +21,7 @@ cat() { :; }; rm() { :; }; export -f cat rm
 """
 
 
+@pytest.mark.slow
 def test_a_hardened_host_gives_the_same_results(chosen_bash, shells, run, box):
     program = box.write(
         "../ssh", f'#!/bin/bash\nfor last; do :; done\ncd; mkdir usr\n{HARDENED}eval "$last"\n'

@@ -23,6 +23,7 @@ printf Cont; sleep 0.1; read -rp 'inue? ' C"""
     assert output == "hello world\r\nPassphrase: Again. Passphrase: Continue? y\r\n"
 
 
+@pytest.mark.slow
 def test_a_prompt_with_no_answer_is_shown_and_fails_at_the_timeout(unattended):
     code = "sleep 100 & PID=$!; read -rp 'Licence key: ' KEY"
     shell, run = unattended

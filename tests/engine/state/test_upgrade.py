@@ -14,6 +14,7 @@ def plan(write, box):
 
 
 @pytest.mark.parametrize("first", ["apply", "verify"])
+@pytest.mark.slow
 def test_no_finished_step_acts_again_and_no_result_is_lost(plan, first):
     results = plan.results
     assert getattr(plan, first)().stderr == ""
@@ -37,6 +38,7 @@ def test_an_input_that_format_1_did_not_see_counts_in_the_very_first_run(plan):
     assert plan.did == ["blue"]
 
 
+@pytest.mark.slow
 def test_what_was_found_stays_found_though_format_1_kept_no_record_of_it(plan, box):
     box.write("outage", "")
     plan.apply(code=1)

@@ -78,6 +78,7 @@ def test_an_approval_is_spent_by_an_action_that_fails(write):
 LOOK = "## 1. Look ✉", "Look at the lamp.", "> → Live State: `lamp is lit` = what you saw."
 
 
+@pytest.mark.slow
 def test_a_person_is_written_only_for_an_answer_at_a_terminal(write):
     scripted, flagged, typed = (write(*LOOK, name=name) for name in ("a.md", "b.md", "c.md"))
     scripted.apply("--confirm", "1", env={"DIRECTOR_ACTOR": "ci"})
@@ -96,6 +97,7 @@ def test_a_person_is_written_only_for_an_answer_at_a_terminal(write):
     assert typed.state.checks[0].observed == "confirmed by a person"
 
 
+@pytest.mark.slow
 def test_the_ledger_tells_two_releases_apart_and_log_has_the_blocks(write, box):
     first, _ = two_clones(box, write(VERSION, *SHIP, verify("test -s did")).text)
     plan, head = first.plan, first.git("rev-parse", "HEAD").stdout[:10]
@@ -166,6 +168,7 @@ def test_a_long_list_is_folded(ids, cell):
     assert id_list(ids) == cell
 
 
+@pytest.mark.slow
 def test_an_approval_travels_in_a_commit(write, box):
     first, second = two_clones(box, write(VERSION, *SHIP).text)
     first.plan.apply("--env", "prod", code=3)

@@ -60,6 +60,7 @@ async def try_every_tool(client):
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
+@pytest.mark.slow
 def test_all_eighteen_tools_answer_over_http(server, mode):
     async def check():
         async with connected(server.url, server.issue("rex"), mode=mode) as client:

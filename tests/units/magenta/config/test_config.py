@@ -101,6 +101,7 @@ def test_only_on_and_off_count_in_the_variables_that_other_programs_use(world):
     assert (config.x.enabled, config.memory.enabled, config.autonomy) == (False, True, "auto")
 
 
+@pytest.mark.slow
 def test_keys_of_older_agents_are_ignored_with_one_note(world):
     load(world, "moltbook: {api_key: x}\nletta: {project_id: p}\nrelay_audio: {port: 1}\nlogging:\n")
     note = "note: ignoring keys from an older config: letta.project_id, logging, moltbook, relay_audio.port\n"
@@ -115,6 +116,7 @@ def test_the_example_gives_every_key_its_default_and_variable(world):
     assert [name for name in VARIABLES.values() if not re.search(rf"# {name}\b", example)] == []
 
 
+@pytest.mark.slow
 def test_saved_settings_reach_every_process_and_leave_the_config_file_alone(world):
     load(world, "name: Iris  # mine\n")
     world.magenta("config", "set", "--check", "autonomy=auto", code=1)

@@ -250,6 +250,7 @@ def test_status_draws_each_pressure_beside_the_context_and_the_held_drafts(world
     assert "% full" in shown and f"1 held, 0 queued\n  {held.id}  held      post: Hello." in shown
 
 
+@pytest.mark.slow
 def test_reset(world, platform):
     limbic = platform.agent.limbic
     platform.notify(), limbic.force(Signal.STALE), limbic.boost(Signal.DRIFT), limbic.boost(Signal.UNCANNY)
@@ -312,6 +313,7 @@ def test_fifty_people_at_once_are_answered_within_the_hour(world, ollama_rig):
 
 
 @pytest.mark.parametrize(("threads", "most"), [(1, 8), (99, 12)], ids=["one thread", "many"])
+@pytest.mark.slow
 def test_a_bot_gets_only_so_many_replies_in_a_day(world, ollama_rig, threads, most):
     platform = Platform(agent := world.configure(ollama_rig.config, autonomy="auto").open())
     for number in range(15):

@@ -7,6 +7,7 @@ from units.magenta.pilot.typed import parse
 from units.magenta.turns.rule import MIXED
 
 
+@pytest.mark.slow
 def test_a_conversation_at_a_terminal(world, ollama_rig):
     world.configure(ollama_rig.config)
     remember = calls(("create_context_slot", {"slot_name": "pets", "initial_content": "a cat"}))
@@ -32,6 +33,7 @@ def test_a_conversation_at_a_terminal(world, ollama_rig):
     assert chat.wait() == 0
 
 
+@pytest.mark.slow
 def test_one_message_or_piped_lines(world, ollama_rig):
     world.configure(ollama_rig.config)
     ollama_rig.script("Hello.\nAgain.")

@@ -52,6 +52,7 @@ def test_the_operator_s_prompt_wins(agent, name):
         list(sync(agent))
 
 
+@pytest.mark.slow
 def test_a_letta_that_is_down_is_not_taken_for_a_missing_key(world):
     world.configure(letta={"base_url": f"http://127.0.0.1:{free_port()}"})
     assert "does not answer at" in world.magenta("agent", "login", "--check", code=126).stderr

@@ -87,6 +87,7 @@ def test_one_refused_passage_doesn_t_stop_the_rest_and_a_prompt_file_is_kept(age
     assert done.backup.with_suffix(".system_prompt.md").read_text() == "Not yet synced"
 
 
+@pytest.mark.slow
 def test_an_export_masks_the_secrets_that_were_stored_in_memory(world, ollama_rig):
     password, token = 'pass"word\\123', "ghp_" + "a1" * 18
     agent = world.configure(ollama_rig.config, bluesky={"enabled": False, "password": password}).open()

@@ -129,6 +129,7 @@ def test_a_mention_is_cheap_and_a_changed_note_leaves_the_prompts_start_alone(wo
     assert prompt_tokens(second) <= 1500
 
 
+@pytest.mark.slow
 def test_it_gives_up_after_three_attempts_with_no_anxiety_and_says_so(world, ollama_rig):
     platform = Platform(agent := world.configure(ollama_rig.config).open())
     mention = platform.notify()
@@ -145,6 +146,7 @@ def test_it_gives_up_after_three_attempts_with_no_anxiety_and_says_so(world, oll
     assert (agent.inbox.retry_given_up(), agent.inbox.pending()) == (1, {("bluesky", "mention"): 1})
 
 
+@pytest.mark.slow
 def test_the_proof_needs_a_real_answer(world, ollama_rig):
     world.configure(ollama_rig.config)
     ollama_rig.script("Autumn.", ANSWER)

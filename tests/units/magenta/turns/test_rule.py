@@ -108,6 +108,7 @@ def test_a_turn_that_reads_strangers_sees_nothing_private_and_harms_nothing(
 
 
 @on_each_mind(PRIVATE, ["operator"])
+@pytest.mark.slow
 def test_once_a_private_turn_has_outside_text_nothing_leaves_it(world, monkeypatch, request, rig, kind):
     stage = Stage(world, request.getfixturevalue(rig), monkeypatch)
     monkeypatch.setattr("units.magenta.turns.session.MAX_HELD_CALLS", 100)

@@ -142,6 +142,7 @@ def test_hooks_surround_and_observe_a_turn_and_a_halt_spares_only_the_operator(a
     assert seen == [("before", None), ("after", "Scripted answer."), ("observed", "Why?")]
 
 
+@pytest.mark.slow
 def test_one_turn_runs_at_a_time_across_processes(world, ollama_rig):
     world.configure(ollama_rig.config)
     ollama_rig.script(held := Held("First."))
