@@ -127,6 +127,10 @@ class Flow:
     def is_secret(self, name: str) -> bool:
         return is_secret_name(name) or any(it.secret and it.name == name for it in self._plan.inputs)
 
+    def is_from_secret(self, name: str) -> bool:
+        """Whether it is a secret, or step 0 derives it from one."""
+        return any(map(self.is_secret, self.through_step_zero([name])))
+
     def is_volatile(self, name: str) -> bool:
         """Whether a step derives it from the clock or from chance. A look-up such as `$(cat file)` is not."""
         return name in self._volatile

@@ -336,5 +336,10 @@ class Plan:
         direct = (step.call.plan for step in self.steps if step.call and step.call.plan)
         return [plan for first in direct for plan in (first, *first.used)]
 
+    @property
+    def whole_teardown(self) -> list[Step]:
+        """Its own parts, and those of every plan that it uses."""
+        return [part for plan in (self, *self.used) for part in plan.teardown]
+
     def blocks(self) -> Iterator[tuple[Step, Block]]:
         return ((step, block) for step in self.all_steps for block in step.blocks)

@@ -21,7 +21,7 @@ class Edits:
         # A used plan's steps count as its own, by their ids less any item: `2[].1` for `2[crm].1`.
         plans = written, *written.used
         self._steps = {step.id: step for plan in plans for step in plan.steps}
-        self._teardown = [part for plan in plans for part in plan.teardown]
+        self._teardown = written.whole_teardown
         self._undos = [*self._teardown, *(part for plan in plans for part in plan.rollback)]
         self._headings = [it for it in self._undos if it.undoes and ".step" not in it.id]
         self._names: dict[str, tuple[str, str]] = {}

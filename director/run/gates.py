@@ -117,8 +117,8 @@ class Preview:
             text = MASK if secret else run.masker.mask(values[name])
             if text != MASK and site.scopes.might_be_secret(name, values[name]):
                 # The diff is journalled, and `$(echo "$PASSWORD" | base64)` is the password.
-                from_secret = any(map(run.flow.is_secret, run.flow.through_step_zero([name])))
-                shown = MASK if from_secret and looks_secret("", text) else text[:_LONGEST_VALUE]
+                is_encoded = run.flow.is_from_secret(name) and looks_secret("", text)
+                shown = MASK if is_encoded else text[:_LONGEST_VALUE]
                 self.diff.append(f"# {name}={shown}")
                 self._bound += [] if run.flow.is_volatile(name) else [f"{name}:{slow_digest(text)}"]
                 continue

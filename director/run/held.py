@@ -38,7 +38,7 @@ def hold_lookups(site: Site) -> None:
     public = set(variables_in(" ".join(filter(None, lists))))
     for name in _lookups(site):
         value = site.zero[name]
-        from_secret = any(map(run.flow.is_secret, run.flow.through_step_zero([name])))
+        from_secret = run.flow.is_from_secret(name)
         is_token = (from_secret or looks_secret(run.flow.assignment(name), "")) and looks_secret("", value)
         # A secret is looked up anew, since it may expire while the pass waits.
         if is_token or run.masker.mask(value) != value or not is_text(value):

@@ -44,9 +44,9 @@ def _apply(site: Site) -> End:
         if hosts := [host for host, own in plan.host_values.items() if name in own]:
             message = f"--set {name} doesn't reach {', '.join(hosts)}: the Hosts table gives them their own"
             site.warn(0, message, "To change those, edit the table.")
-    whole = set(chosen).difference(taken_in_part(plan, options))
-    left_out = [step.id for step in plan.steps if step not in whole]
-    left_out = [f"{it} in part" if any(step.id == it for step in chosen) else it for it in left_out]
+    in_part = set(chosen).intersection(taken_in_part(plan, options))
+    whole = set(chosen) - in_part
+    left_out = [f"{it.id} in part" if it in in_part else it.id for it in plan.steps if it not in whole]
     if left_out or options.limit:
         site.emit(ev.LeftOut(left_out, hosts_left_out(site)))
     acted = _take_steps(site, chosen)
@@ -143,7 +143,7 @@ def _take_call(home: Site, step: Step) -> Taken:
 def _release_things(site: Site) -> None:
     """A runbook keeps no state, so what a finished pass made stays on record only if it has an undo."""
     run = site.run
-    parts = [part for plan in (run.plan, *run.plan.used) for part in plan.teardown]
+    parts = run.plan.whole_teardown
     if any(part.blocks and not part.undoes for part in parts):
         return
     undone = {name for part in parts for name in part.undoes}

@@ -63,7 +63,7 @@ def prune(site: Site, steps: list[Step]) -> End | None:
     if not found or found.removal.is_empty:
         if found and not run.options.dry_run:
             _forget_departed(found)
-        undone = {name for plan in (run.plan, *run.plan.used) for it in plan.teardown for name in it.undoes}
+        undone = {name for part in run.plan.whole_teardown for name in part.undoes}
         has_undo = (it.undo or ids.without_items(at.step) in undone or "[" in at.step for at, it in unwanted)
         _tell(site, prunable=not found and any(has_undo))
         return None
